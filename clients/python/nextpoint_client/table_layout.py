@@ -1,0 +1,178 @@
+"""Finds the separator, the header and the rows in the text of a table."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.numerals import parse_numeral
+
+SPACES = " "
+_ONE_COLUMN = "\x1f"
+_SEPARATORS = (_ONE_COLUMN, "\t", ";", ",", "|", SPACES)
+_DECLARED_SEPARATOR = re.compile(r'\A"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
+_SAMPLE_RECORDS = 200
+
+
+@dataclass(frozen=True)
+class Record:
+    """The cells of one row, and the line on which it starts."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        """The cells that are not empty."""
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_comment(self) -> bool:
+        """Whether it starts with `#`, other than as a spreadsheet's `#N/A` or a sample's `#3`."""
+        return bool(re.match(r"#(?!\d|N/A$|[A-Z/0]+[!?]$)", self.cells[0]))
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it holds a number, other than as in `Run:,12`."""
+        is_remark = self.is_comment or self.cells[0].endswith(":")
+        return not is_remark and any(map(parse_numeral, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table, split into cells."""
+
+    separator: str
+    header: Record
+    body: list[Record]
+
+
+def find_layout(text: str) -> Layout:
+    """Splits a table. Refuses one whose rows do not match its header."""
+    declared = _DECLARED_SEPARATOR.match(text)
+    if declared:
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate))
+    records = list(_records(text, separator, strict=True))
+    if not records:
+        raise InvalidInput("the file is empty. A table starts with a line of column names.")
+    position = _header_position(records[:_SAMPLE_RECORDS])
+    if position is None:
+        raise _data_before_names(records[0])
+    for record in records[:position]:
+        if parse_numeral(record.filled[0]):
+            raise _data_before_names(record)
+    header = _uncommented(records[position], separator)
+    body = [r for r in records[position + 1 :] if not r.is_comment and r.filled != header.filled]
+    _check_header(header)
+    for record in body:
+        _check_width(record, header, separator)
+    return Layout(separator, header, body)
+
+
+def _data_before_names(record: Record) -> InvalidInput:
+    return InvalidInput(
+        f"line {record.line}: found `{' '.join(record.filled)[:60]}` before any column names. "
+        "Put a line of names above the data, and start any title with #."
+    )
+
+
+def _records(text: str, separator: str, *, strict: bool) -> Iterator[Record]:
+    lines: Iterator[str] = io.StringIO(text, newline=None)
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 1
+    try:
+        for cells in reader:
+            record = Record(start, [cell.strip().strip("\ufeff\u200b") for cell in cells])
+            if strict and reader.line_num > start:
+                _check_quotes(record, separator)
+            start = reader.line_num + 1
+            if any(record.cells):
+                yield record
+    except csv.Error as error:
+        if strict:
+            raise InvalidInput(f"line {start}: {error}. Is a quote left open?") from None
+
+
+def _check_quotes(record: Record, separator: str) -> None:
+    """A note may run over several lines, but a stray quote must not swallow the rows after it."""
+    for cell in record.cells:
+        for line in cell.split("\n")[1:]:
+            parts = line.split(separator)
+            if len(parts) >= len(record.cells) and any(parse_numeral(p.strip()) for p in parts):
+                raise InvalidInput(f"line {record.line}: a quote is left open.")
+
+
+def _fit(text: str, separator: str) -> tuple[bool, int, int]:
+    """How well a separator explains the start of the text; more is better."""
+    records = list(islice(_records(text, separator, strict=False), _SAMPLE_RECORDS))
+    position = _header_position(records)
+    header = _uncommented(records[position], separator) if position is not None else None
+    data = [record for record in records if record.is_data]
+    if header is None:
+        return False, len(data), 0
+    # A name with a separator in it is a sign that the line was not split where it should be.
+    is_split = not any(mark in name for name in header.cells for mark in "\t;|")
+    is_split &= len(header.filled) > 1 or "," not in header.filled[0]
+    if separator == SPACES:
+        fitting = sum(len(record.cells) == len(header.cells) for record in data)
+        return is_split and fitting > 0, fitting, len(header.cells)
+    fitting = sum(not any(record.cells[len(header.cells) :]) for record in data)
+    return is_split and (fitting > 0 or len(header.filled) > 1), fitting, len(header.filled)
+
+
+def _header_position(records: list[Record]) -> int | None:
+    """Of the rows above the data, the one that looks most like the names of its columns."""
+    widths = Counter(len(record.filled) for record in records if record.is_data)
+    width = widths.most_common(1)[0][0] if widths else None
+    candidates = []
+    for position, record in enumerate(records):
+        if record.is_data and len(record.filled) >= (width or 0):
+            break
+        names = _uncommented(record, "").filled
+        if names and not any(map(parse_numeral, names)):
+            plain_share = sum(name.isidentifier() for name in names) / len(names)
+            coverage = min(len(names), width or len(names))
+            candidates.append((not record.is_comment, coverage, plain_share, -position))
+    return -max(candidates)[-1] if candidates else None
+
+
+def _uncommented(header: Record, separator: str) -> Record:
+    """NumPy writes the header as a comment."""
+    first, *rest = header.cells
+    if header.is_comment and (name := first.lstrip("# ")):
+        return Record(header.line, [name, *rest])
+    if header.is_comment and separator == SPACES and any(rest):
+        return Record(header.line, rest)
+    return header
+
+
+def _check_header(header: Record) -> None:
+    for name, count in Counter(header.filled).items():
+        if count > 1:
+            raise InvalidInput(f"line {header.line}: the column `{name}` appears {count} times.")
+
+
+def _check_width(record: Record, header: Record, separator: str) -> None:
+    names = header.cells
+    if separator == SPACES and len(record.cells) < len(names) and record.is_data:
+        raise InvalidInput(
+            f"line {record.line}: {len(record.cells)} values for {len(names)} columns. "
+            "Write NA for a missing value."
+        )
+    # Unnamed columns on the left are row labels, as pandas and R write them.
+    first_named = names.index(header.filled[0])
+    for index, cell in enumerate(record.cells[first_named:], first_named):
+        if cell and (index >= len(names) or (not names[index] and parse_numeral(cell))):
+            hint = " With commas between cells, write decimals with a point." * (separator == ",")
+            raise InvalidInput(
+                f"line {record.line}: the value `{cell[:60]}` has no column name above it "
+                f"on line {header.line}.{hint}"
+            )

@@ -1,0 +1,79 @@
+"""Makes rows from table files and from mappings. The server decides what each cell means."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.numerals import Habits, Numeral, decimal_mark, parse_numeral
+from nextpoint_client.table_layout import Layout, find_layout
+from nextpoint_client.text_files import FilePath, read_text
+from nextpoint_client.v1.spec_pb2 import Row
+from nextpoint_client.values import as_number, as_text, unwrap, wrong_type
+
+MAX_TABLE_BYTES = 32 << 20
+
+
+def read_rows(path: FilePath) -> list[Row]:
+    """Reads a CSV or TSV file as people save them. Each row knows its line."""
+    text = read_text(path, MAX_TABLE_BYTES)
+    try:
+        return _rows(find_layout(text))
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def to_rows(mappings: Iterable[Mapping[str, Any]]) -> list[Row]:
+    """Rows from mappings of numbers of any type, text, or None for an empty cell."""
+    if isinstance(mappings, str | bytes | Mapping) or not isinstance(mappings, Iterable):
+        raise wrong_type("rows", "a list of mappings", mappings)
+    return [to_row(mapping, f"Row {number}") for number, mapping in enumerate(mappings, 1)]
+
+
+def to_row(mapping: Mapping[str, Any], where: str) -> Row:
+    """One row. `where` names it in a refusal."""
+    if not isinstance(mapping, Mapping):
+        raise wrong_type(where, "a mapping of column names to values", mapping)
+    row = Row()
+    for name, given in mapping.items():
+        cell = row.cells[as_text(name, f"{where}, a column's name")]
+        value = unwrap(given)
+        if isinstance(value, float | bool):
+            cell.number = float(value)
+        elif isinstance(value, str):
+            cell.text = as_text(value, f"{where}, {name}")
+        elif value is not None:
+            cell.number = as_number(value, f"{where}, {name}")
+    return row
+
+
+def _rows(layout: Layout) -> list[Row]:
+    rows = [Row(line=record.line) for record in layout.body]
+    texts = {
+        name: [record.cells[index] if index < len(record.cells) else "" for record in layout.body]
+        for index, name in enumerate(layout.header.cells)
+        if name
+    }
+    numerals = {name: [parse_numeral(text) for text in column] for name, column in texts.items()}
+    table_habits = Habits(numeral for column in numerals.values() for numeral in column)
+    for name, column in numerals.items():
+        habits = Habits(column)
+        for row, text, numeral in zip(rows, texts[name], column, strict=True):
+            cell = row.cells[name]
+            if numeral is None:
+                if text:
+                    cell.text = text
+            elif (mark := decimal_mark(numeral, habits, table_habits, layout.separator)) is None:
+                raise _ambiguous(row.line, name, text, numeral)
+            elif numeral.bound:
+                cell.text = numeral.spelled(mark)
+            else:
+                cell.number = float(numeral.spelled(mark))
+    return rows
+
+
+def _ambiguous(line: int, column: str, text: str, numeral: Numeral) -> InvalidInput:
+    whole, fraction = sorted((numeral.spelled(mark) for mark in ".,"), key=len)
+    return InvalidInput(
+        f"line {line}: `{text}` in the column `{column}` could be {fraction} or {whole}. "
+        f"Write {fraction}0 or {whole}."
+    )
