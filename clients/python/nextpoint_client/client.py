@@ -1,0 +1,65 @@
+"""The connection to a server, and the experiments on it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from nextpoint_client.arguments import request_id_or_new
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.experiment import Experiment
+from nextpoint_client.spec_file import load_spec
+from nextpoint_client.text_files import FilePath
+from nextpoint_client.transport import Transport
+from nextpoint_client.v1 import service_pb2
+from nextpoint_client.v1.spec_pb2 import Spec
+from nextpoint_client.values import as_number, as_text
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+
+class Client:
+    """Made by `connect`. Threads may share it, and the experiments that it returns."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def create(
+        self, spec: FilePath | Mapping[str, Any] | Spec, *, request_id: str | None = None
+    ) -> Experiment:
+        """Starts an experiment from an experiment file, or a mapping of the same shape."""
+        request = service_pb2.CreateExperimentRequest(
+            request_id=request_id_or_new(request_id),
+            spec=spec if isinstance(spec, Spec) else load_spec(spec),
+        )
+        return Experiment(self._transport, self._transport.call(request).experiment)
+
+    def get(self, id: str) -> Experiment:
+        """Reopens an experiment."""
+        request = service_pb2.GetExperimentRequest(experiment_id=as_text(id, "The experiment's id"))
+        return Experiment(self._transport, self._transport.call(request).experiment)
+
+    def list(self) -> list[Experiment]:
+        """Every experiment on the server, oldest first."""
+        reply = self._transport.call(service_pb2.ListExperimentsRequest())
+        return [Experiment(self._transport, message) for message in reply.experiments]
+
+    def close(self) -> None:
+        """Frees the connection. The experiments stay on the server."""
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def connect(address: str = DEFAULT_ADDRESS, *, retry_seconds: float = 60) -> Client:
+    """A client of the server at HOST:PORT. The first call opens the connection.
+
+    A call that finds the server gone is sent again for up to `retry_seconds`, and counts once.
+    An address that has never answered is given up after a few seconds.
+    """
+    patience = as_number(retry_seconds, "retry_seconds")
+    if not patience >= 0:
+        raise InvalidInput(f"retry_seconds: expected 0 or more, got {patience}.")
+    return Client(Transport(as_text(address, "The address"), patience))
