@@ -15,7 +15,11 @@ MAX_TABLE_BYTES = 32 << 20
 
 def read_rows(path: FilePath) -> list[Row]:
     """Reads a CSV or TSV file as people save them. Each row knows its line."""
-    text = read_text(path, MAX_TABLE_BYTES)
+    return parse_rows(read_text(path, MAX_TABLE_BYTES), path)
+
+
+def parse_rows(text: str, path: FilePath) -> list[Row]:
+    """The rows in the text of a table file. `path` names it in a refusal."""
     try:
         return _rows(find_layout(text))
     except InvalidInput as error:

@@ -1,0 +1,111 @@
+"""A staged PK study on a simulated patient, against a real server."""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+from nextpoint.cli.examples import EXAMPLES
+from nextpoint.cli.options import AsJson
+from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint.cli.progress import progress
+from nextpoint.cli.reports import posterior_notes, to_precision
+from nextpoint.cli.serve import running_server
+from nextpoint_client import Experiment, Posterior, Summary, connect
+
+
+class _Patient:
+    """Stands in for the clinic: drawn from the prior of `pk-staged`, and assayed with its noise."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = random.Random(seed)
+        self.truth = {
+            name: self._random.lognormvariate(math.log(typical), math.sqrt(0.05))
+            for name, typical in {"ke": 0.1, "ka": 1.0, "V": 20.0}.items()
+        }
+
+    def assay(self, time: float) -> float:
+        ke, ka, volume = self.truth.values()
+        level = 400 * ka / (volume * (ka - ke)) * (math.exp(-ke * time) - math.exp(-ka * time))
+        return round(self._random.gauss(level, math.sqrt(0.1 + 0.01 * level**2)), 2)
+
+
+@dataclass(frozen=True)
+class _StageResult:
+    readings: list[dict[str, float]]
+    parameters: dict[str, Summary]
+    notes: list[str]
+
+
+def demo(
+    seed: Annotated[int, Option(help="Chooses the simulated patient.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Run a simulated drug study against a real server, and show what it learns."""
+    patient = _Patient(seed)
+    with (
+        TemporaryDirectory(prefix="nextpoint-demo-") as folder,
+        running_server(0, f"sqlite:///{folder}/demo.db") as server,
+        connect(f"127.0.0.1:{server.port}") as client,
+    ):
+        if not as_json:
+            print_line(f"Started a server on 127.0.0.1:{server.port}, with a temporary database.")
+            print_line("A simulated patient takes 400 mg of a drug. We may draw 15 blood samples,")
+            print_line("three at a time, to learn its elimination ke, absorption ka and volume V.")
+        with progress("Preparing the model"):
+            experiment = client.create(EXAMPLES["pk-staged"])
+            prior = experiment.posterior()
+        stages = []
+        for stage in _run_study(experiment, patient):
+            stages.append(stage)
+            if not as_json:
+                _print_stage(len(stages), stage, patient)
+        posterior = experiment.posterior()
+    if as_json:
+        learned = {"prior": prior.parameters, "parameters": posterior.parameters}
+        print_json({"stages": stages, "truth": patient.truth} | learned, posterior_notes(posterior))
+    else:
+        _print_conclusion(prior, posterior, patient)
+
+
+def _run_study(experiment: Experiment, patient: _Patient) -> Iterator[_StageResult]:
+    while True:
+        with progress("Designing the next stage"):
+            stage = experiment.ask()
+        if not stage.points:
+            return
+        readings = [{**point, "conc": patient.assay(point["t"])} for point in stage.points]
+        receipt = experiment.tell(readings)
+        yield _StageResult(readings, experiment.posterior().parameters, stage.notes + receipt.notes)
+
+
+def _print_stage(number: int, stage: _StageResult, patient: _Patient) -> None:
+    samples = ", ".join(f"{row['conc']:.2f} mg/L at {row['t']:.2f} h" for row in stage.readings)
+    beliefs = ", ".join(f"{name} = {_estimate(stage.parameters[name])}" for name in patient.truth)
+    print_line()
+    print_line(f"Stage {number}: {samples}")
+    print_line(f"  now {beliefs}")
+    print_notes(stage.notes)
+
+
+def _print_conclusion(prior: Posterior, posterior: Posterior, patient: _Patient) -> None:
+    rows = []
+    for name, truth in patient.truth.items():
+        before, after = prior.parameters[name], posterior.parameters[name]
+        interval = f"{after.q025:.3g} to {after.q975:.3g}"
+        truth_text = to_precision(truth, after.sd)
+        rows.append([name, _estimate(before), _estimate(after), interval, truth_text])
+    print_line()
+    headings = ["parameter", "prior", "posterior", "95% interval", "truth"]
+    print_table(headings, rows, text_columns=headings)
+    print_notes(posterior_notes(posterior))
+    print_line()
+    print_line("To start your own: `nextpoint init pk-staged`, then edit the file.")
+
+
+def _estimate(summary: Summary) -> str:
+    return f"{summary.mean:.3g} ± {summary.sd:.2g}"

@@ -1,0 +1,85 @@
+"""The commands of the loop: create, ask and tell."""
+
+from typing import Annotated
+
+from typer import Option
+
+from nextpoint.cli.options import (
+    AsJson,
+    Count,
+    ExperimentId,
+    FileOrPairs,
+    Now,
+    RequestId,
+    Server,
+    SpecPath,
+    parse_pairs,
+    parse_rows_argument,
+)
+from nextpoint.cli.output import print_json, print_line, print_notes
+from nextpoint.cli.progress import progress
+from nextpoint.cli.reports import print_stage, report_receipt, stage_document
+from nextpoint_client import InvalidInput, connect
+from nextpoint_client.client import DEFAULT_ADDRESS
+
+
+def create(
+    spec: SpecPath,
+    request_id: RequestId = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
+    """Start an experiment, and print its id."""
+    with connect(server) as client, progress("Checking the model"):
+        experiment = client.create(spec, request_id=request_id)
+    if as_json:
+        print_json({"id": experiment.id, "name": experiment.name})
+    else:
+        print_line(experiment.id)
+
+
+def ask(
+    experiment_id: ExperimentId,
+    count: Count = None,
+    now: Now = None,
+    covariate: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A covariate at the new points. May be repeated."),
+    ] = None,
+    request_id: RequestId = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
+    """Get the next points to measure."""
+    covariates = {name: _number(name, text) for name, text in parse_pairs(covariate or []).items()}
+    with connect(server) as client, progress("Designing the next stage"):
+        experiment = client.get(experiment_id)
+        # Read first: once points are handed out, nothing may fail before they are printed.
+        spec = experiment.status().spec
+        stage = experiment.ask(count, now, covariates, request_id=request_id)
+    if as_json:
+        print_json(stage_document(stage), stage.notes)
+    else:
+        print_stage(stage, spec)
+        print_notes(stage.notes)
+
+
+def tell(
+    experiment_id: ExperimentId,
+    rows: FileOrPairs,
+    request_id: RequestId = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
+    """Report readings, from a table file or as `point=1 t=0.5 conc=7.1`."""
+    told = parse_rows_argument(rows)
+    with connect(server) as client, progress("Updating the posterior"):
+        receipt = client.get(experiment_id).tell(told, request_id=request_id)
+    report_receipt(receipt, as_json)
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InvalidInput(f"--covariate {name}: `{text}` is not a number.") from None

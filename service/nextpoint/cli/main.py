@@ -1,0 +1,85 @@
+"""The `nextpoint` command: its subcommands, and what a user sees when one is refused."""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from nextpoint.cli import amend, demo, examples, loop, offline, serve, views
+from nextpoint.cli.output import print_error, print_line
+from nextpoint_client import Error
+
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Start": {"demo": demo.demo, "init": examples.init, "serve": serve.serve},
+    "Run an experiment on a server": {"create": loop.create, "ask": loop.ask, "tell": loop.tell},
+    "Look at it": {
+        "list": views.list_experiments,
+        "show": views.show,
+        "pending": views.pending,
+        "observations": views.observations,
+        "predict": views.predict,
+        "history": views.history,
+    },
+    "Amend it": {
+        "void": amend.void,
+        "correct": amend.correct,
+        "withdraw": amend.withdraw,
+        "fail": amend.fail,
+        "unreachable": amend.unreachable,
+        "narrow": amend.narrow,
+    },
+    "Work from files, with no server": {
+        "design": offline.design,
+        "fit": offline.fit,
+        "score": offline.score,
+    },
+}
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print_line(f"nextpoint {version('nextpoint')}")
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Tells a live experiment where and when to measure next."""
+
+
+def _build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for panel, commands in _COMMANDS.items():
+        for name, command in commands.items():
+            app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    """Runs one command. A refusal is one message and the status 1."""
+    try:
+        _build_app()(prog_name="nextpoint")
+    except Error as refusal:
+        print_error(f"Error: {refusal}")
+        sys.exit(1)
+    except Exception as fault:
+        if os.environ.get("NEXTPOINT_DEBUG"):
+            raise
+        print_error(
+            f"Error: nextpoint failed ({type(fault).__name__}: {fault}). "
+            "Set NEXTPOINT_DEBUG=1 to see where."
+        )
+        sys.exit(1)

@@ -1,0 +1,139 @@
+"""The commands that work from files alone: design, fit and score."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from nextpoint.cli.options import AsJson, Count, Now, SpecPath
+from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint.cli.progress import progress
+from nextpoint.cli.reports import (
+    posterior_notes,
+    print_posterior,
+    print_stage,
+    receipt_notes,
+    stage_document,
+)
+from nextpoint_client import InvalidInput, Posterior, Receipt, Stage
+from nextpoint_client.spec_file import load_spec
+from nextpoint_client.tables import MAX_TABLE_BYTES, parse_rows, read_rows, to_rows
+from nextpoint_client.text_files import read_text
+from nextpoint_client.v1.spec_pb2 import Row
+
+if TYPE_CHECKING:
+    from nextpoint.experiments.offline import Worth
+
+Data = Annotated[Path | None, Option(metavar="FILE", help="A table of the readings so far.")]
+
+
+def design(
+    spec_path: SpecPath,
+    data: Data = None,
+    count: Count = None,
+    now: Now = None,
+    as_json: AsJson = False,
+) -> None:
+    """Design the next stage. The data's rows count as budget spent."""
+    spec, rows = load_spec(spec_path), read_rows(data) if data else []
+    with progress("Preparing the model") as report:
+        from nextpoint.experiments import offline
+
+        designed = offline.design(spec, rows, count, now, report)
+    stage, worth = Stage.from_message(designed.stage), designed.worth
+    notes = receipt_notes(Receipt.from_message(designed.receipt)) + stage.notes
+    notes = list(dict.fromkeys(notes + (worth.notes if worth else [])))
+    if as_json:
+        print_json(stage_document(stage) | (_worth_document(worth) if worth else {}), notes)
+        return
+    print_stage(stage, spec)
+    if worth:
+        print_line()
+        _print_worth(worth)
+    print_notes(notes)
+
+
+def fit(
+    spec_path: SpecPath,
+    data: Annotated[Path, Argument(metavar="DATA", help="A table of readings.")],
+    as_json: AsJson = False,
+) -> None:
+    """Compute the posterior from a table of readings."""
+    spec, rows = load_spec(spec_path), read_rows(data)
+    with progress("Computing the posterior"):
+        from nextpoint.experiments import offline
+
+        message, receipt = offline.fit(spec, rows)
+    posterior = Posterior.from_message(message)
+    notes = receipt_notes(Receipt.from_message(receipt)) + posterior_notes(posterior)
+    notes = list(dict.fromkeys(notes))
+    if as_json:
+        print_json(asdict(posterior), notes)
+    else:
+        print_posterior(posterior)
+        print_notes(notes)
+
+
+def score(
+    spec_path: SpecPath,
+    points_path: Annotated[
+        Path, Argument(metavar="POINTS", help="A table, or the JSON that `design --json` wrote.")
+    ],
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what a given design is worth, beside the best one found."""
+    spec, points = load_spec(spec_path), _read_points(points_path)
+    rows = read_rows(data) if data else []
+    with progress("Preparing the model") as report:
+        from nextpoint.experiments import offline
+
+        scored = offline.score(spec, points, rows, report)
+    notes = list(dict.fromkeys(scored.worth.notes + scored.notes))
+    if as_json:
+        best = _worth_document(scored.best) if scored.best else None
+        comparison = {"best": best, "efficiency": scored.efficiency}
+        print_json(_worth_document(scored.worth) | comparison, notes)
+        return
+    _print_worth(scored.worth)
+    if scored.best:
+        print_line(f"Best found: {_utility(scored.best)}")
+    if scored.efficiency is not None:
+        print_line(f"Efficiency: {scored.efficiency:.1%}")
+    print_notes(notes)
+
+
+def _read_points(path: Path) -> list[Row]:
+    text = read_text(path, MAX_TABLE_BYTES)
+    if not text.lstrip().startswith(("{", "[")):
+        return parse_rows(text, path)
+    try:
+        document = json.loads(text)
+        return to_rows(document["points"] if isinstance(document, dict) else document)
+    except (ValueError, KeyError, RecursionError, InvalidInput) as error:
+        raise InvalidInput(
+            f'{path}: expected JSON like {{"points": [{{"t": 1}}]}} ({error}).'
+        ) from None
+
+
+def _worth_document(worth: "Worth") -> dict[str, object]:
+    document = {"criterion": worth.criterion, "utility": worth.utility, "error": worth.error}
+    return {**document, "rse": worth.rse} if worth.rse else document
+
+
+def _utility(worth: "Worth") -> str:
+    error = f" ± {worth.error:.2g}" if 0 < worth.error < math.inf else ""
+    return f"{worth.utility:.5g}{error}{' nats' if worth.criterion == 'information' else ''}"
+
+
+def _print_worth(worth: "Worth") -> None:
+    print_line(f"Utility ({worth.criterion}): {_utility(worth)}")
+    if worth.rse:
+        rows = (
+            [name, "not estimable" if percent is None else f"{percent:.3g}%"]
+            for name, percent in worth.rse.items()
+        )
+        print_table(["quantity", "relative standard error"], rows, text_columns=["quantity"])

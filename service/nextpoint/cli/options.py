@@ -1,0 +1,49 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nextpoint_client import InvalidInput
+from nextpoint_client.arguments import Rows
+
+ExperimentId = Annotated[str, Argument(metavar="ID", help="The id that `create` printed.")]
+SpecPath = Annotated[Path, Argument(metavar="SPEC", help="An experiment file, YAML or JSON.")]
+FileOrPairs = Annotated[
+    list[str], Argument(metavar="FILE | NAME=VALUE...", help="A table file, or one row's cells.")
+]
+Server = Annotated[
+    str, Option("--server", envvar="NEXTPOINT_SERVER", metavar="HOST:PORT", help="The server.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+RequestId = Annotated[
+    str | None, Option("--request-id", help="The same command with the same id counts once.")
+]
+Count = Annotated[
+    int | None, Option("--count", min=1, help="How many points; the spec's batch by default.")
+]
+Now = Annotated[
+    float | None, Option("--now", help="The time on the clock input. No point comes before it.")
+]
+Reason = Annotated[str, Option("--reason", help="Why, for the history.")]
+
+
+def parse_pairs(pairs: list[str]) -> dict[str, str]:
+    """The cells of `name=value` arguments. The server reads the values."""
+    cells: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not name or not equals:
+            raise InvalidInput(f"`{pair}` is not NAME=VALUE, such as t=1.5.")
+        if name in cells:
+            raise InvalidInput(f"`{name}` is given twice. Put several rows in a table file.")
+        cells[name] = value
+    return cells
+
+
+def parse_rows_argument(words: list[str]) -> Rows:
+    """A table file's path, or the one row that `name=value` arguments make."""
+    if len(words) == 1 and ("=" not in words[0] or Path(words[0]).is_file()):
+        return words[0]
+    return parse_pairs(words)

@@ -1,0 +1,107 @@
+"""How stages, receipts and posteriors look, as tables and as JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint_client import Point, Posterior, Receipt, Stage, Summary
+from nextpoint_client.v1.spec_pb2 import Spec
+
+SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
+_METHODS = {"prior": "the prior", "particles": "particles", "nuts": "NUTS"}
+_MOST_LISTED = 12
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(map(str, items[:_MOST_LISTED])) + more
+
+
+def to_precision(value: float, sd: float) -> str:
+    """At least four significant digits, and enough to show a hundredth of the sd."""
+    digits = 4
+    if 0 < sd < math.inf and 0 < abs(value) < math.inf:
+        digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 3
+    digits = min(max(digits, 4), 15)
+    # Parsing it again turns 5.001e+04 into 50010.
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
+def summary_cells(summary: Summary) -> list[str]:
+    values = summary.mean, summary.sd, summary.q025, summary.median, summary.q975
+    return [to_precision(value, summary.sd) for value in values]
+
+
+def print_points(points: Sequence[Point], spec: Spec) -> None:
+    units = {entry.name: entry.unit for entry in spec.inputs}
+    names = sorted(points[0], key=lambda name: name != "point")
+    headings = [f"{name} ({units[name]})" if units.get(name) else name for name in names]
+    print_table(headings, ([point[name] for name in names] for point in points))
+
+
+def print_stage(stage: Stage, spec: Spec) -> None:
+    if stage.points:
+        print_points(stage.points, spec)
+    else:
+        print_line(f"{'Done' if stage.done else 'Waiting'}: {stage.reason}")
+    clock = next((entry.name for entry in spec.inputs if entry.clock), None)
+    if clock and stage.later:
+        times = listed([f"{point[clock]:.4g}" for point in stage.later])
+        print_line(f"Planned for later, until results change it: {clock} = {times}")
+
+
+def stage_document(stage: Stage) -> dict[str, object]:
+    return {key: value for key, value in asdict(stage).items() if key != "receipt"}
+
+
+def receipt_notes(receipt: Receipt) -> list[str]:
+    """All that was left out of the rows, then the server's own notes."""
+    notes = []
+    if receipt.skipped_rows:
+        notes.append(f"Skipped, with no response: line {listed(receipt.skipped_rows)}.")
+    if receipt.ignored_columns:
+        notes.append(f"Columns that the model does not use: {listed(receipt.ignored_columns)}.")
+    return notes + receipt.notes
+
+
+def report_receipt(receipt: Receipt, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(receipt), receipt_notes(receipt))
+        return
+    line = f"Stored {counted(len(receipt.observations), 'observation')}"
+    if receipt.observations:
+        line += f" (id {listed(receipt.observations)})"
+    if receipt.settled:
+        line += f", settling point {listed(receipt.settled)}"
+    print_line(f"{line}.")
+    print_notes(receipt_notes(receipt))
+
+
+def posterior_notes(posterior: Posterior) -> list[str]:
+    warning = "The sampler's checks failed, so this posterior may be wrong."
+    return [warning] * (not posterior.diagnostics.reliable) + posterior.diagnostics.notes
+
+
+def print_posterior(posterior: Posterior) -> None:
+    _print_summaries(posterior.parameters)
+    checks = posterior.diagnostics
+    line = (
+        f"From {counted(posterior.observation_count, 'observation')}, "
+        f"by {_METHODS.get(checks.method, checks.method)}: "
+        f"about {checks.effective_draws:.0f} effective draws"
+    )
+    if checks.r_hat is not None:
+        line += f", R-hat {checks.r_hat:.3f}"
+    if checks.log_evidence is not None and posterior.observation_count:
+        line += f", log evidence {checks.log_evidence:.2f}"
+    print_line(f"{line}.")
+
+
+def _print_summaries(summaries: Mapping[str, Summary]) -> None:
+    rows = ([name, *summary_cells(summary)] for name, summary in summaries.items())
+    print_table(["quantity", *SUMMARY_HEADINGS], rows, text_columns=["quantity"])

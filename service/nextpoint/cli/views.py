@@ -1,0 +1,181 @@
+"""The commands that look at experiments and change nothing."""
+
+import warnings
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated
+
+from typer import Option
+
+from nextpoint.cli.options import AsJson, ExperimentId, FileOrPairs, Server, parse_rows_argument
+from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint.cli.progress import progress
+from nextpoint.cli.reports import (
+    SUMMARY_HEADINGS,
+    counted,
+    posterior_notes,
+    print_points,
+    print_posterior,
+    summary_cells,
+    to_precision,
+)
+from nextpoint_client import Observation, Status, UnreliablePosteriorWarning, connect
+from nextpoint_client.client import DEFAULT_ADDRESS
+
+
+def list_experiments(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) -> None:
+    """List the experiments on the server."""
+    with connect(server) as client:
+        experiments = client.list()
+    if as_json:
+        entries = [{"id": e.id, "name": e.name, "create_time": e.create_time} for e in experiments]
+        print_json({"experiments": entries})
+    elif experiments:
+        headings = ["id", "created", "name"]
+        rows = ([e.id, _local(e.create_time), e.name] for e in experiments)
+        print_table(headings, rows, text_columns=headings)
+    else:
+        print_line("No experiments yet. Start one with `nextpoint create`.")
+
+
+def show(
+    experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
+) -> None:
+    """Show where an experiment stands, and what it has learned."""
+    with connect(server) as client, progress("Summarising the posterior"):
+        experiment = client.get(experiment_id)
+        status, points = experiment.status(), experiment.pending()
+        # The notes say the same.
+        with warnings.catch_warnings(action="ignore", category=UnreliablePosteriorWarning):
+            posterior = experiment.posterior()
+    if as_json:
+        document = {
+            "id": experiment.id,
+            "name": experiment.name,
+            "revision": status.revision,
+            "budget": status.budget,
+            "budget_spent": status.budget_spent,
+            "narrowed": {
+                n: {"min": low, "max": high} for n, (low, high) in status.narrowed.items()
+            },
+            "pending": points,
+        }
+        print_json(document | asdict(posterior), posterior_notes(posterior))
+        return
+    print_line(f"{experiment.name or 'Experiment'} ({experiment.id})")
+    _print_status(status)
+    print_line()
+    print_posterior(posterior)
+    print_notes(posterior_notes(posterior))
+    if points:
+        print_line()
+        print_line("Pending:")
+        print_points(points, status.spec)
+
+
+def pending(
+    experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
+) -> None:
+    """List the points that await a result."""
+    with connect(server) as client:
+        experiment = client.get(experiment_id)
+        spec, points = experiment.status().spec, experiment.pending()
+    if as_json:
+        print_json({"points": points})
+    elif points:
+        print_points(points, spec)
+    else:
+        print_line("No points are pending.")
+
+
+def observations(
+    experiment_id: ExperimentId,
+    include_voided: Annotated[
+        bool, Option("--all", help="Include those that were voided or corrected.")
+    ] = False,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
+    """List the readings, with the ids that `void` and `correct` take."""
+    with connect(server) as client:
+        experiment = client.get(experiment_id)
+        spec = experiment.status().spec
+        readings = experiment.observations(include_voided=include_voided)
+    if as_json:
+        print_json({"observations": readings})
+    elif readings:
+        inputs = [entry.name for entry in spec.inputs]
+        names = inputs + sorted({name for reading in readings for name in reading} - {*inputs})
+        rows = ([r.id, r.point, *map(r.get, names), _remark(r)] for r in readings)
+        print_table(["observation", "point", *names, ""], rows, text_columns=[""])
+    else:
+        print_line("No observations yet.")
+
+
+def predict(
+    experiment_id: ExperimentId,
+    rows: FileOrPairs,
+    response: Annotated[
+        str | None, Option(help="A response or a defined quantity; the first response by default.")
+    ] = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
+    """Predict a response at the inputs in a table file, or at `t=12`."""
+    places = parse_rows_argument(rows)
+    with (
+        connect(server) as client,
+        progress("Predicting"),
+        warnings.catch_warnings(
+            record=True, action="always", category=UnreliablePosteriorWarning
+        ) as warned,
+    ):
+        predictions = client.get(experiment_id).predict(places, response)
+    notes = [str(warning.message) for warning in warned]
+    if as_json:
+        print_json({"predictions": predictions}, notes)
+        return
+    table = []
+    for number, prediction in enumerate(predictions, 1):
+        ends = prediction.reading_q025, prediction.reading_q975
+        reading = [None if end is None else to_precision(end, prediction.sd) for end in ends]
+        table.append([number, *summary_cells(prediction), *reading])
+    print_table(["row", *SUMMARY_HEADINGS, "reading 2.5%", "reading 97.5%"], table)
+    print_notes(notes)
+
+
+def history(
+    experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
+) -> None:
+    """List all that has happened, oldest first."""
+    with connect(server) as client:
+        events = client.get(experiment_id).history()
+    if as_json:
+        print_json({"events": events})
+    elif events:
+        headings = ["revision", "time", "kind", "what happened"]
+        rows = ([e.revision, _local(e.time), e.kind, e.description] for e in events)
+        print_table(headings, rows, text_columns=headings[1:])
+    else:
+        print_line("Nothing has happened yet.")
+
+
+def _print_status(status: Status) -> None:
+    line = f"{counted(status.observation_count, 'observation')}, {status.pending_count} pending"
+    if status.budget is not None:
+        line += f", {status.budget_spent} of the budget of {status.budget} spent"
+    print_line(f"{line}.")
+    for name, ends in status.narrowed.items():
+        low, high = ("its own limit" if end is None else f"{end:.10g}" for end in ends)
+        print_line(f"{name} is narrowed: from {low} to {high}.")
+
+
+def _remark(reading: Observation) -> str:
+    remarks = [f"corrects {reading.corrects}"] if reading.corrects else []
+    if reading.voided:
+        remarks.append(f"void: {reading.reason}")
+    return "; ".join(remarks)
+
+
+def _local(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
