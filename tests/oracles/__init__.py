@@ -1,0 +1,1 @@
+"""Slow, obvious evaluators that judge the product. They import nothing from it."""
