@@ -33,7 +33,8 @@ def parse_document(text: str) -> object:
     """The one document in the text."""
     if len(text) > MAX_TEXT_BYTES:
         raise LimitExceeded(f"The experiment's text is over {MAX_TEXT_BYTES >> 20} MiB.")
-    text = text.removeprefix("\ufeff")
+    # Text that was copied from a web page has no-break spaces where YAML needs plain ones.
+    text = text.removeprefix("\ufeff").replace("\xa0", " ")
     try:
         # The YAML parser is a hundred times slower, and refuses JSON that is indented with tabs.
         return json.loads(text, object_pairs_hook=_mapping, parse_int=str, parse_float=str)

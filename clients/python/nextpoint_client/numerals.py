@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 _SIGNS = str.maketrans({"−": "-", "–": "-", "≤": "<=", "≥": ">="})
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＜＞", "0123456789.-<>")
 _PARTS = re.compile(r"([<>]=?)?\s*([-+]?)([0-9.,][0-9.,'’\s]*)([eE][-+]?[0-9]+)?")
 _BLANK_GROUPS = re.compile(r"[0-9]{1,3}(['’\s][0-9]{3})+([.,][0-9]*)?")
 _DIGITS = {
@@ -38,7 +39,7 @@ class Numeral:
 
 def parse_numeral(text: str) -> Numeral | None:
     """The number in a cell, or None if the cell holds something else."""
-    parts = _PARTS.fullmatch(text if text.isascii() else text.translate(_SIGNS))
+    parts = _PARTS.fullmatch(text if text.isascii() else text.translate(_SIGNS | _FULL_WIDTH))
     if parts is None:
         return None
     bound, sign, digits, exponent = parts.groups("")
@@ -72,7 +73,7 @@ class Habits:
 def decimal_mark(numeral: Numeral, column: Habits, table: Habits, separator: str) -> str | None:
     """The decimal mark to read a number with, or None if it could be either.
 
-    `1,234` is read as a thousand only where its own column is seen to group digits that way.
+    `1,234` is read as a thousand only where the table is seen to group digits that way.
     """
     if not numeral.is_ambiguous:
         return numeral.marks[0]
@@ -80,7 +81,7 @@ def decimal_mark(numeral: Numeral, column: Habits, table: Habits, separator: str
     marks = column.decimal_marks or table.decimal_marks
     if marks == {written}:
         return written
-    if marks == {other} and written in column.group_marks:
+    if marks == {other} and written in table.group_marks:
         return other
     # Spreadsheets separate by semicolons in just the places where 1.234 is a thousand.
     if not marks and written == "." and separator != ";":

@@ -133,14 +133,14 @@ def _entries(value: object, path: str) -> Iterator[tuple[str, object, str]]:
 def _refuse_split_at_comma(mapping: Mapping[Any, object], path: str) -> None:
     """Inside braces YAML ends a value at its first comma, and takes the rest for another key."""
     for (name, text), (rest, nothing) in pairwise(mapping.items()):
-        if nothing is not None or not isinstance(text, str):
+        if not (nothing is None or nothing is DUPLICATE) or not isinstance(text, str):
             continue
         if text.count("(") > text.count(")"):
             raise InvalidInput(
                 f"{path}.{name}: the formula was cut at its comma, after `{text}`. "
                 "Inside { }, put a formula in quotes; or write it on a line of its own."
             )
-        if _INTEGER.fullmatch(text) and str(rest).isdigit():
+        if _INTEGER.fullmatch(text) and isinstance(rest, str) and rest.isdigit():
             raise InvalidInput(f"{path}.{name}: write {text},{rest} with a point, {text}.{rest}.")
 
 

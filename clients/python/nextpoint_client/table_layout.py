@@ -15,6 +15,7 @@ SPACES = " "
 _ONE_COLUMN = "\x1f"
 _SEPARATORS = (_ONE_COLUMN, "\t", ";", ",", "|", SPACES)
 _DECLARED_SEPARATOR = re.compile(r'\A"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
+_MARKDOWN_FENCE = "```"
 _SAMPLE_RECORDS = 200
 
 
@@ -94,7 +95,7 @@ def _records(text: str, separator: str, *, strict: bool) -> Iterator[Record]:
             if strict and reader.line_num > start:
                 _check_quotes(record, separator)
             start = reader.line_num + 1
-            if any(record.cells):
+            if any(record.cells) and not record.cells[0].startswith(_MARKDOWN_FENCE):
                 yield record
     except csv.Error as error:
         if strict:
@@ -106,7 +107,7 @@ def _check_quotes(record: Record, separator: str) -> None:
     for cell in record.cells:
         for line in cell.split("\n")[1:]:
             parts = line.split(separator)
-            if len(parts) >= len(record.cells) and any(parse_numeral(p.strip()) for p in parts):
+            if len(parts) > 1 and any(parse_numeral(part.strip()) for part in parts):
                 raise InvalidInput(f"line {record.line}: a quote is left open.")
 
 
@@ -119,8 +120,8 @@ def _fit(text: str, separator: str) -> tuple[bool, int, int]:
     if header is None:
         return False, len(data), 0
     # A name with a separator in it is a sign that the line was not split where it should be.
-    is_split = not any(mark in name for name in header.cells for mark in "\t;|")
-    is_split &= len(header.filled) > 1 or "," not in header.filled[0]
+    marks = "\t;|," if separator == SPACES or len(header.filled) == 1 else "\t;|"
+    is_split = not any(mark in name for name in header.cells for mark in marks)
     if separator == SPACES:
         fitting = sum(len(record.cells) == len(header.cells) for record in data)
         return is_split and fitting > 0, fitting, len(header.cells)

@@ -20,7 +20,9 @@ def read_text(path: FilePath, max_bytes: int) -> str:
     if len(content) > max_bytes:
         raise LimitExceeded(f"{path} is larger than the limit of {max_bytes >> 20} MiB.")
     # The default threshold rejects text that is dense in symbols, as formulas are.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Its own ranking can prefer the Windows-1252 reading of short, valid UTF-8.
+    match = max(matches, key=lambda reading: reading.multi_byte_usage, default=None)
     if match is None or "\0" in str(match):
         raise InvalidInput(f"{path} is not a text file. Save a spreadsheet as CSV, in UTF-8.")
     return str(match)
