@@ -1,0 +1,73 @@
+"""The prior and the likelihood in JAX, on the unconstrained scale that samplers move on."""
+
+from enum import IntEnum
+
+import jax
+import jax.numpy as jnp
+
+from nextpoint.model.arrays import JAX, Value
+from nextpoint.model.laws import Distribution
+from nextpoint.model.structure import Structure
+
+
+class Kind(IntEnum):
+    """What a response's cell says about the true reading."""
+
+    MISSING = 0
+    EXACT = 1
+    AT_MOST = 2
+    ABOVE = 3
+
+
+def sampler_bounds(prior: Distribution) -> tuple[Value, Value]:
+    """A count k is sampled as a real number in [k, k + 1)."""
+    low, high = prior.support()
+    return low, high + 1 if prior.family.discrete and high is not None else high
+
+
+def constrain(
+    structure: Structure, constants: Value, covariates: Value, position: Value
+) -> tuple[Value, Value]:
+    """The parameters at `position` ([parameters, ...]), and the log prior density there."""
+    scope = structure.covariate_scope(JAX, constants, covariates)
+    log_prior = 0.0
+    for index in structure.prior_order:
+        name, law = structure.priors[index]
+        prior, free = law.evaluate(scope), position[index]
+        low, high = sampler_bounds(prior)
+        if low is None and high is None:
+            value, log_slope = free, 0.0
+        elif low is None or high is None:
+            value, log_slope = (low + jnp.exp(free) if high is None else high - jnp.exp(free)), free
+        else:
+            share = jax.nn.sigmoid(free)
+            value = low + (high - low) * share
+            log_slope = jnp.log((high - low) * share * jax.nn.sigmoid(-free))
+        scope.known[name] = value = jnp.floor(value) if prior.family.discrete else value
+        log_prior = log_prior + prior.log_density(value) + log_slope
+    theta = jnp.stack([scope.known[name] for name in structure.parameters])
+    return theta, jnp.where(jnp.isnan(log_prior), -jnp.inf, log_prior)
+
+
+def row_log_likelihood(
+    structure: Structure,
+    constants: Value,
+    theta: Value,
+    conditions: Value,
+    readings: Value,
+    censored: bool = True,
+) -> Value:
+    """`readings` holds each response's value and then each one's `Kind`."""
+    scope = structure.scope(JAX, constants, theta, conditions)
+    values, kinds = jnp.split(readings, 2)
+    zero = jnp.zeros_like(theta[0])
+    total = zero
+    for response, y, kind in zip(structure.distributions(scope), values, kinds, strict=True):
+        branches = [
+            lambda y: zero,
+            lambda y, response=response: zero + response.log_density(y),
+            lambda y, response=response: zero + response.log_tails(y)[0],
+            lambda y, response=response: zero + response.log_tails(y)[1],
+        ]
+        total += jax.lax.switch(kind.astype(jnp.int32), branches if censored else branches[:2], y)
+    return total

@@ -1,0 +1,154 @@
+"""The compiled programs of one model structure.
+
+Every program has one fixed shape, and callers feed it in tiles. So the number of readings, of
+candidates and of points in a batch never causes a compilation.
+"""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nextpoint.model.arrays import JAX, Value
+from nextpoint.model.densities import constrain, row_log_likelihood
+from nextpoint.model.fisher import information_factor
+from nextpoint.model.parser import Name
+from nextpoint.model.structure import Structure
+
+PARTICLE_TILE = 4096
+ROW_TILE = 256
+DRAW_TILE = 32
+POINT_TILE = 128
+DESIGN_TILE = 16
+# Each program holds megabytes and dozens of memory maps, so old structures are dropped.
+STRUCTURES_KEPT = 64
+
+
+class Program:
+    """A function that is compiled once, on first use, for float arrays of the given shapes."""
+
+    def __init__(
+        self, function: Callable[..., Any], *shapes: tuple[int, ...], dtype: type = np.float64
+    ) -> None:
+        self._function = function
+        self._arguments = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+        self._compiled: Callable[..., Any] | None = None
+        self._lock = threading.Lock()
+
+    def compile(self) -> Callable[..., Any]:
+        with self._lock:
+            if self._compiled is None:
+                self._compiled = jax.jit(self._function).lower(*self._arguments).compile()
+            return self._compiled
+
+    def __call__(self, *arguments: Value) -> Any:
+        result = (self._compiled or self.compile())(*arguments)
+        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+
+class Kernels:
+    def __init__(self, structure: Structure, constant_count: int) -> None:
+        constants, covariates = (constant_count,), (len(structure.covariates),)
+        parameters, conditions = len(structure.parameters), len(structure.conditions)
+        particles, draws = (parameters, PARTICLE_TILE), (parameters, DRAW_TILE)
+        # Simulated predecessors give each draw its own conditions.
+        self.condition_draws = DRAW_TILE if structure.lagged_responses else 1
+
+        self.prior = Program(partial(constrain, structure), constants, covariates, particles)
+        self.likelihood = Program(
+            partial(_likelihood, structure),
+            constants,
+            particles,
+            (ROW_TILE, conditions + 2 * len(structure.responses)),
+            (),
+            (len(structure.lagged_responses), PARTICLE_TILE),
+        )
+        self.jacobian = Program(partial(_jacobian, structure), constants, covariates, draws)
+        self.factors = Program(
+            partial(_factors, structure),
+            constants,
+            draws,
+            (conditions, self.condition_draws, POINT_TILE),
+        )
+        self.slopes = Program(
+            partial(_slopes, structure),
+            constants,
+            draws,
+            (conditions, self.condition_draws, DESIGN_TILE),
+        )
+
+    def compile(self) -> None:
+        for program in (self.prior, self.jacobian, self.factors, self.slopes, self.likelihood):
+            program.compile()
+
+
+_registry_lock = threading.Lock()
+_registry = lru_cache(maxsize=STRUCTURES_KEPT)(Kernels)
+
+
+def kernels_for(structure: Structure, constant_count: int) -> Kernels:
+    # The lock keeps two first callers from each compiling their own.
+    with _registry_lock:
+        return _registry(structure, constant_count)
+
+
+def _likelihood(
+    structure: Structure, constants: Value, theta: Value, rows: Value, count: Value, drawn: Value
+) -> Value:
+    """Sums the first `count` rows. A lagged response that is NaN takes its value from `drawn`."""
+    width = len(structure.conditions)
+
+    def add_row(index: Value, total: Value) -> Value:
+        conditions = list(rows[index, :width])
+        for column, values in zip(range(width - 1 - len(drawn), width - 1), drawn, strict=True):
+            conditions[column] = jnp.where(jnp.isnan(conditions[column]), values, conditions[column])
+        return total + row_log_likelihood(
+            structure, constants, theta, conditions, rows[index, width:]
+        )
+
+    return jax.lax.fori_loop(0, count.astype(int), add_row, jnp.zeros(theta.shape[1]))
+
+
+def _jacobian(structure: Structure, constants: Value, covariates: Value, positions: Value) -> Value:
+    """[draws, parameters + quantities, parameters]: slopes with respect to the position."""
+
+    def values(position: Value) -> Value:
+        theta, _ = constrain(structure, constants, covariates, position)
+        scope = structure.covariate_scope(JAX, constants, covariates)
+        scope.known.update(zip(structure.parameters, theta, strict=True))
+        return jnp.stack([*theta, *(scope(Name(name)) for name in structure.quantities)])
+
+    return jnp.nan_to_num(jax.vmap(jax.jacfwd(values), 1)(positions), posinf=0.0, neginf=0.0)
+
+
+def _over_draws_and_points(
+    function: Callable[[Value, Value], Value], theta: Value, conditions: Value
+) -> Value:
+    """Draws become the first axis of the result, and points the last."""
+    over_points = jax.vmap(function, (None, 1), -1)
+    if conditions.shape[1] == 1:
+        return jax.vmap(over_points, (1, None))(theta, conditions[:, 0])
+    return jax.vmap(over_points, (1, 1))(theta, conditions)
+
+
+def _factors(structure: Structure, constants: Value, theta: Value, conditions: Value) -> Value:
+    factor = partial(information_factor, structure, constants)
+    return _over_draws_and_points(factor, theta, conditions)
+
+
+def _slopes(structure: Structure, constants: Value, theta: Value, conditions: Value) -> Value:
+    """Each factor, followed by its slope with respect to each of `structure.movable`."""
+
+    def factor_and_slopes(theta: Value, conditions: Value) -> Value:
+        factor, push = jax.linearize(
+            partial(information_factor, structure, constants, theta), conditions
+        )
+        directions = np.eye(len(conditions))[list(structure.movable)]
+        slopes = jnp.nan_to_num(jax.vmap(push)(directions), posinf=0.0, neginf=0.0)
+        return jnp.concatenate([factor[None], slopes])
+
+    return _over_draws_and_points(factor_and_slopes, theta, conditions)

@@ -1,0 +1,163 @@
+"""A structure with its numbers: everything that the layers above may ask of a model.
+
+Parameter draws are arrays of shape [parameters, draws]. Conditions have the shape
+[conditions, draws or 1, points], and what is computed from both has [draws, points].
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.special
+
+from nextpoint.model.arrays import NUMPY, Floats
+from nextpoint.model.densities import sampler_bounds
+from nextpoint.model.expressions import Scope
+from nextpoint.model.kernels import (
+    DESIGN_TILE,
+    DRAW_TILE,
+    PARTICLE_TILE,
+    POINT_TILE,
+    ROW_TILE,
+    Kernels,
+    Program,
+    kernels_for,
+)
+from nextpoint.model.laws import Distribution
+from nextpoint.model.parser import Name
+from nextpoint.model.structure import Structure
+from nextpoint_client.errors import InvalidInput
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    structure: Structure
+    constants: Floats
+    # NaN for a covariate that only the candidates supply.
+    defaults: Floats
+    # Which input is time.
+    clock: int | None
+
+    @cached_property
+    def kernels(self) -> Kernels:
+        return kernels_for(self.structure, len(self.constants))
+
+    @cached_property
+    def subject_covariates(self) -> tuple[str, ...]:
+        """The covariates that priors or quantities use, which need one value for the subject."""
+        structure = self.structure
+        nodes = [node for _, law in structure.priors for node in law.arguments + law.limits]
+        used = structure.reach([*nodes, *map(Name, structure.quantities)])
+        return tuple(name for name in structure.covariates if name in used)
+
+    def prior_positions(self, covariates: Floats, levels: Floats) -> Floats:
+        """Turns uniform `levels` into prior draws on the unconstrained scale."""
+        scope = self.structure.covariate_scope(NUMPY, self.constants, covariates)
+        positions = np.empty_like(levels)
+        for index in self.structure.prior_order:
+            name, law = self.structure.priors[index]
+            prior = law.evaluate(scope)
+            for requirement, holds in prior.requirements():
+                if not np.all(holds):
+                    rarely = f", and for {1 - np.mean(holds):.2%} of the prior it is not"
+                    detail = rarely if np.ndim(holds) else ""
+                    raise InvalidInput(f"parameters.{name}: {requirement}{detail}")
+            scope.known[name] = value = prior.quantile(levels[index])
+            if np.isnan(value).any() or np.isinf(value).all():
+                raise InvalidInput(f"parameters.{name}: its limits leave it no probability")
+            if prior.family.discrete:
+                # The level's far digits are as good as independent of the count.
+                value = value + 0.001 + 0.998 * (levels[index] * 65_537 % 1)
+            positions[index] = _unconstrain(value, *sampler_bounds(prior))
+        return positions
+
+    def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
+        """The parameters at each position, and the log prior density of the position."""
+        tiles = [
+            self.kernels.prior(self.constants, covariates, tile)
+            for tile in _tiles(positions, PARTICLE_TILE)
+        ]
+        theta, log_prior = zip(*tiles, strict=True)
+        count = positions.shape[1]
+        return _joined(theta, -1)[:, :count], _joined(log_prior, -1)[:count]
+
+    def log_likelihood(self, theta: Floats, rows: Floats, drawn: Floats | None = None) -> Floats:
+        """`rows` hold conditions, values and kinds. `drawn` fills lagged responses that are NaN."""
+        if drawn is None:
+            drawn = np.zeros((len(self.structure.lagged_responses), theta.shape[1]))
+        total = np.zeros(theta.shape[1])
+        tiles = list(zip(_tiles(theta, PARTICLE_TILE), _tiles(drawn, PARTICLE_TILE), strict=True))
+        for start in range(0, len(rows), ROW_TILE):
+            part = rows[start : start + ROW_TILE]
+            padded = np.zeros((ROW_TILE, rows.shape[1]))
+            padded[: len(part)] = part
+            count = np.float64(len(part))
+            sums = [self.kernels.likelihood(self.constants, t, padded, count, d) for t, d in tiles]
+            total += _joined(sums, -1)[: len(total)]
+        return total
+
+    def jacobian(self, covariates: Floats, positions: Floats) -> Floats:
+        """[draws, parameters + quantities, parameters]: slopes with respect to the position."""
+        tiles = [
+            self.kernels.jacobian(self.constants, covariates, tile)
+            for tile in _tiles(positions, DRAW_TILE)
+        ]
+        return _joined(tiles, 0)[: positions.shape[1]]
+
+    def factors(self, theta: Floats, conditions: Floats) -> Floats:
+        """[draws, parameters, rank, points]. A point's information is its factor times its
+        transpose."""
+        if conditions.shape[-1] <= DESIGN_TILE:
+            return self.slopes(theta, conditions)[:, 0]
+        return self._over_points(self.kernels.factors, POINT_TILE, theta, conditions)
+
+    def slopes(self, theta: Floats, conditions: Floats) -> Floats:
+        """[draws, 1 + movable conditions, parameters, rank, points]: factors, then their slopes."""
+        return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
+
+    def scope(self, theta: Floats, conditions: Floats) -> Scope:
+        return self.structure.scope(NUMPY, self.constants, theta[:, :, None], conditions)
+
+    def distributions(self, theta: Floats, conditions: Floats) -> list[Distribution]:
+        return self.structure.distributions(self.scope(theta, conditions))
+
+    def quantities(self, covariates: Floats, theta: Floats, names: Sequence[str]) -> Floats:
+        """[names, draws], for parameters and defined quantities alike."""
+        scope = self.structure.covariate_scope(NUMPY, self.constants, covariates)
+        scope.known.update(zip(self.structure.parameters, theta, strict=True))
+        return np.array([scope(Name(name)) for name in names])
+
+    def _over_points(self, program: Program, size: int, theta: Floats, conditions: Floats) -> Floats:
+        draws, points = theta.shape[1], conditions.shape[-1]
+        blocks = []
+        for number, tile in enumerate(_tiles(theta, DRAW_TILE)):
+            own = conditions
+            if self.kernels.condition_draws > 1:
+                own = conditions.take(np.arange(DRAW_TILE) + number * DRAW_TILE, 1, mode="clip")
+            blocks.append(_joined([program(self.constants, tile, c) for c in _tiles(own, size)], -1))
+        return _joined(blocks, 0)[:draws, ..., :points]
+
+
+def _tiles(array: Floats, size: int) -> list[Floats]:
+    """Cuts the last axis into pieces of one size, repeating the final entry as padding."""
+    count = array.shape[-1]
+    if count == size:
+        return [array]
+    return [
+        array.take(np.arange(start, start + size), axis=-1, mode="clip")
+        for start in range(0, count, size)
+    ]
+
+
+def _joined(tiles: Sequence[Floats], axis: int) -> Floats:
+    return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis)
+
+
+def _unconstrain(value: Floats, low: Floats | None, high: Floats | None) -> Floats:
+    """The inverse of `densities.constrain`. Draws that rounded onto a limit move just inside."""
+    if low is None and high is None:
+        return value
+    if low is not None and high is not None:
+        return np.clip(scipy.special.logit((value - low) / (high - low)), -700, 36)
+    return np.clip(np.log(np.abs(value - (high if low is None else low))), -700, 700)
