@@ -15,7 +15,8 @@ from nextpoint_client.errors import InvalidInput, LimitExceeded
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_DEPTH = 20
-MAX_VALUES = 500_000
+# The YAML parser reads about this many in a second.
+MAX_YAML_VALUES = 50_000
 
 # Stands for the value of a key that was given twice; the reader that knows its path refuses it.
 DUPLICATE = object()
@@ -104,7 +105,7 @@ class _YamlReader:
             value = [self._value(item, depth + 1) for item in self._children()]
         else:
             value = self._entries(depth + 1)
-        self._size += 1
+        self._grow(1)
         if event.anchor:
             self._anchors[event.anchor] = (value, self._size - size_before)
         return value
@@ -132,10 +133,16 @@ class _YamlReader:
         if event.anchor not in self._anchors:
             raise _refusal(event, f"the alias *{event.anchor} has no complete anchor before it")
         value, size = self._anchors[event.anchor]
-        self._size += size
-        if self._size > MAX_VALUES:
-            raise LimitExceeded(f"The experiment's aliases expand to over {MAX_VALUES:,} values.")
+        self._grow(size)
         return value
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_YAML_VALUES:
+            raise LimitExceeded(
+                f"The YAML holds over {MAX_YAML_VALUES:,} values once its aliases are expanded. "
+                "Put a long table in a file of its own, or write the experiment as JSON."
+            )
 
 
 def _refusal(event: Any, cause: str) -> InvalidInput:
