@@ -35,6 +35,14 @@ def log_det_covariance(times: ArrayLike, readings: ArrayLike, draws: int = 8192)
     return float(np.linalg.slogdet(covariance).logabsdet)
 
 
+def advantage_over_fixed_plan(patient: pk.Patient, times: ArrayLike) -> float:
+    """How far these times bring the patient's log det below that of the best fixed plan."""
+    fixed, adapted = (
+        log_det_covariance(plan, patient.readings(plan)) for plan in (pk.BEST_FIXED_PLAN, times)
+    )
+    return fixed - adapted
+
+
 def information_gain(
     times: ArrayLike, noise: pk.Noise = pk.STAGED_NOISE, replicates: int = 8
 ) -> Estimate:
