@@ -18,6 +18,11 @@ Mask = NDArray[np.bool_]
 Value = Any
 
 
+# For the engine's entry points. Draws that overflow or leave a formula's domain are expected,
+# and are dealt with as values.
+quietly = np.errstate(all="ignore")
+
+
 class Backend(NamedTuple):
     """JAX where derivatives or fused loops pay; NumPy where shapes vary from call to call."""
 

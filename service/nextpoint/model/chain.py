@@ -60,5 +60,7 @@ def stratified_levels(
     rng: np.random.Generator, steps: int, responses: int, draws: int, paths: int
 ) -> Floats:
     """[steps, responses, draws × paths]. The paths of each draw cover the quantiles evenly."""
-    strata = rng.permuted(np.broadcast_to(np.arange(paths), (steps, responses, draws, paths)), axis=-1)
+    strata = rng.permuted(
+        np.broadcast_to(np.arange(paths), (steps, responses, draws, paths)), axis=-1
+    )
     return ((strata + rng.random(strata.shape)) / paths).reshape(steps, responses, draws * paths)

@@ -11,6 +11,7 @@ from nextpoint.model.chain import stratified_levels, walk
 from nextpoint.model.densities import Kind
 from nextpoint.model.model import Model
 
+MAX_ROWS = 100_000
 # Simulated paths through a predecessor whose result is not known.
 PATHS = 64
 
@@ -101,7 +102,9 @@ def data_of(model: Model, readings: Readings, pending: Floats) -> Data:
     structure = model.structure
     told = np.where(readings.kinds == Kind.MISSING, 0.0, readings.values), readings.kinds
     if not structure.lagged or not readings.batch_ends:
-        lagged = np.zeros((len(readings.settings), len(structure.conditions) - len(structure.settings)))
+        lagged = np.zeros(
+            (len(readings.settings), len(structure.conditions) - len(structure.settings))
+        )
         rows = np.concatenate([readings.settings, lagged, *told], axis=1)
         return Data(model, readings.covariates, rows, readings.batch_ends)
 

@@ -278,7 +278,10 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, mean, size: _beta_tails(b, size / (mean + size), size, y + 1),
         lambda mean, size: ("nbinom", {"n": size, "p": size / (mean + size)}),
         centre=lambda mean, size: mean,
-        stabilised=lambda b, mean, size: (2 * b.sqrt(size) * b.xp.arcsinh(b.sqrt(mean / size)), 1.0),
+        stabilised=lambda b, mean, size: (
+            2 * b.sqrt(size) * b.xp.arcsinh(b.sqrt(mean / size)),
+            1.0,
+        ),
         stabilised_exactly=False,
         discrete=True,
     ),

@@ -28,7 +28,7 @@ def information_factor(
         parts = [
             _coordinates_and_root(structure, law, law.evaluate(scope))
             for _, law in structure.likelihoods
-            if structure.varies(*law.arguments)
+            if factor_rank(structure, law)
         ]
         return [values for values, _ in parts], [root for _, root in parts]
 
@@ -43,18 +43,29 @@ def information_factor(
     return jnp.where(jnp.isfinite(factor), factor, 0.0)
 
 
+def factor_rank(structure: Structure, law: Law) -> int:
+    """How many columns of the factor a response takes."""
+    varying = [structure.varies(node) for node in law.arguments]
+    if not any(varying) or not _has_closed_form(structure, law):
+        return sum(varying)
+    return 1 + any(varying[index] for index in FAMILIES[law.family].spread_arguments)
+
+
+def _has_closed_form(structure: Structure, law: Law) -> bool:
+    # Where there is no true information, the stabilised normal's still gives a local scale.
+    exact = FAMILIES[law.family].stabilised_exactly and not law.limits
+    return exact or structure.irregularity is not None
+
+
 def _coordinates_and_root(
     structure: Structure, law: Law, distribution: Distribution
 ) -> tuple[list[Value], list[dict[int, Value]]]:
     """Some coordinates of a response's distribution, and the sparse rows of a root of its
     information about them."""
-    family = FAMILIES[law.family]
     usable = jnp.where(distribution.valid(), 1.0, jnp.nan)
-    closed_form = family.stabilised_exactly and not distribution.truncated
-    # Without a true information, the stabilised normal's still gives a local scale.
-    if closed_form or structure.irregularity:
+    if _has_closed_form(structure, law):
         location, spread = distribution.stabilised()
-        if not structure.varies(*(law.arguments[index] for index in family.spread_arguments)):
+        if factor_rank(structure, law) == 1:
             return [location], [{0: usable / spread}]
         return [location, spread], [{0: usable / spread}, {1: usable * math.sqrt(2) / spread}]
 

@@ -67,7 +67,9 @@ class Kernels:
             (),
             (len(structure.lagged_responses), PARTICLE_TILE),
         )
-        self.jacobian = Program(partial(_jacobian, structure), constants, covariates, draws)
+        self.jacobians = Program(
+            partial(_jacobians, structure), constants, covariates, draws, draws
+        )
         self.factors = Program(
             partial(_factors, structure),
             constants,
@@ -82,7 +84,7 @@ class Kernels:
         )
 
     def compile(self) -> None:
-        for program in (self.prior, self.jacobian, self.factors, self.slopes, self.likelihood):
+        for program in (self.prior, self.jacobians, self.factors, self.slopes, self.likelihood):
             program.compile()
 
 
@@ -105,7 +107,9 @@ def _likelihood(
     def add_row(index: Value, total: Value) -> Value:
         conditions = list(rows[index, :width])
         for column, values in zip(range(width - 1 - len(drawn), width - 1), drawn, strict=True):
-            conditions[column] = jnp.where(jnp.isnan(conditions[column]), values, conditions[column])
+            conditions[column] = jnp.where(
+                jnp.isnan(conditions[column]), values, conditions[column]
+            )
         return total + row_log_likelihood(
             structure, constants, theta, conditions, rows[index, width:]
         )
@@ -113,16 +117,21 @@ def _likelihood(
     return jax.lax.fori_loop(0, count.astype(int), add_row, jnp.zeros(theta.shape[1]))
 
 
-def _jacobian(structure: Structure, constants: Value, covariates: Value, positions: Value) -> Value:
-    """[draws, parameters + quantities, parameters]: slopes with respect to the position."""
+def _jacobians(
+    structure: Structure, constants: Value, covariates: Value, positions: Value, theta: Value
+) -> tuple[Value, ...]:
+    def parameters(position: Value) -> Value:
+        return constrain(structure, constants, covariates, position)[0]
 
-    def values(position: Value) -> Value:
-        theta, _ = constrain(structure, constants, covariates, position)
+    def quantities(theta: Value) -> Value:
         scope = structure.covariate_scope(JAX, constants, covariates)
         scope.known.update(zip(structure.parameters, theta, strict=True))
         return jnp.stack([*theta, *(scope(Name(name)) for name in structure.quantities)])
 
-    return jnp.nan_to_num(jax.vmap(jax.jacfwd(values), 1)(positions), posinf=0.0, neginf=0.0)
+    return tuple(
+        jnp.nan_to_num(jax.vmap(jax.jacfwd(function), 1)(points), posinf=0.0, neginf=0.0)
+        for function, points in ((parameters, positions), (quantities, theta))
+    )
 
 
 def _over_draws_and_points(
@@ -141,13 +150,13 @@ def _factors(structure: Structure, constants: Value, theta: Value, conditions: V
 
 
 def _slopes(structure: Structure, constants: Value, theta: Value, conditions: Value) -> Value:
-    """Each factor, followed by its slope with respect to each of `structure.movable`."""
+    """Each factor, followed by its slope with respect to each input."""
 
     def factor_and_slopes(theta: Value, conditions: Value) -> Value:
         factor, push = jax.linearize(
             partial(information_factor, structure, constants, theta), conditions
         )
-        directions = np.eye(len(conditions))[list(structure.movable)]
+        directions = np.eye(len(structure.inputs), len(conditions))
         slopes = jnp.nan_to_num(jax.vmap(push)(directions), posinf=0.0, neginf=0.0)
         return jnp.concatenate([factor[None], slopes])
 

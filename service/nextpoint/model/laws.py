@@ -65,7 +65,9 @@ class Distribution(NamedTuple):
 
     def requirements(self) -> Iterator[tuple[str, Value]]:
         """Each condition that the arguments must meet, and where it holds."""
-        for (name, allowed), value in zip(self.family.arguments.items(), self.arguments, strict=True):
+        for (name, allowed), value in zip(
+            self.family.arguments.items(), self.arguments, strict=True
+        ):
             yield f"its {name} must be {allowed}", IN_RANGE[allowed](value)
         low, high = self.support()
         if low is not None and high is not None:
@@ -130,7 +132,9 @@ class Distribution(NamedTuple):
             # Counting from the nearer end keeps precision far out in a tail.
             below = low_below + level * (high_below - low_below)
             above = low_above + level * (high_above - low_above)
-            value = np.where(below < 0.5, family.ppf(below, **keywords), family.isf(above, **keywords))
+            value = np.where(
+                below < 0.5, family.ppf(below, **keywords), family.isf(above, **keywords)
+            )
             value = np.clip(value, *self.support())
         else:
             value = family.ppf(level, **keywords)
@@ -151,7 +155,9 @@ class Distribution(NamedTuple):
         # The value that stands in outside the support keeps the unused gradient finite.
         inside = y
         if low is not None:
-            stand_in = low if self.family.discrete else low + 1 if high is None else (low + high) / 2
+            stand_in = (
+                low if self.family.discrete else low + 1 if high is None else (low + high) / 2
+            )
             inside = xp.where(under | over, stand_in, y)
         below, above = self.family.log_tails(self.backend, inside, *self.arguments)
         return (

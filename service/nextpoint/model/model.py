@@ -14,6 +14,7 @@ import scipy.special
 from nextpoint.model.arrays import NUMPY, Floats
 from nextpoint.model.densities import sampler_bounds
 from nextpoint.model.expressions import Scope
+from nextpoint.model.fisher import factor_rank
 from nextpoint.model.kernels import (
     DESIGN_TILE,
     DRAW_TILE,
@@ -51,8 +52,15 @@ class Model:
         used = structure.reach([*nodes, *map(Name, structure.quantities)])
         return tuple(name for name in structure.covariates if name in used)
 
-    def prior_positions(self, covariates: Floats, levels: Floats) -> Floats:
-        """Turns uniform `levels` into prior draws on the unconstrained scale."""
+    @cached_property
+    def factor_responses(self) -> list[int]:
+        """The response that each column of an information factor belongs to."""
+        laws = [law for _, law in self.structure.likelihoods]
+        ranks = [factor_rank(self.structure, law) for law in laws]
+        return [index for index, rank in enumerate(ranks) for _ in range(rank)] or [0]
+
+    def prior_draws(self, covariates: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """Turns uniform `levels` into prior draws: as declared, and on the unconstrained scale."""
         scope = self.structure.covariate_scope(NUMPY, self.constants, covariates)
         positions = np.empty_like(levels)
         for index in self.structure.prior_order:
@@ -70,7 +78,7 @@ class Model:
                 # The level's far digits are as good as independent of the count.
                 value = value + 0.001 + 0.998 * (levels[index] * 65_537 % 1)
             positions[index] = _unconstrain(value, *sampler_bounds(prior))
-        return positions
+        return np.array([scope.known[name] for name in self.structure.parameters]), positions
 
     def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
         """The parameters at each position, and the log prior density of the position."""
@@ -97,13 +105,20 @@ class Model:
             total += _joined(sums, -1)[: len(total)]
         return total
 
-    def jacobian(self, covariates: Floats, positions: Floats) -> Floats:
-        """[draws, parameters + quantities, parameters]: slopes with respect to the position."""
+    def jacobians(
+        self, covariates: Floats, positions: Floats, theta: Floats, names: Sequence[str]
+    ) -> tuple[Floats, Floats]:
+        """For each draw, the slopes of the parameters with respect to the position, and those of
+        the named quantities with respect to the parameters."""
         tiles = [
-            self.kernels.jacobian(self.constants, covariates, tile)
-            for tile in _tiles(positions, DRAW_TILE)
+            self.kernels.jacobians(self.constants, covariates, *pair)
+            for pair in zip(_tiles(positions, DRAW_TILE), _tiles(theta, DRAW_TILE), strict=True)
         ]
-        return _joined(tiles, 0)[: positions.shape[1]]
+        stretch, slopes = (
+            _joined(parts, 0)[: theta.shape[1]] for parts in zip(*tiles, strict=True)
+        )
+        known = self.structure.parameters + self.structure.quantities
+        return stretch, slopes[:, [known.index(name) for name in names]]
 
     def factors(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, parameters, rank, points]. A point's information is its factor times its
@@ -113,7 +128,7 @@ class Model:
         return self._over_points(self.kernels.factors, POINT_TILE, theta, conditions)
 
     def slopes(self, theta: Floats, conditions: Floats) -> Floats:
-        """[draws, 1 + movable conditions, parameters, rank, points]: factors, then their slopes."""
+        """[draws, 1 + inputs, parameters, rank, points]: factors, then their slopes."""
         return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
 
     def scope(self, theta: Floats, conditions: Floats) -> Scope:
@@ -128,14 +143,18 @@ class Model:
         scope.known.update(zip(self.structure.parameters, theta, strict=True))
         return np.array([scope(Name(name)) for name in names])
 
-    def _over_points(self, program: Program, size: int, theta: Floats, conditions: Floats) -> Floats:
+    def _over_points(
+        self, program: Program, size: int, theta: Floats, conditions: Floats
+    ) -> Floats:
         draws, points = theta.shape[1], conditions.shape[-1]
         blocks = []
         for number, tile in enumerate(_tiles(theta, DRAW_TILE)):
             own = conditions
             if self.kernels.condition_draws > 1:
                 own = conditions.take(np.arange(DRAW_TILE) + number * DRAW_TILE, 1, mode="clip")
-            blocks.append(_joined([program(self.constants, tile, c) for c in _tiles(own, size)], -1))
+            blocks.append(
+                _joined([program(self.constants, tile, c) for c in _tiles(own, size)], -1)
+            )
         return _joined(blocks, 0)[:draws, ..., :points]
 
 

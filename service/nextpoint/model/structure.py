@@ -1,6 +1,6 @@
 """A model without its numbers. Models of equal structure share every compiled kernel."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -70,12 +70,6 @@ class Structure:
         return (*self.settings, *map(lagged_name, self.lagged), IS_FIRST)
 
     @cached_property
-    def movable(self) -> tuple[int, ...]:
-        """The conditions that a search moves: the inputs, and then those that are lagged."""
-        lagged = [lagged_name(name) for name in self.inputs if name in self.lagged]
-        return tuple(map(self.conditions.index, (*self.inputs, *lagged)))
-
-    @cached_property
     def response_nodes(self) -> tuple[Node, ...]:
         return tuple(node for _, law in self.likelihoods for node in law.arguments + law.limits)
 
@@ -133,15 +127,20 @@ class Structure:
                 return f"the values that {name} can take depend on the parameters"
         return None
 
-    def jumps(self, nodes: Iterable[Node]) -> bool:
-        """Whether the nodes compare something uncertain, which no derivative can see."""
-        trees = list(nodes)
-        trees += [self.defined[name] for name in self.reach(trees) if name in self.defined]
-        return any(
-            isinstance(node, Call) and node.function in COMPARISONS and self.varies(node)
-            for tree in trees
-            for node in nodes_of(tree)
-        )
+    def calls(self, nodes: Sequence[Node]) -> list[Call]:
+        """Every call in the nodes and in the definitions that they use."""
+        used = [self.defined[name] for name in self.reach(nodes) if name in self.defined]
+        return [
+            node for tree in (*nodes, *used) for node in nodes_of(tree) if isinstance(node, Call)
+        ]
+
+    @cached_property
+    def smooth(self) -> bool:
+        """Whether derivatives show all that the responses say. A comparison hides its jump."""
+        return not self.irregularity and not self.jumps(self.response_nodes)
+
+    def jumps(self, nodes: Sequence[Node]) -> bool:
+        return any(call.function in COMPARISONS and self.varies(call) for call in self.calls(nodes))
 
     def scope(self, backend: Backend, constants: Value, theta: Value, conditions: Value) -> Scope:
         """`theta` and `conditions` hold one array for each name; the arrays broadcast."""

@@ -1,0 +1,1 @@
+"""The posterior as weighted particles: tempered SMC, with NUTS where particles would fail."""

@@ -1,0 +1,165 @@
+"""NumPyro's No-U-Turn sampler, started from the particles and compiled once for a structure."""
+
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
+from numpyro.infer.hmc import hmc
+
+from nextpoint.model.arrays import Floats, Value
+from nextpoint.model.data import MAX_ROWS, Data
+from nextpoint.model.densities import Kind, constrain, row_log_likelihood
+from nextpoint.model.kernels import STRUCTURES_KEPT, Program
+from nextpoint.model.structure import Structure
+from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights, moments
+from nextpoint.posterior.tempering import evaluator
+
+GOOD_R_HAT = 1.02
+_CHAINS = 8
+_WARMUP = 400
+_THINNING = 2
+_ROWS_AT_ONCE = 32
+
+
+def applies(data: Data) -> bool:
+    """NUTS follows gradients, which whole-number parameters and simulated gaps do not have."""
+    return not data.gaps and not data.model.structure.discrete_parameters
+
+
+def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
+    """Replaces the particles with draws from the posterior given the first `end` rows."""
+    particles = _run(particles, data, end, rng)
+    if particles.r_hat <= GOOD_R_HAT:
+        return particles
+    # Chains that stalled far below the others start again from those, on a better scale.
+    heights = particles.log_density.reshape(_CHAINS, -1).mean(axis=1)
+    kept = np.repeat(heights > heights.max() - 10 - len(particles.theta), PARTICLES // _CHAINS)
+    return _run(replace(particles, log_weights=np.log(kept / kept.sum())), data, end, rng)
+
+
+def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
+    model = data.model
+    kinds = data.rows[:end, -len(model.structure.responses) :]
+    program = _chain_program(
+        model.structure, len(model.constants), bool((kinds > Kind.EXACT).any())
+    )
+    rows = np.zeros((MAX_ROWS + _ROWS_AT_ONCE, data.rows.shape[1]))
+    rows[:end] = data.rows[:end]
+    _, root = moments(particles.positions, particles.weights)
+    chains, divergences = zip(
+        *(
+            program(model.constants, data.covariates, rows, np.float64(end), start, root, seed)
+            for start, seed in zip(
+                particles.positions.T[particles.pick(_CHAINS, rng)],
+                rng.integers(2**31, size=_CHAINS).astype(float),
+                strict=True,
+            )
+        ),
+        strict=True,
+    )
+    draws: Floats = np.array(chains)
+    walkers = evaluator(data, slice(end), slice(0))(np.ascontiguousarray(np.vstack(chains).T))
+    return replace(
+        particles,
+        positions=walkers.positions,
+        theta=walkers.theta,
+        log_density=walkers.settled,
+        log_weights=even_log_weights(PARTICLES),
+        independence=float(
+            np.nan_to_num(effective_sample_size(draws).min() / PARTICLES).clip(0, 1)
+        ),
+        r_hat=float(np.nan_to_num(split_gelman_rubin(draws).max(), nan=99.0, posinf=99.0)),
+        divergent_share=float(np.mean(divergences)),
+    )
+
+
+@lru_cache(maxsize=STRUCTURES_KEPT)
+def _chain_program(structure: Structure, constant_count: int, censored: bool) -> Program:
+    parameters = len(structure.parameters)
+    return Program(
+        partial(_chain, structure, censored),
+        (constant_count,),
+        (len(structure.covariates),),
+        (MAX_ROWS + _ROWS_AT_ONCE, len(structure.conditions) + 2 * len(structure.responses)),
+        (),
+        (parameters,),
+        (parameters, parameters),
+        (),
+    )
+
+
+def _chain(
+    structure: Structure,
+    censored: bool,
+    constants: Value,
+    covariates: Value,
+    rows: Value,
+    count: Value,
+    start: Value,
+    root: Value,
+    seed: Value,
+) -> tuple[Value, Value]:
+    """One chain's draws and its share of divergences. It moves in units of the particles' spread.
+
+    It is given a potential, not a NumPyro model, whose handler stack is shared between threads.
+    """
+    log_likelihood = _log_likelihood(structure, censored, constants, rows, count)
+
+    def potential(white: Value) -> Value:
+        theta, log_prior = constrain(structure, constants, covariates, start + root @ white)
+        return -log_prior - log_likelihood(theta)
+
+    initialise, advance = hmc(potential, algo="NUTS")
+    state = initialise(
+        jnp.zeros_like(start),
+        num_warmup=_WARMUP,
+        dense_mass=True,
+        target_accept_prob=0.9,
+        rng_key=jax.random.PRNGKey(seed.astype(int)),
+    )
+
+    def step(state: Value, _: None) -> tuple[Value, tuple[Value, Value]]:
+        state = advance(state)
+        return state, (state.z, state.diverging)
+
+    length = _WARMUP + _THINNING * PARTICLES // _CHAINS
+    _, (white, diverging) = jax.lax.scan(step, state, length=length)
+    return start + white[_WARMUP::_THINNING] @ root.T, diverging[_WARMUP:].mean()
+
+
+def _log_likelihood(
+    structure: Structure, censored: bool, constants: Value, rows: Value, count: Value
+) -> Value:
+    """A function of the parameters. Its loop has no fixed length, so it brings its own gradient."""
+    width = len(structure.conditions)
+    # Reverse mode would draw NaN out of the branch of a `where` that was not taken.
+    branching = any(call.function == "where" for call in structure.calls(structure.response_nodes))
+
+    def one_row(theta: Value, row: Value) -> tuple[Value, Value]:
+        def value(theta: Value) -> tuple[Value, Value]:
+            result = row_log_likelihood(
+                structure, constants, theta, row[:width], row[width:], censored
+            )
+            return result, result
+
+        gradient, result = (jax.jacfwd if branching else jax.jacrev)(value, has_aux=True)(theta)
+        return result, jnp.where(jnp.isfinite(gradient), gradient, 0.0)
+
+    def value_and_gradient(theta: Value) -> tuple[Value, Value]:
+        def add(index: Value, sums: tuple[Value, Value]) -> tuple[Value, Value]:
+            part = jax.lax.dynamic_slice_in_dim(rows, index * _ROWS_AT_ONCE, _ROWS_AT_ONCE)
+            values, gradients = jax.vmap(one_row, (None, 0))(theta, part)
+            return sums[0] + values.sum(), sums[1] + gradients.sum(axis=0)
+
+        parts = jnp.ceil(count / _ROWS_AT_ONCE).astype(int)
+        return jax.lax.fori_loop(0, parts, add, (jnp.zeros(()), jnp.zeros_like(theta)))
+
+    @jax.custom_vjp
+    def total(theta: Value) -> Value:
+        return value_and_gradient(theta)[0]
+
+    total.defvjp(value_and_gradient, lambda gradient, weight: (weight * gradient,))
+    return total

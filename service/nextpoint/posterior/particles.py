@@ -1,0 +1,125 @@
+"""The posterior's representation, and arithmetic on weighted draws."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.stats.qmc
+
+from nextpoint.model.arrays import Floats, Indices
+from nextpoint.model.kernels import PARTICLE_TILE
+from nextpoint.model.model import Model
+
+PARTICLES = PARTICLE_TILE
+
+
+@dataclass(frozen=True, eq=False)
+class Particles:
+    # [parameters, particles], on the unconstrained scale and as declared.
+    positions: Floats
+    theta: Floats
+    # Prior times likelihood at each position, not normalised.
+    log_density: Floats
+    # Normalised.
+    log_weights: Floats
+    # NaN once it has been lost.
+    log_evidence: float = 0.0
+    # The share of the particles that were as good as independent when they last moved.
+    independence: float = 1.0
+    # Set when NUTS made the particles.
+    r_hat: float = math.nan
+    divergent_share: float = 0.0
+    # Each larger search found a better mode than the last, so another may remain.
+    modes_in_doubt: bool = False
+    # Rows that the model found very unlikely.
+    surprises: tuple[int, ...] = ()
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @property
+    def effective_draws(self) -> float:
+        return self.independence / (self.weights @ self.weights)
+
+    def pick(self, count: int, rng: np.random.Generator) -> Indices:
+        return systematic(self.weights, count, rng)
+
+    def resampled(self, count: int, rng: np.random.Generator) -> "Particles":
+        chosen = self.pick(count, rng)
+        return replace(
+            self,
+            positions=self.positions.take(chosen, 1),
+            theta=self.theta.take(chosen, 1),
+            log_density=self.log_density[chosen],
+            log_weights=even_log_weights(count),
+        )
+
+
+def from_prior(model: Model, covariates: Floats, count: int, rng: np.random.Generator) -> Particles:
+    levels = sobol(len(model.structure.parameters), count, rng)
+    # In this order, any evenly spaced subset is itself a Sobol set.
+    levels = levels.take(np.argsort(levels[0]), 1)
+    return at_positions(model, covariates, model.prior_draws(covariates, levels)[1])
+
+
+def at_positions(model: Model, covariates: Floats, positions: Floats) -> Particles:
+    theta, log_prior = model.constrain(covariates, positions)
+    return Particles(positions, theta, log_prior, even_log_weights(len(log_prior)))
+
+
+def sobol(dimensions: int, count: int, rng: np.random.Generator) -> Floats:
+    """[dimensions, count] scrambled points, strictly inside the unit cube."""
+    return np.ascontiguousarray(scipy.stats.qmc.Sobol(dimensions, rng=rng).random(count).T) + 2**-31
+
+
+def even_log_weights(count: int) -> Floats:
+    return np.full(count, -math.log(count))
+
+
+def normalised(log_weights: Floats) -> tuple[Floats, float]:
+    """The log weights scaled to sum to one, and the log of what they summed to."""
+    top = log_weights.max()
+    log_total = top + math.log(np.exp(log_weights - top).sum())
+    return log_weights - log_total, float(log_total)
+
+
+def effective_share(log_weights: Floats) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
+
+
+def largest_step(log_weights: Floats, log_ratio: Floats, most: float, share: float) -> float:
+    """How much of `log_ratio`, up to `most`, leaves the weights an effective `share`."""
+    # Draws that the data rule out are lost at any step, so they do not count against it.
+    share = min(share, 0.8 * effective_share(np.where(log_ratio > -np.inf, log_weights, -np.inf)))
+    if effective_share(log_weights + most * log_ratio) >= share:
+        return most
+    # Steps span hundreds of orders of magnitude, so the bisection is on their logarithm.
+    low, high = -700.0, math.log(most)
+    while high - low > 0.05:
+        middle = max((low + high) / 2, high - 2 * (math.log(most) - high) - 2)
+        if effective_share(log_weights + math.exp(middle) * log_ratio) >= share:
+            low = middle
+        else:
+            high = middle
+    return math.exp(low)
+
+
+def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
+    cumulative = np.cumsum(weights)
+    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count))
+
+
+def moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The mean and a lower Cholesky factor of the covariance, which is never singular."""
+    mean = points @ weights
+    centred = points - mean[:, None]
+    covariance = (centred * weights) @ centred.T
+    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-280
+    return mean, np.linalg.cholesky(covariance + np.diag(floor))
+
+
+def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
+    return np.quantile(values, levels, weights=weights, method="inverted_cdf")

@@ -1,0 +1,121 @@
+"""Sequential Monte Carlo: bringing rows into the posterior as gently as they need."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.model.arrays import Floats, Indices
+from nextpoint.model.data import Data
+from nextpoint.posterior.moves import Evaluate, Walkers, renew
+from nextpoint.posterior.particles import (
+    Particles,
+    effective_share,
+    even_log_weights,
+    largest_step,
+    normalised,
+    systematic,
+)
+
+# Below this effective share the particles are resampled and moved.
+RESAMPLE_BELOW = 0.5
+_MOST_STEPS = 120
+# A large batch comes in growing parts, so that the early steps look at few rows.
+_FIRST_PART = 256
+
+
+class Tempered(NamedTuple):
+    particles: Particles
+    # How many times the particles were resampled and moved.
+    steps: int
+    # False if the data were too far away to reach; the particles are then only a starting point.
+    arrived: bool
+
+
+def absorb(
+    particles: Particles, data: Data, start: int, end: int, share: float, rng: np.random.Generator
+) -> Tempered | None:
+    """Adds rows `start` to `end`, keeping an effective `share` at each step.
+
+    None if no particle can explain them.
+    """
+    if end - start <= _FIRST_PART or data.gaps:
+        return _temper(particles, data, slice(start), slice(start, end), share, rng)
+    order = np.concatenate([np.arange(start), start + rng.permutation(end - start)])
+    steps, arrived = 0, True
+    while start < end:
+        stop = min(end, max(4 * start, start + _FIRST_PART))
+        result = _temper(particles, data, order[:start], order[start:stop], share, rng)
+        if result is None:
+            return None
+        particles, start = result.particles, stop
+        steps, arrived = steps + result.steps, arrived and result.arrived
+    return Tempered(particles, steps, arrived)
+
+
+def evaluator(data: Data, settled: Indices | slice, incoming: Indices | slice) -> Evaluate:
+    def evaluate(positions: Floats) -> Walkers:
+        theta, log_prior = data.model.constrain(data.covariates, positions)
+        before = log_prior + data.log_likelihood(theta, settled)
+        return Walkers(positions, theta, before, data.log_likelihood(theta, incoming))
+
+    return evaluate
+
+
+def moved(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
+    """Renews evenly weighted particles of the posterior given the first `end` rows."""
+    zeros = np.zeros_like(particles.log_density)
+    walkers = Walkers(particles.positions, particles.theta, particles.log_density, zeros)
+    walkers, independence = renew(walkers, evaluator(data, slice(end), slice(0)), 1.0, 0.98, rng)
+    return replace(
+        particles,
+        positions=walkers.positions,
+        theta=walkers.theta,
+        log_density=walkers.settled,
+        independence=independence,
+    )
+
+
+def _temper(
+    particles: Particles,
+    data: Data,
+    settled: Indices | slice,
+    incoming: Indices | slice,
+    share: float,
+    rng: np.random.Generator,
+) -> Tempered | None:
+    log_likelihood = data.log_likelihood(particles.theta, incoming)
+    # A prior draw that overflowed has no density, and must not be carried along.
+    log_likelihood[particles.log_density == -np.inf] = -np.inf
+    log_weights, log_evidence = particles.log_weights, particles.log_evidence
+    if (log_weights + log_likelihood).max() == -np.inf:
+        return None
+    walkers = Walkers(particles.positions, particles.theta, particles.log_density, log_likelihood)
+    count, temperature, steps = len(log_weights), 0.0, 0
+    while temperature < 1 and steps < _MOST_STEPS:
+        step = 1 - temperature
+        if not (enough := effective_share(log_weights + step * walkers.incoming) >= RESAMPLE_BELOW):
+            step = largest_step(log_weights, walkers.incoming, step, share)
+        temperature = 1.0 if step == 1 - temperature else temperature + step
+        log_weights, log_total = normalised(log_weights + step * walkers.incoming)
+        log_evidence += log_total
+        if enough:
+            break
+        chosen = systematic(np.exp(log_weights), count, rng)
+        walkers = Walkers(*(array.take(chosen, -1) for array in walkers))
+        goal = 0.9 if temperature == 1 else 0.8
+        walkers, renewed = renew(
+            walkers, evaluator(data, settled, incoming), temperature, goal, rng
+        )
+        particles = replace(particles, independence=renewed, r_hat=math.nan, divergent_share=0.0)
+        log_weights, steps = even_log_weights(count), steps + 1
+    particles = replace(
+        particles,
+        positions=walkers.positions,
+        theta=walkers.theta,
+        log_density=walkers.log_target(1.0),
+        log_weights=log_weights,
+        log_evidence=log_evidence if temperature == 1 else math.nan,
+    )
+    return Tempered(particles, steps, arrived=temperature == 1)
