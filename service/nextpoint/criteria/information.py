@@ -1,0 +1,68 @@
+"""The criterion `information`: the expected Shannon information gain about the targets."""
+
+import numpy as np
+
+from nextpoint.criteria.gain import expected_gain
+from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
+from nextpoint.criteria.objective import Objective
+from nextpoint.criteria.overlap import Overlap
+from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.worth import Criterion, Progress, Worth
+from nextpoint.model.arrays import Floats
+from nextpoint.model.kernels import DRAW_TILE
+from nextpoint.model.parser import Name
+
+# The share of a slope's square that its mean must hold for the Laplace form to be trusted.
+_COHERENT = 0.5
+
+
+def _objective(
+    situation: Situation, pool: Floats, points: int, rng: np.random.Generator
+) -> Objective:
+    """The Laplace form where the model is nearly linear across the posterior, else the overlaps."""
+    root = situation.covariance_root
+    laplace = objective_of(situation, root, None, DRAW_TILE * min(points, 2), rng)
+    if not isinstance(laplace, LogDet) or situation.local:
+        return laplace
+    structure = situation.model.structure
+    smooth = structure.smooth and not (
+        situation.aim.targets and structure.jumps([Name(name) for name in situation.aim.targets])
+    )
+    if smooth and _coherent(laplace, pool):
+        return laplace
+    return Overlap(situation, root, points, rng)
+
+
+def _coherent(laplace: LogDet, pool: Floats) -> bool:
+    """Whether the draws agree on how each parameter moves the readings.
+
+    Draws in different modes disagree: their slopes differ in sign, or peak at other points.
+    """
+    factors = laplace.plain_table(pool)
+    # In units of each parameter's own size, where it is positive, as the posterior has them.
+    stretch = np.linalg.norm(laplace.draws.basis, axis=1)
+    means = np.einsum("sp,sprc->prc", stretch, factors) / len(factors)
+    squares = np.einsum("sp,sp->p", stretch**2, np.einsum("sprc,sprc->sp", factors, factors))
+    return bool(((means**2).sum(axis=(1, 2)) >= _COHERENT * squares / len(factors)).all())
+
+
+def _worth(
+    situation: Situation, pool: Floats, design: Floats, rng: np.random.Generator, progress: Progress
+) -> Worth:
+    if not situation.local:
+        return expected_gain(situation, design, rng, progress)
+    chosen = situation.particles.pick(1 if situation.certain else 1024, rng)
+    draws = make_draws(situation, chosen, situation.covariance_root, None, rng)
+    gains = draws.utilities(draws.information(design))
+    note = "Under `at`, the gain is that of the model linearised at those values."
+    return Worth(
+        "information", float(gains.mean()), float(gains.std() / len(gains) ** 0.5), {}, [note]
+    )
+
+
+INFORMATION = Criterion(
+    lambda structure, targets: None,
+    _objective,
+    _worth,
+    lambda utility, best, size: utility / best if best > 0 else 1.0,
+)

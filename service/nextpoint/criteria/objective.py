@@ -1,0 +1,64 @@
+"""What a search may ask of a criterion. A design is an array of [points, settings]."""
+
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Exchanger(Protocol):
+    """Values the designs that differ from a current one in a single point, drawn from a pool."""
+
+    def values(self, slot: int) -> Floats:
+        """The utility with each point of the pool in `slot`; one past the end adds a point."""
+
+    def put(self, slot: int, choice: int) -> None:
+        """Makes that change to the current design."""
+
+
+class Objective(Protocol):
+    """A deterministic estimate of the utility, to be maximised."""
+
+    # Roughly the work of valuing one pool point, where 1 is a cheap model at a single draw.
+    cost: float
+    # Whether the values rank designs well, but are too rough to end an experiment on.
+    rough: bool
+
+    @property
+    def baseline(self) -> float:
+        """The value of adding no points."""
+
+    def value(self, design: Floats) -> float: ...
+
+    def exchanger(self, design: Floats, pool: Floats) -> Exchanger: ...
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    # False where there is only one draw, so that the gradient is exact.
+    stochastic: bool
+
+    def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
+        """[points, inputs], estimated from fresh draws."""
+
+
+class WholeDesigns:
+    """An exchanger for criteria that have no shortcut: it values each altered design in full."""
+
+    def __init__(self, value_all: Callable[[Floats], Floats], design: Floats, pool: Floats) -> None:
+        self._value_all = value_all
+        self._design = design
+        self._pool = pool
+
+    def _altered(self, slot: int, points: Floats) -> Floats:
+        designs = np.repeat(self._design[None], len(points), axis=0)
+        return np.concatenate([designs[:, :slot], points[:, None], designs[:, slot + 1 :]], axis=1)
+
+    def values(self, slot: int) -> Floats:
+        return self._value_all(self._altered(slot, self._pool))
+
+    def put(self, slot: int, choice: int) -> None:
+        self._design = self._altered(slot, self._pool[choice, None])[0]

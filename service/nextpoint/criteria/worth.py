@@ -1,0 +1,37 @@
+"""What a finished design is worth, and what every criterion provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.criteria.objective import Objective
+from nextpoint.criteria.situation import Situation
+from nextpoint.model.arrays import Floats
+from nextpoint.model.structure import Structure
+
+# Told what is being done, and the fraction that is finished.
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Worth:
+    criterion: str
+    utility: float
+    # The Monte Carlo standard error of the utility.
+    error: float
+    # Relative standard errors in percent, for Fisher criteria. None where there is no estimate.
+    rse: dict[str, float | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Criterion(NamedTuple):
+    # Why it cannot serve a model with these targets, or None.
+    objection: Callable[[Structure, tuple[str, ...]], str | None]
+    # The quick estimate that searches use, given a pool of allowed points and the design's size.
+    objective: Callable[[Situation, Floats, int, np.random.Generator], Objective]
+    # The careful estimate for one design, given the same pool.
+    worth: Callable[[Situation, Floats, Floats, np.random.Generator, Progress], Worth]
+    # The efficiency of one utility against another, for this many targets.
+    efficiency: Callable[[float, float, int], float]

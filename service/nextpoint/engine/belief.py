@@ -1,0 +1,80 @@
+"""The posterior as a function of the data: a fold over batches, resumed where that is possible."""
+
+import hashlib
+import io
+from dataclasses import fields
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.engine.problem import Problem
+from nextpoint.model.arrays import quietly
+from nextpoint.model.data import Data
+from nextpoint.posterior.particles import Particles
+from nextpoint.posterior.update import update
+
+
+class Belief(NamedTuple):
+    data: Data
+    particles: Particles
+
+
+@quietly
+def believe(problem: Problem, data: Data, earlier: Belief | None) -> Belief:
+    """The same particles whether or not `earlier` is given; it only saves work.
+
+    Raises `Unexplained` if the model calls the data impossible.
+    """
+    if earlier and _extends(data, earlier.data):
+        particles, done = earlier.particles, len(earlier.data.batch_ends)
+    else:
+        particles, done = problem.prior(data.covariates), 0
+    start = data.batch_ends[done - 1] if done else 0
+    for end in data.batch_ends[done:]:
+        particles, start = update(particles, data, start, end, problem.spec.seed), end
+    return Belief(data, particles)
+
+
+def _extends(data: Data, earlier: Data) -> bool:
+    return (
+        data.batch_ends[: len(earlier.batch_ends)] == earlier.batch_ends
+        and data.covariates.tobytes() == earlier.covariates.tobytes()
+        and data.rows[: len(earlier.rows)].tobytes() == earlier.rows.tobytes()
+        and _gap_bytes(data) == _gap_bytes(earlier)
+    )
+
+
+def _gap_bytes(data: Data) -> bytes:
+    return b"".join(gap.settings.tobytes() for gap in data.gaps)
+
+
+def _fingerprint(data: Data) -> bytes:
+    parts = data.covariates, data.rows, np.array(data.batch_ends)
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts) + _gap_bytes(data)).digest()
+
+
+def to_snapshot(belief: Belief) -> bytes:
+    """Plain arrays, with a fingerprint of the data that they rest on."""
+    arrays = {field.name: getattr(belief.particles, field.name) for field in fields(Particles)}
+    buffer = io.BytesIO()
+    np.savez(
+        buffer,
+        batches=len(belief.data.batch_ends),
+        fingerprint=np.frombuffer(_fingerprint(belief.data), np.uint8),
+        **arrays,
+    )
+    return buffer.getvalue()
+
+
+def from_snapshot(snapshot: bytes, data: Data) -> Belief | None:
+    """None unless the snapshot rests on the first batches of `data`."""
+    with np.load(io.BytesIO(snapshot), allow_pickle=False) as saved:
+        ends = data.batch_ends[: saved["batches"]]
+        if not ends:
+            return None
+        prefix = Data(data.model, data.covariates, data.rows[: ends[-1]], ends, data.gaps)
+        if saved["fingerprint"].tobytes() != _fingerprint(prefix):
+            return None
+        arrays = {field.name: saved[field.name] for field in fields(Particles)}
+    values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    return Belief(prefix, Particles(**values | {"surprises": tuple(arrays["surprises"].tolist())}))

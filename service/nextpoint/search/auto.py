@@ -1,0 +1,42 @@
+"""The default search: exchange finds the basin and the replicate counts, and SGD polishes."""
+
+import numpy as np
+
+from nextpoint.criteria.objective import Differentiable
+from nextpoint.search.exchange import explore, sweep, zoom
+from nextpoint.search.sgd import ascend
+from nextpoint.search.task import Found, Search, Task
+from nextpoint.space.pools import beside
+
+# Exchange fits the objective's own few draws by about this much, and SGD does not.
+_OVERFIT = 0.01
+
+
+def run(task: Task) -> Found:
+    found, objective, space = explore(task), task.objective, task.space
+    movable = space.table is None and all(axis.continuous for axis in space.axes)
+    if len(found.design) == 1 or not (movable and isinstance(objective, Differentiable)):
+        return zoom(task, found)
+    slack = _OVERFIT if objective.stochastic else 0.0
+    for _ in range(3):
+        polished = _polish(task, found, objective.stochastic)
+        if polished.value < found.value - slack * min(1.0, abs(found.value)):
+            return zoom(task, found)
+        # With each group in its true place, a point may now be better off in another group.
+        found = sweep(task, polished, beside(space, polished.design))
+        if found.value <= polished.value + slack / 10:
+            return polished
+    return found
+
+
+def _polish(task: Task, found: Found, stochastic: bool) -> Found:
+    space = task.space
+    lows = np.array([axis.low for axis in space.axes])
+    # Near the start of a range the pool is finer, and so are the steps.
+    fine = 0.1 * (found.design[:, : len(lows)] - lows) + 1e-5 * space.spans
+    rates = np.minimum(0.4 * task.pool.spacing * space.spans, fine)
+    steps, decay = (24 * len(lows), 0.1) if stochastic else (200, 1e-3)
+    return ascend(task, found.design, rates, min(steps, 200), decay)
+
+
+AUTO = Search(run, needs_coordinates=False)

@@ -1,0 +1,91 @@
+"""Point exchange: each point in turn moves to the best place in a pool."""
+
+import numpy as np
+
+from nextpoint.criteria.objective import Floats
+from nextpoint.search.task import Found, Search, Task, best_of
+from nextpoint.space.pools import around, random_design
+
+_MOST_SWEEPS = 8
+_IMPROVEMENT = 1e-7
+
+
+def run(task: Task) -> Found:
+    return zoom(task, explore(task))
+
+
+def explore(task: Task) -> Found:
+    """Finds the basin: a greedy start, and random ones where they are cheap."""
+    best = sweep(task, _greedy(task), task.pool.points)
+    points, cost = len(task.fallback), task.objective.cost
+    restarts = (
+        0 if points == 1 else 8 if cost < 32 and points <= 30 else 2 * (points <= 4 and cost < 500)
+    )
+    for _ in range(restarts):
+        if task.deadline.passed():
+            break
+        start = random_design(task.space, task.pool.points, task.fallback, task.rng)
+        best = best_of(
+            best, sweep(task, Found(start, task.objective.value(start)), task.pool.points)
+        )
+    return best
+
+
+def sweep(task: Task, found: Found, pool: Floats) -> Found:
+    """Exchanges until no point can do better, given the others."""
+    design, value = found.design.copy(), found.value
+    if not len(pool) or (len(design) == 1 and pool is task.pool.points):
+        return found
+    exchanger = task.objective.exchanger(design, pool)
+    blocks = task.space.conflicts(design, pool)
+    unchanged = 0
+    for turn in range(_MOST_SWEEPS * len(design)):
+        if unchanged == len(design) or task.deadline.passed():
+            break
+        slot = turn % len(design)
+        values = np.where(blocks.sum(axis=0) > blocks[slot], -np.inf, exchanger.values(slot))
+        choice = _best(values)
+        unchanged += 1
+        if values[choice] > value + _IMPROVEMENT * min(1.0, abs(value)):
+            design[slot], value, unchanged = pool[choice], float(values[choice]), 1
+            blocks[slot] = task.space.conflicts(pool[choice, None], pool)[0]
+            exchanger.put(slot, choice)
+    return Found(design, value)
+
+
+def zoom(task: Task, found: Found) -> Found:
+    """Exchanges within ever smaller neighbourhoods, where the pool was not the whole space."""
+    radius, inputs = task.pool.spacing, len(task.space.axes)
+    size = max(8, 32 // len(found.design)) * min(inputs, 4)
+    shrink = min(0.6, 2 / size ** (1 / max(inputs, 1)))
+    while radius > 2e-5 and not task.deadline.passed():
+        before = found.value
+        found = sweep(task, found, around(task.space, found.design, radius, size, task.rng))
+        # A closer look is not worth its cost once the last one changed nothing that matters.
+        if radius < 2e-3 and found.value - before < 1e-4 * min(1.0, abs(before)):
+            break
+        radius *= shrink
+    return found
+
+
+def _greedy(task: Task) -> Found:
+    pool, size = task.pool.points, len(task.fallback)
+    exchanger = task.objective.exchanger(task.fallback[:0], pool)
+    blocked, chosen = np.zeros(len(pool), bool), []
+    for slot in range(size):
+        if blocked.all() or (slot and task.deadline.passed()):
+            design = random_design(task.space, pool, task.fallback, task.rng)
+            return Found(design, task.objective.value(design))
+        values = np.where(blocked, -np.inf, exchanger.values(slot))
+        chosen.append(choice := int(np.flatnonzero(~blocked)[_best(values[~blocked])]))
+        if slot < size - 1:
+            blocked |= task.space.conflicts(pool[choice, None], pool)[0]
+            exchanger.put(slot, choice)
+    return Found(pool[chosen], float(values[choice]))
+
+
+def _best(values: Floats) -> int:
+    return int(np.fmax(values, -np.inf).argmax())
+
+
+EXCHANGE = Search(run, needs_coordinates=False)

@@ -1,0 +1,50 @@
+"""What every search is given."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.criteria.objective import Floats, Objective
+from nextpoint.space.pools import Pool
+from nextpoint.space.space import Space
+
+
+class Deadline:
+    """Searches ask between steps, and return their best allowed design once it has passed."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+        self.reached = False
+
+    def passed(self) -> bool:
+        self.reached = time.monotonic() > self._end
+        return self.reached
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: Objective
+    space: Space
+    pool: Pool
+    # An allowed design of the size wanted, for when nothing else fits.
+    fallback: Floats
+    deadline: Deadline
+    rng: np.random.Generator
+
+
+class Found(NamedTuple):
+    design: Floats
+    value: float
+
+
+class Search(NamedTuple):
+    run: Callable[[Task], Found]
+    # Whether it moves points continuously, which a table of candidates does not allow.
+    needs_coordinates: bool
+
+
+def best_of(*found: Found) -> Found:
+    return max(found, key=lambda each: each.value)
