@@ -1,0 +1,1 @@
+"""Alembic migrations. The server runs them when it starts."""

@@ -1,0 +1,1 @@
+"""The database: rows that are only appended, and snapshots that can be thrown away."""
