@@ -90,10 +90,9 @@ def _with_status(handle: Callable[[Message], Message]) -> Callable[..., Message]
         try:
             return handle(request)
         except Error as refusal:
-            code, detail = grpc.StatusCode[refusal.code], str(refusal)[:_MOST_DETAIL]
+            context.abort(grpc.StatusCode[refusal.code], str(refusal)[:_MOST_DETAIL])
         except Exception:
             _log.exception("%s failed", handle.__name__)
-            code, detail = grpc.StatusCode.INTERNAL, "the server failed; its log has the cause"
-        context.abort(code, detail)
+            context.abort(grpc.StatusCode.INTERNAL, "the server failed; its log has the cause")
 
     return call

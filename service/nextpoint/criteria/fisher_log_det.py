@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import cholesky, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
-from nextpoint.model.arrays import Floats, Indices
 from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
@@ -18,7 +18,7 @@ from nextpoint.model.structure import Structure
 # information of one typical point.
 RIDGE = 1e-9
 _SEARCH_DRAWS = 64
-_SCORED_DRAWS = 4096
+_SCORED_DRAWS, _PARTS = 4096, 16
 
 
 def _objection(structure: Structure, targets: tuple[str, ...]) -> str | None:
@@ -55,7 +55,8 @@ def _worth(
     root, structure = _root(situation, pool, rng), situation.model.structure
     chosen = situation.particles.pick(1 if situation.certain else _SCORED_DRAWS, rng)
     utilities, errors, deficient = [], [], []
-    for part in np.array_split(rng.permutation(chosen), -(-len(chosen) // 256)):
+    # Each part spreads evenly by itself, so their means differ by less than independent draws do.
+    for part in chosen.reshape(-1, min(len(chosen), _PARTS)).T:
         draws = make_draws(situation, part, root, RIDGE, rng)
         information = draws.information(design)
         utilities.append(draws.utilities(information))
@@ -74,13 +75,13 @@ def _worth(
     notes = []
     if (share := np.concatenate(deficient).mean()) > 0.01:
         notes.append(
-            f"The information matrix is singular{'' if share == 1 else f' for {share:.0%} of the draws'}, "
-            "so its log det is really minus infinity. The figure given counts each undetermined "
-            "direction as a billionth of a typical point."
+            f"The information matrix is singular for {share:.0%} of the draws, so its log det is "
+            "really minus infinity. The figure given counts each undetermined direction as a "
+            "billionth of a typical point."
         )
     names = structure.parameters + structure.quantities
     rse = {n: float(e) if math.isfinite(e) else None for n, e in zip(names, relative, strict=True)}
-    error = float(values.std() / math.sqrt(len(values)))
+    error = float(np.mean(utilities, axis=1).std() / math.sqrt(_PARTS - 1))
     return Worth("fisher_log_det", float(values.mean()), error, rse, notes)
 
 

@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.special
 
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import make_draws
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
-from nextpoint.model.arrays import Floats, Indices
 from nextpoint.model.chain import walk
 from nextpoint.model.data import Data, data_of, timeline
 from nextpoint.model.densities import Kind
@@ -55,8 +55,8 @@ def expected_gain(
     # Two figures whose expectations are known take most of the noise out of the mean.
     expected_controls = np.array([now.weights @ log_now, now.weights @ laplace])
 
-    samples, unsettled = [], 0
-    error, gain = math.inf, 0.0
+    samples: list[Floats] = []
+    error, gain, unsettled = math.inf, 0.0, 0
     while error > _WANTED_ERROR and len(samples) < _MOST_RESULTS:
         truths = rng.permutation(now.pick(_BLOCK, rng))
         for truth, rows in zip(
@@ -67,13 +67,9 @@ def expected_gain(
             after, log_before, log_ratio = result
             unsettled += effective_share(after.log_weights) < _FITTABLE
             kept = after.weights > 0
-            gained = after.weights[kept] @ log_ratio[kept]
+            gained = entropy(after) if entropy else after.weights[kept] @ log_ratio[kept]
             samples.append(
-                [
-                    entropy(after) if entropy else gained,
-                    after.weights[kept] @ log_before[kept],
-                    laplace[truth],
-                ]
+                np.array([gained, after.weights[kept] @ log_before[kept], laplace[truth]])
             )
             if len(samples) >= 16 and time.monotonic() - started > _MOST_SECONDS:
                 break
@@ -204,7 +200,7 @@ def _target_entropy(situation: Situation) -> Callable[[Particles], float]:
             return float(scipy.special.entr(np.bincount(groups, weights)).sum())
         # The gain is the same on any monotone scale, and mixtures fit normal scores best.
         normal = np.array([_extended(v, k, scores) for v, k in zip(values, knots, strict=True)])
-        sample = 1 / (weights @ weights)
+        sample = 1 / float(weights @ weights)
         figures = len(normal) * (len(normal) + 3) / 2 + 1
         return min(
             (size * figures - 1) / (2 * sample)

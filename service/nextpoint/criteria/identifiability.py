@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.criteria.log_det import make_draws
 from nextpoint.criteria.situation import Aim, Situation
-from nextpoint.model.arrays import Floats
 
 _DRAWS = 8
 # An eigenvalue this small, with every parameter scaled to unit information, is rounding error.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.criteria.gain import expected_gain
 from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.overlap import Overlap
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
-from nextpoint.model.arrays import Floats
 from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.model.parser import Name
 

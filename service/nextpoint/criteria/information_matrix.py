@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.arrays import Floats, Mask
 from nextpoint.criteria.situation import Situation
-from nextpoint.model.arrays import Floats, Mask
 from nextpoint.model.chain import stratified_levels, unlinked, walk
 from nextpoint.model.data import timeline
 from nextpoint.model.model import Model
@@ -58,10 +58,10 @@ class Chain(NamedTuple):
         return self.follow(steps, unknown, np.ones(unknown.shape, bool))[0]
 
     def follow(self, steps: Floats, known: Floats, counted: Mask) -> tuple[Floats, "Chain"]:
-        """The information of the counted responses of each step, and the chain after the last one."""
+        """The information of each step's counted responses, and the chain after the last step."""
         draws, size, _ = self.basis.shape
         paths = self.theta.shape[1] // draws
-        levels = stratified_levels(np.random.default_rng(self.seed), *known.shape, draws, paths)
+        levels = stratified_levels(np.random.default_rng(self.seed), known.shape, draws, paths)
         total, before = np.zeros((steps.shape[1], draws, size, size)), self.before
         links = walk(self.model, self.theta, steps, known, levels, before)
         for link, counts in zip(links, counted, strict=True):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.information_matrix import (
     Chain,
     earlier_information,
@@ -17,7 +18,6 @@ from nextpoint.criteria.information_matrix import (
 )
 from nextpoint.criteria.objective import Exchanger, WholeDesigns
 from nextpoint.criteria.situation import Situation
-from nextpoint.model.arrays import Floats, Indices
 from nextpoint.model.chain import unlinked
 from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.model.model import Model
@@ -53,7 +53,7 @@ class Draws(NamedTuple):
 
 
 def cholesky(information: Floats) -> Floats:
-    """Rounding can leave a very lopsided information matrix indefinite, so its diagonal is eased."""
+    """Rounding can leave a very lopsided matrix indefinite, so its diagonal is eased."""
     return np.linalg.cholesky(information * (1 + 1e-13 * np.eye(information.shape[-1])))
 
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from nextpoint.arrays import Floats
 
 
 class Exchanger(Protocol):

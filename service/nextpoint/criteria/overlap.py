@@ -13,9 +13,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import LogDet, RankUpdates, local_frames, make_draws
 from nextpoint.criteria.situation import Situation
-from nextpoint.model.arrays import Floats, Indices, Value
+from nextpoint.model.backends import Value
 from nextpoint.model.chain import unlinked
 from nextpoint.model.kernels import Program
 from nextpoint.model.model import Model
@@ -193,7 +194,7 @@ def _alike(
     particles = situation.particles
     if not situation.aim.targets:
         return particles.theta[:, :0]
-    # Independent picks: in an even spread, neighbours in one direction avoid each other in the rest.
+    # Independent picks: in an even spread, neighbours in one direction are far in the rest.
     others = rng.choice(len(particles.weights), 64 * count, p=particles.weights)
     own, theirs = (situation.target_values(particles.theta.take(i, 1)) for i in (outer, others))
     offsets = np.nan_to_num(own[:, :, None] - theirs[:, None], posinf=0, neginf=0)

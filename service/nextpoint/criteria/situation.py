@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.model.data import Readings
 from nextpoint.model.model import Model
 from nextpoint.posterior.particles import Particles, moments

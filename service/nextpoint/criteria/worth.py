@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
-from nextpoint.model.arrays import Floats
 from nextpoint.model.structure import Structure
 
 # Told what is being done, and the fraction that is finished.

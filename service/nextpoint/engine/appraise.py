@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.plan import Standing, make_task, stage_space
 from nextpoint.engine.problem import Problem
-from nextpoint.model.arrays import Floats, quietly
 from nextpoint.space.pools import make_pool, packing
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.arrays import quietly
 from nextpoint.engine.problem import Problem
-from nextpoint.model.arrays import quietly
 from nextpoint.model.data import Data
 from nextpoint.posterior.particles import Particles
 from nextpoint.posterior.update import update
@@ -77,4 +77,5 @@ def from_snapshot(snapshot: bytes, data: Data) -> Belief | None:
             return None
         arrays = {field.name: saved[field.name] for field in fields(Particles)}
     values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-    return Belief(prefix, Particles(**values | {"surprises": tuple(arrays["surprises"].tolist())}))
+    values["surprises"] = tuple(arrays["surprises"].tolist())
+    return Belief(prefix, Particles(**values))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.identifiability import confounded
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine.problem import DEFAULT_TIME_LIMIT, MAX_PLAN, Problem, no_room
-from nextpoint.model.arrays import Floats, quietly
 from nextpoint.model.messages import listing
 from nextpoint.search.task import Deadline, Task
 from nextpoint.space.pools import Pool, make_pool, packing
@@ -179,9 +179,10 @@ def _precise_enough(problem: Problem, situation: Situation) -> str | None:
         )
         means = values @ weights
         sds = np.sqrt((values - means[:, None]) ** 2 @ weights) / (np.abs(means) if relative else 1)
+        kind = "relative sd" if relative else "sd"
         if all(sd <= bound.value for sd, bound in zip(sds, bounds, strict=True)):
             return listing(
-                f"the {'relative ' * relative}sd of {bound.name} is {sd:.3g}, within {bound.value:g}"
+                f"the {kind} of {bound.name} is {sd:.3g}, within {bound.value:g}"
                 for sd, bound in zip(sds, bounds, strict=True)
             )
     return None

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria import registry as criteria
 from nextpoint.criteria.situation import Aim
 from nextpoint.criteria.worth import Criterion
-from nextpoint.model.arrays import Floats, quietly
 from nextpoint.model.build import build_model
 from nextpoint.model.cells import all_columns
 from nextpoint.model.chain import walk
@@ -68,7 +68,7 @@ def build_problem(spec: Spec) -> Problem:
     search = _choice("search", design.search or "auto", searches.SEARCHES, searches.NOT_YET)
     if search.needs_coordinates and space.table is not None:
         raise InvalidInput(
-            f"design.search: {design.search} needs inputs that it can move freely, not a table of candidates"
+            f"design.search: {design.search} moves points freely, which candidates do not allow"
         )
     _check_numbers(design, model)
     with about("design.targets"):

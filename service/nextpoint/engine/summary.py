@@ -7,9 +7,9 @@ import numpy as np
 import scipy.ndimage
 import scipy.signal
 
+from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine.plan import confounding_notes
-from nextpoint.model.arrays import Floats, quietly
 from nextpoint.model.chain import unlinked, walk
 from nextpoint.model.data import timeline
 from nextpoint.model.messages import listing, suggestion
@@ -50,7 +50,7 @@ def summarise(situation: Situation, observation_ids: Sequence[int]) -> Posterior
         ]
         if split:
             diagnostics.notes.append(
-                f"The posterior of {listing(split)} has several modes, so a mean may lie between them."
+                f"{listing(split)}: the posterior has several modes, and a mean may lie between."
             )
     return Posterior(
         parameters=summaries, diagnostics=diagnostics, observation_count=len(observation_ids)
@@ -154,7 +154,7 @@ def _summary(name: str, values: Floats, weights: Floats, diagnostics: Diagnostic
     known = np.isfinite(values) & (weights > 0)
     share = weights[known].sum()
     if share < 0.999:
-        note = f"{name} is undefined for {1 - share:.1%} of the posterior, which its summary leaves out."
+        note = f"{name} is undefined for {1 - share:.1%} of the draws, which are left out."
         if note not in diagnostics.notes:
             diagnostics.notes.append(note)
     if not share:

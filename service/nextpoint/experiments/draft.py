@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
+from nextpoint.arrays import Floats
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine import summary
 from nextpoint.engine.belief import Belief, believe
@@ -14,7 +15,6 @@ from nextpoint.history.events import Asked, Event, HandedOut, Told
 from nextpoint.history.rows import Batch, read_batch, read_points
 from nextpoint.history.state import History
 from nextpoint.history.views import point_message
-from nextpoint.model.arrays import Floats
 from nextpoint.model.data import data_of
 from nextpoint.model.messages import suggestion
 from nextpoint.posterior.update import Unexplained
@@ -86,7 +86,7 @@ class Draft:
             done=found.done,
             waiting=found.waiting,
             reason=found.reason,
-            later=[point_message(self._handed_out(0, row), None) for row in found.later],
+            later=[point_message(self._handed_out(0, row), "unspecified") for row in found.later],
             utility=found.utility,
             notes=notes,
         )

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.engine.plan import Standing
 from nextpoint.engine.problem import Problem
 from nextpoint.history.events import Event, HandedOut, Reading
-from nextpoint.model.arrays import Floats
 from nextpoint.model.data import Readings
 from nextpoint.model.densities import Kind
 from nextpoint.model.families import FAMILIES

@@ -6,11 +6,11 @@ from nextpoint.history.events import Event, HandedOut, Reading
 from nextpoint.history.rows import row_of
 from nextpoint.history.state import History
 from nextpoint.model.messages import listing
-from nextpoint_client.v1.results_pb2 import Observation, Point
+from nextpoint_client.v1.results_pb2 import Observation, Point, PointState
 
 
-def point_message(point: HandedOut, state: str | None) -> Point:
-    message = Point(id=point["id"], state=f"POINT_STATE_{state.upper()}" if state else None)
+def point_message(point: HandedOut, state: str) -> Point:
+    message = Point(id=point["id"], state=PointState.Value(f"POINT_STATE_{state.upper()}"))
     for name, value in point["inputs"].items():
         message.inputs.add(name=name, value=value)
     for name, value in point["covariates"].items():
@@ -33,8 +33,8 @@ def observations(history: History, include_voided: bool) -> list[Observation]:
             point=reading["point"],
             row=row_of(reading),
             voided=number in history.voided,
-            reason=history.voided.get(number),
-            corrects=history.corrects.get(number),
+            reason=history.voided.get(number, ""),
+            corrects=history.corrects.get(number, 0),
         )
         for number, reading in history.observations.items()
         if include_voided or number not in history.voided

@@ -6,7 +6,7 @@ from graphlib import CycleError
 
 import numpy as np
 
-from nextpoint.model.arrays import NUMPY
+from nextpoint.model.backends import NUMPY
 from nextpoint.model.expressions import FUNCTIONS, Scope
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Law

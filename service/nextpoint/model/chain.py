@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.model.model import Model
 
 
@@ -38,10 +38,11 @@ def walk(
     """
     structure = model.structure
     for step, values, level in zip(settings, known, levels, strict=True):
-        columns = list(unlinked(step))
-        if structure.lagged:
-            lagged = np.zeros(len(structure.lagged)) if before is None else before
-            columns += [*lagged, np.float64(before is None)]
+        if not structure.lagged:
+            yield Link(unlinked(step), unlinked(step)[:0])
+            continue
+        lagged = np.zeros(len(structure.lagged)) if before is None else before
+        columns = [*unlinked(step), *lagged, np.float64(before is None)]
         conditions = np.array(np.broadcast_arrays(*columns))
         after = []
         for name in structure.lagged:
@@ -57,10 +58,8 @@ def walk(
 
 
 def stratified_levels(
-    rng: np.random.Generator, steps: int, responses: int, draws: int, paths: int
+    rng: np.random.Generator, shape: tuple[int, ...], draws: int, paths: int
 ) -> Floats:
-    """[steps, responses, draws × paths]. The paths of each draw cover the quantiles evenly."""
-    strata = rng.permuted(
-        np.broadcast_to(np.arange(paths), (steps, responses, draws, paths)), axis=-1
-    )
-    return ((strata + rng.random(strata.shape)) / paths).reshape(steps, responses, draws * paths)
+    """[*shape, draws × paths]. The paths of each draw cover the quantiles evenly."""
+    strata = rng.permuted(np.broadcast_to(np.arange(paths), (*shape, draws, paths)), axis=-1)
+    return ((strata + rng.random(strata.shape)) / paths).reshape(*shape, draws * paths)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from nextpoint.model.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices
 from nextpoint.model.chain import stratified_levels, walk
 from nextpoint.model.densities import Kind
 from nextpoint.model.model import Model
@@ -66,7 +66,7 @@ class Data:
     def _gap_log_likelihood(self, theta: Floats, gap: Gap) -> Floats:
         structure, draws = self.model.structure, theta.shape[1]
         # Fixed quantiles make this one smooth function of the parameters for the sampler.
-        levels = stratified_levels(np.random.default_rng(0), *gap.values.shape, 1, PATHS)
+        levels = stratified_levels(np.random.default_rng(0), gap.values.shape, 1, PATHS)
         simulated = slice(-1 - len(structure.lagged_responses), -1)
         totals = np.zeros((PATHS, draws))
         for total, level in zip(totals, levels.transpose(2, 0, 1), strict=True):
@@ -117,7 +117,7 @@ def data_of(model: Model, readings: Readings, pending: Floats) -> Data:
     rows = np.hstack([readings.settings, lagged[observed][np.argsort(line.rows[observed])], *told])
 
     gaps = []
-    unlinked = np.isnan(before).any(axis=1)
+    unlinked = np.isnan(before.sum(axis=1))
     for start in np.flatnonzero(unlinked[1:] & ~unlinked[:-1]):
         run = start + 1 + np.flatnonzero(np.cumprod(unlinked[start + 1 :]) * observed[start + 1 :])
         if len(run):

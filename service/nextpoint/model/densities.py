@@ -5,7 +5,7 @@ from enum import IntEnum
 import jax
 import jax.numpy as jnp
 
-from nextpoint.model.arrays import JAX, Value
+from nextpoint.model.backends import JAX, Value
 from nextpoint.model.laws import Distribution
 from nextpoint.model.structure import Structure
 
@@ -30,7 +30,8 @@ def constrain(
 ) -> tuple[Value, Value]:
     """The parameters at `position` ([parameters, ...]), and the log prior density there."""
     scope = structure.covariate_scope(JAX, constants, covariates)
-    log_prior = 0.0
+    log_prior: Value = 0.0
+    log_slope: Value
     for index in structure.prior_order:
         name, law = structure.priors[index]
         prior, free = law.evaluate(scope), position[index]
@@ -61,13 +62,14 @@ def row_log_likelihood(
     scope = structure.scope(JAX, constants, theta, conditions)
     values, kinds = jnp.split(readings, 2)
     zero = jnp.zeros_like(theta[0])
-    total = zero
-    for response, y, kind in zip(structure.distributions(scope), values, kinds, strict=True):
+
+    def term(response: Distribution, y: Value, kind: Value) -> Value:
         branches = [
-            lambda y: zero,
-            lambda y, response=response: zero + response.log_density(y),
-            lambda y, response=response: zero + response.log_tails(y)[0],
-            lambda y, response=response: zero + response.log_tails(y)[1],
+            lambda: zero,
+            lambda: zero + response.log_density(y),
+            lambda: zero + response.log_tails(y)[0],
+            lambda: zero + response.log_tails(y)[1],
         ]
-        total += jax.lax.switch(kind.astype(jnp.int32), branches if censored else branches[:2], y)
-    return total
+        return jax.lax.switch(kind.astype(jnp.int32), branches if censored else branches[:2])
+
+    return sum(map(term, structure.distributions(scope), values, kinds))

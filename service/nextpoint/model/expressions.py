@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from nextpoint.model.arrays import Backend, Value
+from nextpoint.model.backends import Backend, Value
 from nextpoint.model.parser import Call, Constant, Name, Node, Number
 
 # Not identifiers, so that no name of a user's can collide with them.

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax.scipy.special import gammaln, xlog1py, xlogy
+from jax.scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from nextpoint.model.arrays import Backend, Value
+from nextpoint.model.backends import Backend, Value
 
 Range = Literal["finite", "positive", "zero or more", "from 0 to 1", "a whole number"]
 Pair = tuple[Value, Value]
@@ -216,7 +216,7 @@ FAMILIES: dict[str, Family] = {
     "beta": Family(
         {"a": "positive", "b": "positive"},
         lambda *_: (0.0, 1.0),
-        _numpyro(dist.Beta),
+        lambda y, a, b: xlogy(a - 1, y) + xlog1py(b - 1, -y) - betaln(a, b),
         _beta_tails,
         lambda first, second: ("beta", {"a": first, "b": second}),
         centre=lambda first, second: first / (first + second),

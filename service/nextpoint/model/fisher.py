@@ -5,12 +5,13 @@ Automatic differentiation carries it to the parameters.
 """
 
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nextpoint.model.arrays import JAX, Value
+from nextpoint.model.backends import JAX, Value
 from nextpoint.model.families import FAMILIES, Pair
 from nextpoint.model.laws import Distribution, Law
 from nextpoint.model.structure import Structure
@@ -105,6 +106,8 @@ def _continuous_nodes(distribution: Distribution) -> Pair:
     """Gauss–Legendre nodes, stretched by sinh so that they reach into heavy tails."""
     location, spread = jax.lax.stop_gradient(distribution.stabilised())
     low, high = distribution.family.support(*distribution.arguments)
+    to_line: Callable[[Value], Value]
+    from_line: Callable[[Value], Value]
     if low is None:
         to_line, from_line, reach = jnp.asarray, jnp.asarray, math.inf
     elif high is None:

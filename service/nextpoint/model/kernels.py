@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nextpoint.model.arrays import JAX, Value
+from nextpoint.model.backends import JAX, Value
 from nextpoint.model.densities import constrain, row_log_likelihood
 from nextpoint.model.fisher import information_factor
 from nextpoint.model.parser import Name

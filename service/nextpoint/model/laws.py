@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.stats
 
-from nextpoint.model.arrays import JAX, NUMPY, Backend, Floats, Value
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import JAX, NUMPY, Backend, Value
 from nextpoint.model.expressions import Scope
 from nextpoint.model.families import FAMILIES, Family, Pair, Range
 from nextpoint.model.parser import Node

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 import scipy.special
 
-from nextpoint.model.arrays import NUMPY, Floats
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.densities import sampler_bounds
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import factor_rank
@@ -173,7 +174,7 @@ def _joined(tiles: Sequence[Floats], axis: int) -> Floats:
     return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis)
 
 
-def _unconstrain(value: Floats, low: Floats | None, high: Floats | None) -> Floats:
+def _unconstrain(value: Floats, low: Value, high: Value) -> Floats:
     """The inverse of `densities.constrain`. Draws that rounded onto a limit move just inside."""
     if low is None and high is None:
         return value

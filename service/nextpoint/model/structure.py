@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 
-from nextpoint.model.arrays import Backend, Value
+from nextpoint.model.backends import Backend, Value
 from nextpoint.model.expressions import IS_FIRST, Scope, lagged_name
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Distribution, Law

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.posterior.particles import moments, systematic
 
 _FITTED_POINTS = 1024

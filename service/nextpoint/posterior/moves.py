@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Mask
 from nextpoint.posterior.mixture import Mixture, fit_mixture
 
 # Richer proposals cost more, so each is tried only when the one before is often rejected.

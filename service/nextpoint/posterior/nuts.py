@@ -9,7 +9,8 @@ import numpy as np
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from numpyro.infer.hmc import hmc
 
-from nextpoint.model.arrays import Floats, Value
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import Value
 from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
 from nextpoint.model.kernels import STRUCTURES_KEPT, Program

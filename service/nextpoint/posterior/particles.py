@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.stats.qmc
 
-from nextpoint.model.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices
 from nextpoint.model.kernels import PARTICLE_TILE
 from nextpoint.model.model import Model
 
@@ -41,7 +41,7 @@ class Particles:
 
     @property
     def effective_draws(self) -> float:
-        return self.independence / (self.weights @ self.weights)
+        return self.independence / float(self.weights @ self.weights)
 
     def pick(self, count: int, rng: np.random.Generator) -> Indices:
         return systematic(self.weights, count, rng)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import Data
 from nextpoint.model.densities import Kind

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices
 from nextpoint.model.data import Data
 from nextpoint.posterior.moves import Evaluate, Walkers, renew
 from nextpoint.posterior.particles import (

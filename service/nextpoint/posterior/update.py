@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.model.data import Data
 from nextpoint.posterior import nuts
 from nextpoint.posterior.particles import (

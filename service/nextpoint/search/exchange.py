@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpoint.criteria.objective import Floats
+from nextpoint.arrays import Floats
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import around, random_design
 
@@ -55,9 +55,11 @@ def sweep(task: Task, found: Found, pool: Floats) -> Found:
 
 def zoom(task: Task, found: Found) -> Found:
     """Exchanges within ever smaller neighbourhoods, where the pool was not the whole space."""
+    if not task.pool.spacing:
+        return found
     radius, inputs = task.pool.spacing, len(task.space.axes)
     size = max(8, 32 // len(found.design)) * min(inputs, 4)
-    shrink = min(0.6, 2 / size ** (1 / max(inputs, 1)))
+    shrink = min(0.6, 2 / size ** (1 / inputs))
     while radius > 2e-5 and not task.deadline.passed():
         before = found.value
         found = sweep(task, found, around(task.space, found.design, radius, size, task.rng))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nextpoint.criteria.objective import Differentiable, Floats
+from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Differentiable
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import random_design
 
@@ -10,7 +11,7 @@ _STARTS, _STEPS = 4, 400
 
 
 def run(task: Task) -> Found:
-    found = []
+    found: list[Found] = []
     while len(found) < _STARTS and not (found and task.deadline.passed()):
         start = random_design(task.space, task.pool.points, task.fallback, task.rng)
         rates = np.full((len(start), 1), 0.04) * task.space.spans

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.criteria.objective import Floats, Objective
+from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Objective
 from nextpoint.space.pools import Pool
 from nextpoint.space.space import Space
 

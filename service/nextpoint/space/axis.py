@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Mask
 
 # Decimal fractions are not exact in binary: 0.7 − 0.4 is a hair short of 0.3, and counts as 0.3.
 SLACK = 1e-9

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.model.cells import column_names, number_in, row_label
 from nextpoint.model.messages import about
 from nextpoint.space.axis import Axis

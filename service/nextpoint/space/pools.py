@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.model.arrays import Floats
+from nextpoint.arrays import Floats
 from nextpoint.space.axis import Axis, beyond
 from nextpoint.space.space import Space
 
@@ -94,7 +94,7 @@ def packing(space: Space, most: int) -> Floats:
     points = space.table if space.table is not None else _dense(space, rng)
     # Sweeping in order packs tightly.
     points = points[np.lexsort(points[:, np.flatnonzero(space.separation)].T[::-1])]
-    chosen = []
+    chosen: list[Floats] = []
     while len(points) and len(chosen) < most:
         chosen.append(points[0])
         points = points[~space.conflicts(points[:1], points)[0]]

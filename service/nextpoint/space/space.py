@@ -8,7 +8,7 @@ import numpy as np
 import scipy.optimize
 import scipy.spatial
 
-from nextpoint.model.arrays import Floats, Indices, Mask
+from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.space.axis import SLACK, Axis
 
 # As a share of a continuous input's range: what counts as the same place for `repeats: false`,
@@ -118,7 +118,7 @@ class Space:
             ((points[:, index, None] - others[:, index]) / self.separation[index]) ** 2
             for index in self._separated
         )
-        return squares < 1 - 2 * SLACK
+        return np.less(squares, 1 - 2 * SLACK)
 
     def projected(self, wanted: Floats, current: Floats) -> Floats:
         """An allowed design near `wanted`. A point that cannot move stays as in `current`, which

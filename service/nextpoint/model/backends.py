@@ -1,4 +1,4 @@
-"""Array types, and the two libraries that one formula can run on."""
+"""The two libraries that one formula can run on."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,18 +9,9 @@ import jax.scipy.special
 import jax.scipy.stats
 import numpy as np
 import scipy.special
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 # A float, a NumPy array or a JAX tracer, depending on the backend.
 Value = Any
-
-
-# For the engine's entry points. Draws that overflow or leave a formula's domain are expected,
-# and are dealt with as values.
-quietly = np.errstate(all="ignore")
 
 
 class Backend(NamedTuple):
