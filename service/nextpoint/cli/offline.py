@@ -43,6 +43,9 @@ def design(
         from nextpoint.experiments import offline
 
         designed = offline.design(spec, rows, count, now, report)
+    for point in designed.stage.points:
+        # Nothing was handed out, so an id would name nothing.
+        point.ClearField("id")
     stage, worth = Stage.from_message(designed.stage), designed.worth
     notes = receipt_notes(Receipt.from_message(designed.receipt)) + stage.notes
     notes = list(dict.fromkeys(notes + (worth.notes if worth else [])))
