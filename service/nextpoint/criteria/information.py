@@ -38,12 +38,13 @@ def _coherent(laplace: LogDet, pool: Floats) -> bool:
 
     Draws in different modes disagree: their slopes differ in sign, or peak at other points.
     """
-    factors = laplace.plain_table(pool)
+    table = laplace.plain_table(pool)
+    factors = table.reshape(*table.shape[:2], -1).transpose(1, 0, 2)
     # In units of each parameter's own size, where it is positive, as the posterior has them.
-    stretch = np.linalg.norm(laplace.draws.basis, axis=1)
-    means = np.einsum("sp,sprc->prc", stretch, factors) / len(factors)
-    squares = np.einsum("sp,sp->p", stretch**2, np.einsum("sprc,sprc->sp", factors, factors))
-    return bool(((means**2).sum(axis=(1, 2)) >= _COHERENT * squares / len(factors)).all())
+    stretch = np.sqrt((laplace.draws.basis**2).sum(axis=1)).T
+    sums = (stretch[:, None] @ factors)[:, 0]
+    squares = (stretch**2 * np.vecdot(factors, factors)).sum(axis=1)
+    return bool((np.vecdot(sums, sums) >= _COHERENT * len(table) * squares).all())
 
 
 def _worth(

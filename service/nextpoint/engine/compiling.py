@@ -8,7 +8,7 @@ import jax
 import platformdirs
 import threadpoolctl
 
-from nextpoint.criteria.overlap import overlap_program
+from nextpoint.criteria.pairs import overlap_program
 from nextpoint.model.model import Model
 
 _CACHE_BYTES = 2**30

@@ -151,15 +151,13 @@ class Distribution(NamedTuple):
         xp = self.backend.xp
         low, high = self.family.support(*self.arguments)
         y = xp.floor(y) if self.family.discrete else y
-        under = False if low is None else y < low if self.family.discrete else y <= low
+        if low is None:
+            return self.family.log_tails(self.backend, y, *self.arguments)
+        under = y < low if self.family.discrete else y <= low
         over = False if high is None else y >= high
         # The value that stands in outside the support keeps the unused gradient finite.
-        inside = y
-        if low is not None:
-            stand_in = (
-                low if self.family.discrete else low + 1 if high is None else (low + high) / 2
-            )
-            inside = xp.where(under | over, stand_in, y)
+        stand_in = low if self.family.discrete else low + 1 if high is None else (low + high) / 2
+        inside = xp.where(under | over, stand_in, y)
         below, above = self.family.log_tails(self.backend, inside, *self.arguments)
         return (
             xp.where(under, -math.inf, xp.where(over, 0.0, below)),

@@ -43,8 +43,12 @@ class Particles:
     def effective_draws(self) -> float:
         return self.independence / float(self.weights @ self.weights)
 
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self.weights)
+
     def pick(self, count: int, rng: np.random.Generator) -> Indices:
-        return systematic(self.weights, count, rng)
+        return _spread(self._cumulative, count, rng)
 
     def resampled(self, count: int, rng: np.random.Generator) -> "Particles":
         chosen = self.pick(count, rng)
@@ -108,7 +112,10 @@ def largest_step(log_weights: Floats, log_ratio: Floats, most: float, share: flo
 
 
 def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
-    cumulative = np.cumsum(weights)
+    return _spread(np.cumsum(weights), count, rng)
+
+
+def _spread(cumulative: Floats, count: int, rng: np.random.Generator) -> Indices:
     return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count))
 
 

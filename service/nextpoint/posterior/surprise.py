@@ -31,18 +31,15 @@ def _tail(data: Data, theta: Floats, weights: Floats, rows: Floats) -> Floats:
     responses = data.model.distributions(theta, unlinked(rows[:, :width]))
     values, kinds = rows[:, width:].T.reshape(2, len(responses), -1)
     tail = np.ones(len(rows))
-    everywhere = np.ones((len(weights), 1))
+    everywhere = np.zeros((len(weights), 1))
     for response, y, kind in zip(responses, values, kinds, strict=True):
-        log_below, log_above = response.log_tails(y)
+        below, above = (weights @ np.exp(log + everywhere) for log in response.log_tails(y))
         if response.family.discrete:
-            log_above = response.log_tails(y - (kind == Kind.EXACT))[1]
-        below, above = (weights @ (np.exp(log) * everywhere) for log in (log_below, log_above))
-        # A reading without noise is certain, though nothing lies above it.
-        above = np.where(
-            (kind == Kind.EXACT) & ~np.any(response.valid() * everywhere, 0), 1.0, above
+            above = weights @ np.exp(response.log_tails(y - (kind == Kind.EXACT))[1] + everywhere)
+        elif not above.all():
+            # A reading without noise is certain, though nothing lies above it.
+            above[~np.any(response.valid() + everywhere, axis=0)] = 1.0
+        tail = np.minimum(
+            tail, np.choose(kind.astype(int), [1, np.minimum(below, above), below, above])
         )
-        tail = np.where(
-            (kind == Kind.EXACT) | (kind == Kind.AT_MOST), np.minimum(tail, below), tail
-        )
-        tail = np.where((kind == Kind.EXACT) | (kind == Kind.ABOVE), np.minimum(tail, above), tail)
-    return np.where(np.isnan(rows).any(axis=1), 1.0, tail)
+    return np.where(np.isnan(rows.sum(axis=1)), 1.0, tail)

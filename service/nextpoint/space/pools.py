@@ -82,16 +82,17 @@ def packing(space: Space, most: int) -> Floats:
     """
     if space.empty:
         return space.with_covariates(np.zeros((0, len(space.axes))))
-    rng = np.random.default_rng(0)
     if (line := space.line) is not None and not len(space.unreachable):
         values = space.axes[line].packed(float(space.separation[line]), most)
         inputs = np.tile([axis.starts[0] for axis in space.axes], (len(values), 1))
         inputs[:, line] = values
         return space.with_covariates(inputs)
     if not space.separation.any():
-        points = make_pool(space, 16, rng).points[:1]
+        points = space.with_covariates(np.array([[axis.starts[0] for axis in space.axes]]))
+        if space.table is not None or len(space.unreachable):
+            points = make_pool(space, 16, np.random.default_rng(0)).points[:1]
         return np.repeat(points, most, axis=0)
-    points = space.table if space.table is not None else _dense(space, rng)
+    points = space.table if space.table is not None else _dense(space)
     # Sweeping in order packs tightly.
     points = points[np.lexsort(points[:, np.flatnonzero(space.separation)].T[::-1])]
     chosen: list[Floats] = []
@@ -112,11 +113,11 @@ def random_design(space: Space, pool: Floats, fallback: Floats, rng: np.random.G
     return np.array(chosen)
 
 
-def _dense(space: Space, rng: np.random.Generator) -> Floats:
+def _dense(space: Space) -> Floats:
     """A fine grid, in step with the gaps."""
     each = max(2, int(100_000 ** (1 / len(space.axes))))
     if each ** len(space.axes) > 200_000:
-        return make_pool(space, 4096, rng).points
+        return make_pool(space, 4096, np.random.default_rng(0)).points
     lines = [
         _along_line(axis, gap, each)[0]
         if axis.continuous or len(axis.starts) > each
