@@ -19,14 +19,17 @@ class Marginal:
         self.effective_draws = effective_draws
         self.mean = float(self.weights @ self.values)
         self.sd = math.sqrt(self.weights @ (self.values - self.mean) ** 2)
-        # Half of each value's weight lies on either side of it.
-        self._cumulative = np.cumsum(self.weights) - self.weights / 2
+        # Half of each value's weight lies on either side of it, out to the edge of a grid's cell.
+        half_steps = np.diff(self.values) / 2
+        ends = self.values[0] - half_steps[0], self.values[-1] + half_steps[-1]
+        self._knots = np.r_[ends[0], self.values, ends[1]]
+        self._cumulative = np.r_[0, np.cumsum(self.weights) - self.weights / 2, 1]
 
     def probability_below(self, value: float) -> float:
-        return float(np.interp(value, self.values, self._cumulative, left=0, right=1))
+        return float(np.interp(value, self._knots, self._cumulative))
 
     def quantile(self, probability: float) -> float:
-        return float(np.interp(probability, self._cumulative, self.values))
+        return float(np.interp(probability, self._cumulative, self._knots))
 
 
 def cell_centres(low: float, high: float, count: int) -> np.ndarray:

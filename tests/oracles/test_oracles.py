@@ -75,6 +75,11 @@ def test_grid_posterior_agrees_with_a_closed_form():
     assert marginals["b"].probability_below(0) == pytest.approx(stats.norm.cdf(-1), abs=0.0001)
 
 
+def test_a_grid_reaches_the_ends_of_its_range():
+    flat = grid_posterior(lambda a: 0 * a, {"a": cell_centres(0, 1, 10)})["a"]
+    assert (flat.probability_below(0.98), flat.quantile(0.01)) == pytest.approx((0.98, 0.01))
+
+
 def test_long_run_agrees_with_a_closed_form():
     def model(count):
         rate = numpyro.sample("rate", distributions.Gamma(2, 1))
