@@ -76,7 +76,8 @@ def assert_within_monte_carlo_error(scores: Mapping[str, float], label: str, rep
         f"{label}: the worst of {len(scores)} comparisons is {scores[worst]:.1f} standard errors"
         f" out ({worst}); the limit is {limit:.1f}"
     )
-    assert not {name: round(z, 1) for name, z in scores.items() if not z <= limit}
+    beyond = {name: round(z, 1) for name, z in scores.items() if not z <= limit}
+    assert not beyond, beyond
 
 
 def assert_moments_agree(

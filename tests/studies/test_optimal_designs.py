@@ -10,7 +10,7 @@ from tests.oracles import fisher, pk, pk_posterior
 from tests.studies.checks import sizes
 from tests.studies.harness import column, example
 
-pytestmark = pytest.mark.parametrize("seeds", sizes(quick=range(2), full=range(10)))
+pytestmark = pytest.mark.parametrize("seeds", sizes(quick=range(8), full=range(40)))
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,12 @@ def test_the_centre_is_found_more_precisely_and_the_intervals_cover(client, repo
         f" {np.median(theirs):.5f}, a ratio of {ratio:.3f} ± {error:.3f}; smaller in {wins}"
     )
 
-    honesty = np.array([posterior["centre"].sd for posterior in posteriors]) / ours
+    reported = np.array([posterior["centre"].sd for posterior in posteriors])
+    honesty = reported / ours
     report(
         f"resonance: reported sd over exact sd has median {np.median(honesty):.3f},"
-        f" range {honesty.min():.2f} to {honesty.max():.2f}"
+        f" range {honesty.min():.2f} to {honesty.max():.2f};"
+        f" by the reported sds the ratio would be {ratio_of_medians(reported, theirs):.3f}"
     )
     covered = {
         name: sum(

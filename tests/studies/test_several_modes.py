@@ -68,7 +68,7 @@ CASES = {
         },
         mean=lambda x, omega, amplitude: amplitude * np.sin(omega * x),
         log_prior=lambda omega, amplitude: 0,
-        axes={"omega": cell_centres(1, 20, 9500), "amplitude": cell_centres(0.5, 1.5, 100)},
+        axes={"omega": cell_centres(1, 20, 9500), "amplitude": cell_centres(0.5, 1.5, 200)},
         draw_truth=lambda rng: {"omega": rng.uniform(1, 20), "amplitude": rng.uniform(0.5, 1.5)},
         ambiguous="omega",
         cuts=np.arange(3, 20, 2),
