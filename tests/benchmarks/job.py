@@ -1,0 +1,60 @@
+"""What each benchmark provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks.timing import Result, Stopwatch
+from tests.studies.harness import Instrument, measure
+
+OURS = "nextpoint, gRPC, warm"
+
+
+@dataclass(frozen=True)
+class Command:
+    """The same job as one call of `nextpoint design`."""
+
+    spec: dict
+    options: Sequence[str] = ()
+    data: Sequence[dict] = ()
+    # Describes the quality of the points that it prints, where one call decides that.
+    score: Callable[[list[dict]], str] = lambda points: ""
+
+
+class Job(ABC):
+    name: str
+    # Says exactly what is inside the timing.
+    timed: str
+    # How many times faster than the first peer we aim to be.
+    target: float
+    # How the repeats are summarised.
+    average: Callable = staticmethod(np.median)
+
+    def __init__(self, repeats: int, optbayesexpt: Path | None = None) -> None:
+        self.repeats = repeats
+        self.optbayesexpt = optbayesexpt
+
+    @abstractmethod
+    def ours(self, client, stopwatch: Stopwatch) -> Result:
+        """Warms the server with other prior numbers, then times it."""
+
+    @abstractmethod
+    def peers(self) -> list[Result]:
+        """The first is the one that the target refers to."""
+
+    @abstractmethod
+    def command(self) -> Command: ...
+
+
+def timed_steps(experiment, instrument: Instrument, steps: int, stopwatch: Stopwatch) -> list[dict]:
+    """Times so many calls of `step`, and gives the readings of every stage that was handed out."""
+    rows = told = measure(experiment.ask().points, instrument, 0)
+    for _ in range(steps):
+        with stopwatch:
+            stage = experiment.step(told)
+        told = measure(stage.points, instrument, len(rows))
+        rows = rows + told
+    return rows
