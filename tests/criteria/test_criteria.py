@@ -91,7 +91,10 @@ def test_fisher_log_det_over_the_prior():
 
 
 def test_a_singular_design_says_so():
-    worth = score(decay(criterion="fisher_log_det"), at(3, 3, name="t")).worth
+    spec = decay(criterion="fisher_log_det")
+    assert score(spec, at(3, name="t")).efficiency is None
+    worth, _, efficiency, _ = score(spec, at(3, 3, name="t"))
+    assert efficiency == 0
     assert worth.rse == {"c0": None, "k": None}
     assert "singular" in worth.notes[0]
 

@@ -207,3 +207,30 @@ def test_an_impossible_reading_is_refused_by_row(response, good, bad):
     assert not Loop(loop.draft.history.problem.spec).tell({"x": 0, "y": good}).notes
     with pytest.raises(InvalidInput, match=f"row 2: the model calls y = {bad} impossible"):
         loop.tell({"x": 0, "y": good}, {"x": 0, "y": bad}, {"x": 0, "y": good})
+
+
+def test_the_tail_of_a_funnel():
+    """Eight schools (Rubin 1981), centred. The group means integrate out in closed form."""
+    y, noise = np.array([[28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+    effect = " + ".join(f"(school == {i}) * t{i}" for i in range(8))
+    spec = {
+        "inputs": {"school": {"values": list(range(8))}},
+        "covariates": {"noise": 10},
+        "parameters": {"mu": "normal(0, 5)", "tau": "halfcauchy(5)"}
+        | {f"t{i}": "normal(mu, tau)" for i in range(8)},
+        "responses": {"y": f"normal({effect}, noise)"},
+    }
+    grid = np.linspace(0.01, 60, 1500)
+    log_density = stats.halfcauchy.logpdf(grid, 0, 5) + [
+        stats.multivariate_normal.logpdf(y, cov=25 + np.diag(noise**2 + tau**2)) for tau in grid
+    ]
+    loop = Loop(spec)
+    loop.tell(*({"school": i, "y": y[i], "noise": noise[i]} for i in range(8)))
+    assert_moments(loop.summary("tau"), *grid_moments(grid, log_density))
+
+
+def test_an_absurd_row_is_flagged_and_breaks_nothing():
+    loop = Loop(line())
+    assert "Do not rely" in loop.tell({"x": 1e150, "y": 1}).notes[-1]
+    assert not loop.diagnostics.reliable
+    assert "Do not rely" in loop.ask().notes[-1]

@@ -48,3 +48,26 @@ def test_a_time_limit_still_gives_an_allowed_design(search):
     assert len(values) == 6
     assert np.diff(values).min() >= 1
     assert "time limit" in stage.notes[0]
+
+
+@pytest.mark.parametrize("search", ["auto", "exchange"])
+def test_a_feature_six_decades_below_the_range_is_found(search):
+    spec = {
+        "inputs": {"dose": {"min": 0, "max": 1e6}},
+        "parameters": {"half": "lognormal(0, 1)", "top": "normal(1, 0.2)"},
+        "responses": {"y": "normal(top * dose / (half + dose), 0.1)"},
+        "design": {"criterion": "fisher_log_det", "at": {"half": 2, "top": 1}, "search": search},
+    }
+    low, high = Loop(spec).points(count=2)[:, 0]
+    assert low == pytest.approx(2, rel=0.02)
+    assert high > 1e5
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_peak_far_narrower_than_the_pools_spacing_is_found(count):
+    spec = {
+        "inputs": {"x": {"min": 0, "max": 10_000}},
+        "parameters": {"centre": "normal(7321.7, 0.02)", "floor": "normal(0, 0.01)"},
+        "responses": {"y": "normal(floor + exp(-(x - centre)^2 / 2), 0.01)"},
+    }
+    assert np.abs(Loop(spec).points(count=count) - 7321.7) == pytest.approx(1, abs=0.15)

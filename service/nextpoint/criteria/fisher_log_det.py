@@ -82,7 +82,7 @@ def _worth(
     names = structure.parameters + structure.quantities
     rse = {n: float(e) if math.isfinite(e) else None for n, e in zip(names, relative, strict=True)}
     error = float(np.mean(utilities, axis=1).std() / math.sqrt(_PARTS - 1))
-    return Worth("fisher_log_det", float(values.mean()), error, rse, notes)
+    return Worth("fisher_log_det", float(values.mean()), error, rse, notes, singular=bool(notes))
 
 
 def _variances(situation: Situation, chosen: Indices, basis: Floats, information: Floats) -> Floats:

@@ -24,6 +24,8 @@ class Worth:
     # Relative standard errors in percent, for Fisher criteria. None where there is no estimate.
     rse: dict[str, float | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The utility stands in for minus infinity.
+    singular: bool = False
 
 
 class Criterion(NamedTuple):

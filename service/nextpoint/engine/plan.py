@@ -13,7 +13,7 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.engine.problem import DEFAULT_TIME_LIMIT, MAX_PLAN, Problem, no_room
 from nextpoint.model.messages import listing
 from nextpoint.search.task import Deadline, Task
-from nextpoint.space.pools import Pool, make_pool, packing
+from nextpoint.space.pools import Pool, make_pool, packing, snapped
 from nextpoint.space.space import Space
 from nextpoint_client.errors import Infeasible
 
@@ -121,9 +121,9 @@ def make_task(
 ) -> Task:
     deadline = Deadline(problem.spec.design.time_limit or DEFAULT_TIME_LIMIT)
     chained = problem.model.structure.lagged
-    pool = make_pool(space, 40 if chained else 256 if len(fallback) == 1 else 128, rng)
-    if pool.spacing and not chained:
-        pool = _with_recent(pool, space, situation)
+    pool = make_pool(space, 40 if chained else 232 if len(fallback) == 1 else 112, rng)
+    if pool.spacing and space.table is None:
+        pool = _with_hints(pool, space, situation, rng)
     if not len(pool.points):
         pool = pool._replace(points=fallback)
     objective = problem.criterion.objective(situation, pool.points, len(fallback), rng)
@@ -154,18 +154,19 @@ def _horizon(problem: Problem, batch: int, left: float) -> int:
     return min(batch + 2 * len(problem.model.structure.parameters), MAX_PLAN)
 
 
-def _with_recent(pool: Pool, space: Space, situation: Situation) -> Pool:
-    """A feature narrower than the pool's spacing stays in view once a reading has found it."""
-    recent = situation.readings.settings[-8:, : len(space.axes)]
-    if space.table is not None or space.separation.any() or not len(recent):
-        return pool
-    allowed = space.clear(recent) & np.all(
-        [a.allows(x) for a, x in zip(space.axes, recent.T, strict=True)], axis=0
-    )
-    snapped = [axis.nearest(x) for axis, x in zip(space.axes, recent[allowed].T, strict=True)]
-    return pool._replace(
-        points=np.vstack([pool.points, space.with_covariates(np.column_stack(snapped))])
-    )
+def _with_hints(pool: Pool, space: Space, situation: Situation, rng: np.random.Generator) -> Pool:
+    """Keeps in view a feature that is narrower than the pool's spacing.
+
+    The latest readings may have found it, or a parameter may be its position on the input.
+    """
+    hints = situation.readings.settings[-6:, : len(space.axes)]
+    if len(space.axes) == 1:
+        values = situation.theta.take(situation.particles.pick(6, rng), 1)
+        narrow = np.ptp(values, axis=1) < 8 * pool.spacing * space.spans[0]
+        values = values[narrow].ravel()
+        values = values[(values > space.axes[0].starts[0]) & (values < space.axes[0].ends[-1])]
+        hints = np.vstack([hints, values[:: 1 + len(values) // 19, None]])
+    return pool._replace(points=np.vstack([pool.points, snapped(space, hints)]))
 
 
 def _precise_enough(problem: Problem, situation: Situation) -> str | None:

@@ -80,9 +80,10 @@ def score(spec: Spec, points: Sequence[Row], rows: Sequence[Row], progress: Prog
     if not broken and worth.utility > best.utility:
         best = worth
     size = len(problem.aim.targets or problem.model.structure.parameters)
-    return Scored(
-        worth, best, problem.criterion.efficiency(worth.utility, best.utility, size), notes
-    )
+    if best.singular:
+        return Scored(worth, best, None, notes)
+    efficiency = problem.criterion.efficiency(worth.utility, best.utility, size)
+    return Scored(worth, best, 0.0 if worth.singular else efficiency, notes)
 
 
 def _told(spec: Spec, rows: Sequence[Row]) -> tuple[Draft, Receipt]:

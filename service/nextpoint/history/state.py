@@ -154,10 +154,10 @@ class History:
         if model.clock is not None:
             name = model.structure.inputs[model.clock]
             low, high = ranges.get(model.clock, (-math.inf, math.inf))
-            passed = [self._table[:, -1].max(initial=low)]
+            passed = [float(self._table[:, -1].max(initial=low))]
             passed += [point["inputs"][name] for point in self.pending.values()]
             passed += [] if now is None else [now + self.problem.spec.design.lead_time]
-            ranges[model.clock] = float(max(passed)), high
+            ranges[model.clock] = max(passed), high
         unreachable = self.settings_of(self._unreachable)
         values = np.array(self.covariates(covariates), float)
         return Standing(self.spent, ranges, unreachable, values, turn=len(self.points))

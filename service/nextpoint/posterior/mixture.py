@@ -8,7 +8,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.posterior.particles import moments, systematic
 
-_FITTED_POINTS = 1024
+_FITTED_POINTS = 512
 _ITERATIONS = 4
 
 
@@ -65,7 +65,7 @@ def fit_mixture(
     if components == 1:
         return Mixture(np.ones(1), mean[None], root[None])
     dimensions = len(points)
-    count = max(_FITTED_POINTS, 16 * components * dimensions)
+    count = max(_FITTED_POINTS, 32 * components * dimensions)
     chosen = points.take(systematic(weights, min(count, len(weights)), rng), 1)
     white = np.linalg.inv(root) @ (chosen - mean[:, None])
     shares = _nearest_seed(white, components, rng)

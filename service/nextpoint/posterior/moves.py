@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.posterior.mixture import Mixture, fit_mixture
 
 # Richer proposals cost more, so each is tried only when the one before is often rejected.
@@ -24,8 +24,34 @@ class Walkers(NamedTuple):
     def log_target(self, temperature: float) -> Floats:
         return self.settled + temperature * self.incoming
 
+    def take(self, chosen: Indices) -> "Walkers":
+        return Walkers(*(array.take(chosen, -1) for array in self))
+
 
 Evaluate = Callable[[Floats], Walkers]
+
+
+class Crossed(NamedTuple):
+    """A proposal for each of two groups of walkers, fitted to the other group.
+
+    A proposal fitted to a walker's own position lures it away too easily, and that thins the
+    tails and the small modes.
+    """
+
+    first: Mixture
+    second: Mixture
+    split: int
+
+    def log_density(self, positions: Floats) -> Floats:
+        head, tail = positions[:, : self.split], positions[:, self.split :]
+        return np.concatenate([self.first.log_density(head), self.second.log_density(tail)])
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        parts = zip(self[:2], np.hsplit(rng.standard_normal(shape), [self.split]), strict=True)
+        # Draws come grouped by component, and no walker's proposal may depend on where it is.
+        return np.hstack(
+            [m.draw(z, rng.random()).take(rng.permutation(z.shape[1]), 1) for m, z in parts]
+        )
 
 
 def renew(
@@ -36,8 +62,7 @@ def renew(
     Independent proposals also move weight between modes, which local steps never would.
     """
     dimensions, count = walkers.positions.shape
-    even = np.full(count, 1 / count)
-    richest = max(1, count // (dimensions + 1) ** 2 // 2)
+    richest = max(1, count // (dimensions + 1) ** 2 // 4)
     renewed = np.zeros(count, bool)
     acceptance, level = 1.0, 0
     for sweep in range(_MOST_SWEEPS):
@@ -47,12 +72,14 @@ def renew(
                 walkers = _differential_step(walkers, evaluate, temperature, rng)
         if sweep == 0 or struggling:
             level = min(level + struggling, len(_COMPONENTS) - 1)
-            fitted = fit_mixture(walkers.positions, even, min(_COMPONENTS[level], richest), rng)
-            proposal = fitted.defended(0.08, 1 + 3 / dimensions**0.5)
+            order, split = _two_groups(walkers.positions, sweep)
+            walkers, renewed = walkers.take(order), renewed[order]
+            proposal = _crossed(walkers.positions, split, min(_COMPONENTS[level], richest), rng)
             log_proposal = proposal.log_density(walkers.positions)
-        walkers, log_proposal, accepted = _independent_step(
-            walkers, log_proposal, proposal, evaluate, temperature, rng
-        )
+        proposed = evaluate(proposal.draw(walkers.positions.shape, rng))
+        log_new = proposal.log_density(proposed.positions)
+        walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
+        log_proposal = np.where(accepted, log_new, log_proposal)
         renewed |= accepted
         acceptance = accepted.mean()
         if renewed.mean() >= goal:
@@ -60,20 +87,20 @@ def renew(
     return walkers, float(renewed.mean())
 
 
-def _independent_step(
-    walkers: Walkers,
-    log_proposal: Floats,
-    proposal: Mixture,
-    evaluate: Evaluate,
-    temperature: float,
-    rng: np.random.Generator,
-) -> tuple[Walkers, Floats, Mask]:
-    draws = proposal.draw(rng.standard_normal(walkers.positions.shape), rng.random())
-    # Draws come grouped by component, and no walker's proposal may depend on where it is.
-    proposed = evaluate(draws.take(rng.permutation(draws.shape[1]), 1))
-    log_new = proposal.log_density(proposed.positions)
-    walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
-    return walkers, np.where(accepted, log_new, log_proposal), accepted
+def _two_groups(positions: Floats, sweep: int) -> tuple[Indices, int]:
+    """Splits by a far binary digit of the position, so that copies of one walker stay together."""
+    side = (np.ascontiguousarray(positions[0]).view(np.int64) >> (sweep % 8)) & 1 == 1
+    if not 0.2 < side.mean() < 0.8:
+        side = np.arange(len(side)) % 2 == 1
+    return np.concatenate([np.flatnonzero(side), np.flatnonzero(~side)]), int(side.sum())
+
+
+def _crossed(positions: Floats, split: int, components: int, rng: np.random.Generator) -> Crossed:
+    def fitted(group: Floats) -> Mixture:
+        even = np.full(group.shape[1], 1 / group.shape[1])
+        return fit_mixture(group, even, components, rng).defended(0.08, 1 + 3 / len(group) ** 0.5)
+
+    return Crossed(fitted(positions[:, split:]), fitted(positions[:, :split]), split)
 
 
 def _differential_step(

@@ -32,7 +32,10 @@ def applies(data: Data) -> bool:
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
     """Replaces the particles with draws from the posterior given the first `end` rows."""
-    particles = _run(particles, data, end, rng)
+    first = _run(particles, data, end, rng)
+    if not np.isfinite(first.log_density).all():
+        return replace(particles, independence=0.0)
+    particles = first
     if particles.r_hat <= GOOD_R_HAT:
         return particles
     # Chains that stalled far below the others start again from those, on a better scale.

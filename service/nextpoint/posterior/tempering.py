@@ -102,8 +102,7 @@ def _temper(
         log_evidence += log_total
         if enough:
             break
-        chosen = systematic(np.exp(log_weights), count, rng)
-        walkers = Walkers(*(array.take(chosen, -1) for array in walkers))
+        walkers = walkers.take(systematic(np.exp(log_weights), count, rng))
         goal = 0.9 if temperature == 1 else 0.8
         walkers, renewed = renew(
             walkers, evaluator(data, settled, incoming), temperature, goal, rng

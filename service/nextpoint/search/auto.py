@@ -6,7 +6,7 @@ from nextpoint.criteria.objective import Differentiable
 from nextpoint.search.exchange import explore, sweep, zoom
 from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task
-from nextpoint.space.pools import beside
+from nextpoint.space.pools import beside, neighbourhoods
 
 # Exchange fits the objective's own few draws by about this much, and SGD does not.
 _OVERFIT = 0.01
@@ -30,13 +30,9 @@ def run(task: Task) -> Found:
 
 
 def _polish(task: Task, found: Found, stochastic: bool) -> Found:
-    space = task.space
-    lows = np.array([axis.low for axis in space.axes])
-    # Near the start of a range the pool is finer, and so are the steps.
-    fine = 0.1 * (found.design[:, : len(lows)] - lows) + 1e-5 * space.spans
-    rates = np.minimum(0.4 * task.pool.spacing * space.spans, fine)
-    steps, decay = (24 * len(lows), 0.1) if stochastic else (200, 1e-3)
-    return ascend(task, found.design, rates, min(steps, 200), decay)
+    rates = 0.25 * neighbourhoods(task.space, task.pool, found.design)
+    steps, decay = (min(24 * rates.shape[1], 200), 0.15) if stochastic else (200, 1e-3)
+    return ascend(task, found.design, rates, steps, decay)
 
 
 AUTO = Search(run, needs_coordinates=False)

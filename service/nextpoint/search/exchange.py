@@ -4,7 +4,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.search.task import Found, Search, Task, best_of
-from nextpoint.space.pools import around, random_design
+from nextpoint.space.pools import around, neighbourhoods, random_design
 
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7
@@ -57,16 +57,17 @@ def zoom(task: Task, found: Found) -> Found:
     """Exchanges within ever smaller neighbourhoods, where the pool was not the whole space."""
     if not task.pool.spacing:
         return found
-    radius, inputs = task.pool.spacing, len(task.space.axes)
+    inputs = len(task.space.axes)
     size = max(8, 32 // len(found.design)) * min(inputs, 4)
     shrink = min(0.6, 2 / size ** (1 / inputs))
-    while radius > 2e-5 and not task.deadline.passed():
-        before = found.value
-        found = sweep(task, found, around(task.space, found.design, radius, size, task.rng))
-        # A closer look is not worth its cost once the last one changed nothing that matters.
-        if radius < 2e-3 and found.value - before < 1e-4 * min(1.0, abs(before)):
-            break
-        radius *= shrink
+    share, idle = 1.0, 0
+    # A closer look is not worth its cost once two in a row have changed nothing that matters.
+    while share * task.pool.spacing > 1e-6 and idle < 2 and not task.deadline.passed():
+        before, reach = found.value, share * neighbourhoods(task.space, task.pool, found.design)
+        found = sweep(task, found, around(task.space, found.design, reach, size, task.rng))
+        close = share * task.pool.spacing < 0.01
+        idle = idle + 1 if close and found.value - before < 1e-4 * min(1.0, abs(before)) else 0
+        share *= shrink
     return found
 
 

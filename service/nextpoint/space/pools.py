@@ -51,18 +51,28 @@ def make_pool(space: Space, size: int, rng: np.random.Generator) -> Pool:
     return Pool(_allowed(space, inputs), count ** (-1 / len(axes)))
 
 
+def neighbourhoods(space: Space, pool: Pool, design: Floats) -> Floats:
+    """[points, inputs]: how far the pool's next points are. It is finer at the start of a range."""
+    even = np.tile(pool.spacing * space.spans, (len(design), 1))
+    if len(space.axes) > 1:
+        return even
+    return np.minimum(
+        even, 2 * (design[:, :1] - space.axes[0].low) + space.gaps + 1e-9 * space.spans
+    )
+
+
 def around(
-    space: Space, design: Floats, radius: float, size: int, rng: np.random.Generator
+    space: Space, design: Floats, reach: Floats, size: int, rng: np.random.Generator
 ) -> Floats:
-    """About `size` allowed points near each point of the design, within a share of the range."""
+    """About `size` allowed points within `reach` ([points, inputs]) of each point of the design."""
     inputs = len(space.axes)
     if space.table is not None:
         scale = space.table.std(axis=0) + 1e-300
         distances = [(((space.table - point) / scale) ** 2).sum(axis=1) for point in design]
         return space.table[np.unique([np.argsort(d)[: 4 * size] for d in distances])]
     levels = np.linspace(0, 1, size)[:, None] if inputs == 1 else _even_levels(size, inputs, rng)
-    moved = (design[:, None, :inputs] + (2 * levels - 1) * radius * space.spans).reshape(-1, inputs)
-    return _snapped(space, moved)
+    moved = (design[:, None, :inputs] + (2 * levels - 1) * reach[:, None]).reshape(-1, inputs)
+    return snapped(space, moved)
 
 
 def beside(space: Space, design: Floats) -> Floats:
@@ -72,7 +82,7 @@ def beside(space: Space, design: Floats) -> Floats:
     moved = np.tile(design[:, : len(space.axes)], (2, 1))
     gap = float(space.separation[line])
     moved[:, line] = np.concatenate([beyond(design[:, line], gap), beyond(design[:, line], -gap)])
-    return _snapped(space, moved)
+    return snapped(space, moved)
 
 
 def packing(space: Space, most: int) -> Floats:
@@ -131,7 +141,7 @@ def _along_line(axis: Axis, gap: float, size: int) -> tuple[Floats, float]:
     """About `size` values, and the distance between them."""
     lengths = axis.ends - axis.starts
     # Most curves change fastest just after their start, so that end gets a finer look.
-    early = axis.low + axis.span / size * 0.6 ** np.arange(size // 10)
+    early = axis.low + axis.span / size * np.geomspace(0.5, 1e-6, min(size // 8, 32))
     early = early[early >= axis.starts[0]]
     if not lengths.any() or len(lengths) > size // 4:
         step = (axis.ends[-1] - axis.starts[0]) / size
@@ -155,7 +165,8 @@ def _even_levels(count: int, dimensions: int, rng: np.random.Generator) -> Float
     return (rng.random(dimensions) + np.arange(count)[:, None] * steps) % 1
 
 
-def _snapped(space: Space, inputs: Floats) -> Floats:
+def snapped(space: Space, inputs: Floats) -> Floats:
+    """The allowed points nearest to some inputs, less those that are too close to earlier ones."""
     columns = [axis.nearest(column) for axis, column in zip(space.axes, inputs.T, strict=True)]
     return _allowed(space, np.column_stack(columns))
 
