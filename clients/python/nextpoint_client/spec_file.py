@@ -15,19 +15,13 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from nextpoint_client.documents import DUPLICATE, MAX_TEXT_BYTES, parse_document
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.tables import read_rows, to_row
+from nextpoint_client.tables import read_matrix, read_rows, to_row
 from nextpoint_client.text_files import FilePath, read_text
-from nextpoint_client.v1.spec_pb2 import Row, Spec
+from nextpoint_client.v1.spec_pb2 import Numbers, Row, Spec
 from nextpoint_client.values import as_number, as_text, as_whole, unwrap, wrong_type
 
-_NOT_SUPPORTED_YET = (
-    "individual",
-    "odes",
-    "doses",
-    "field",
-    "design.subjects",
-    "design.stop.max_sd",
-)
+_NOT_SUPPORTED_YET = ("individual", "odes", "doses", "design.subjects")
+_ONE_OR_A_LIST = ("field.length", "field.trend", "field.trend_mean", "field.trend_sd")
 _UNSIGNED_BITS = {FieldDescriptor.TYPE_UINT32: 32, FieldDescriptor.TYPE_UINT64: 64}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _BASED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,30}|0o[0-7]{1,30}")
@@ -99,9 +93,14 @@ def _fill_repeated(
 ) -> None:
     kind = field.message_type
     if kind is None:
+        if path in _ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
+            value = [value]
         target.extend(_scalar(field, item, where) for item, where in _items(value, path))
     elif kind is Row.DESCRIPTOR:
         target.extend(_table(value, path, folder))
+    elif kind is Numbers.DESCRIPTOR:
+        for row in _matrix(value, path, folder):
+            target.add(values=row)
     elif "name" in kind.fields_by_name:
         # Named things are written as a mapping. Those with one other field give it bare.
         others = [other for other in kind.fields if other.name != "name"]
@@ -168,6 +167,15 @@ def _table(value: object, path: str, folder: Path | None) -> list[Row]:
         # Protobuf cannot tell an empty table from none, which would allow every point.
         raise InvalidInput(f"{path}: the table has no rows.")
     return rows
+
+
+def _matrix(value: object, path: str, folder: Path | None) -> list[list[float]]:
+    if isinstance(value, str | os.PathLike) and folder is not None:
+        return read_matrix(folder / value)
+    return [
+        [as_number(_resolved(cell), place) for cell, place in _items(row, where)]
+        for row, where in _items(value, path)
+    ]
 
 
 def _scalar(field: FieldDescriptor, value: object, path: str) -> object:

@@ -26,6 +26,12 @@ def parse_rows(text: str, path: FilePath) -> list[Row]:
         raise InvalidInput(f"{path}: {error}") from None
 
 
+def read_matrix(path: FilePath) -> list[list[float]]:
+    """Reads a table of numbers alone."""
+    lines = read_text(path, MAX_TABLE_BYTES).splitlines()
+    return [[float(cell) for cell in line.split(",")] for line in lines]
+
+
 def to_rows(mappings: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Rows from mappings of numbers of any type, text, or None for an empty cell."""
     if isinstance(mappings, str | bytes | Mapping) or not isinstance(mappings, Iterable):

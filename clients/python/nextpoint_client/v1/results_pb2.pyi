@@ -74,6 +74,7 @@ class Experiment(_message.Message):
     PENDING_COUNT_FIELD_NUMBER: _builtins.int
     BUDGET_SPENT_FIELD_NUMBER: _builtins.int
     NARROWED_FIELD_NUMBER: _builtins.int
+    COST_SPENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Given by the server."""
     name: _builtins.str
@@ -86,6 +87,8 @@ class Experiment(_message.Message):
     """Points that await a result."""
     budget_spent: _builtins.int
     """Points of the budget that are pending or measured."""
+    cost_spent: _builtins.float
+    """What the pending and measured points cost, where sites have a cost."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -110,12 +113,15 @@ class Experiment(_message.Message):
         pending_count: _builtins.int = ...,
         budget_spent: _builtins.int = ...,
         narrowed: _abc.Iterable[_spec_pb2.Input] | None = ...,
+        cost_spent: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_spent", b"budget_spent", "create_time", b"create_time", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "budget_spent", b"budget_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__cost_spent: _TypeAlias = _typing.Literal["cost_spent"]  # noqa: Y015
+    _WhichOneofArgType__cost_spent: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_spent) -> _WhichOneofReturnType__cost_spent | None: ...
 
 Global___Experiment: _TypeAlias = Experiment  # noqa: Y015
 
@@ -170,6 +176,9 @@ class Stage(_message.Message):
     LATER_FIELD_NUMBER: _builtins.int
     UTILITY_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    PROVED_FIELD_NUMBER: _builtins.int
+    GAP_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
     done: _builtins.bool
     """No points, because the experiment is over."""
     waiting: _builtins.bool
@@ -178,9 +187,15 @@ class Stage(_message.Message):
     """Why it is done or waiting."""
     utility: _builtins.float
     """The search's own quick estimate of what `points` are worth, in the criterion's units."""
+    proved: _builtins.bool
+    """Whether branch and bound proved that no design is better. Unset for other searches."""
+    gap: _builtins.float
+    """The most by which any design's utility can exceed this one's. Set along with `proved`."""
+    cost: _builtins.float
+    """What the points cost together, where sites have a cost."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
-        """The points handed out, earliest first where there is a clock."""
+        """The points handed out, earliest first under a clock, and by sensor where sensors travel."""
 
     @_builtins.property
     def later(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
@@ -200,13 +215,29 @@ class Stage(_message.Message):
         later: _abc.Iterable[Global___Point] | None = ...,
         utility: _builtins.float | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        proved: _builtins.bool | None = ...,
+        gap: _builtins.float | None = ...,
+        cost: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "utility", b"utility"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "gap", b"gap", "proved", b"proved", "utility", b"utility"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "done", b"done", "later", b"later", "notes", b"notes", "points", b"points", "reason", b"reason", "utility", b"utility", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "done", b"done", "gap", b"gap", "later", b"later", "notes", b"notes", "points", b"points", "proved", b"proved", "reason", b"reason", "utility", b"utility", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    _WhichOneofReturnType__gap: _TypeAlias = _typing.Literal["gap"]  # noqa: Y015
+    _WhichOneofArgType__gap: _TypeAlias = _typing.Literal["_gap", b"_gap"]  # noqa: Y015
+    _WhichOneofReturnType__proved: _TypeAlias = _typing.Literal["proved"]  # noqa: Y015
+    _WhichOneofArgType__proved: _TypeAlias = _typing.Literal["_proved", b"_proved"]  # noqa: Y015
     _WhichOneofReturnType__utility: _TypeAlias = _typing.Literal["utility"]  # noqa: Y015
     _WhichOneofArgType__utility: _TypeAlias = _typing.Literal["_utility", b"_utility"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gap) -> _WhichOneofReturnType__gap | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__proved) -> _WhichOneofReturnType__proved | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__utility) -> _WhichOneofReturnType__utility | None: ...
 
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
@@ -357,8 +388,11 @@ class Diagnostics(_message.Message):
     R_HAT_FIELD_NUMBER: _builtins.int
     LOG_EVIDENCE_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    TRUNCATION_ERROR_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`prior`, `particles` or `nuts`."""
+    """`prior`, `particles` or `nuts`; for a field, `conjugate` or `mcmc`."""
     reliable: _builtins.bool
     """False if the sampler's own checks failed; the notes say which."""
     effective_draws: _builtins.float
@@ -367,6 +401,12 @@ class Diagnostics(_message.Message):
     """The worst split R-hat, where NUTS was used."""
     log_evidence: _builtins.float
     """The log marginal likelihood, where it is known."""
+    basis: _builtins.str
+    """How a field is represented: `exact`, `nystrom`, `haar` or `fourier`."""
+    rank: _builtins.int
+    """The number of terms of its expansion."""
+    truncation_error: _builtins.float
+    """The share of the process's variance that the expansion leaves out."""
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Things that the experimenter should know, such as several modes."""
@@ -380,19 +420,30 @@ class Diagnostics(_message.Message):
         r_hat: _builtins.float | None = ...,
         log_evidence: _builtins.float | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        basis: _builtins.str = ...,
+        rank: _builtins.int | None = ...,
+        truncation_error: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "log_evidence", b"log_evidence", "r_hat", b"r_hat"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "log_evidence", b"log_evidence", "r_hat", b"r_hat", "rank", b"rank", "truncation_error", b"truncation_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "effective_draws", b"effective_draws", "log_evidence", b"log_evidence", "method", b"method", "notes", b"notes", "r_hat", b"r_hat", "reliable", b"reliable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "basis", b"basis", "effective_draws", b"effective_draws", "log_evidence", b"log_evidence", "method", b"method", "notes", b"notes", "r_hat", b"r_hat", "rank", b"rank", "reliable", b"reliable", "truncation_error", b"truncation_error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__log_evidence: _TypeAlias = _typing.Literal["log_evidence"]  # noqa: Y015
     _WhichOneofArgType__log_evidence: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence"]  # noqa: Y015
     _WhichOneofReturnType__r_hat: _TypeAlias = _typing.Literal["r_hat"]  # noqa: Y015
     _WhichOneofArgType__r_hat: _TypeAlias = _typing.Literal["_r_hat", b"_r_hat"]  # noqa: Y015
+    _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
+    _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
+    _WhichOneofReturnType__truncation_error: _TypeAlias = _typing.Literal["truncation_error"]  # noqa: Y015
+    _WhichOneofArgType__truncation_error: _TypeAlias = _typing.Literal["_truncation_error", b"_truncation_error"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__log_evidence) -> _WhichOneofReturnType__log_evidence | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__r_hat) -> _WhichOneofReturnType__r_hat | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rank) -> _WhichOneofReturnType__rank | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__truncation_error) -> _WhichOneofReturnType__truncation_error | None: ...
 
 Global___Diagnostics: _TypeAlias = Diagnostics  # noqa: Y015
 
@@ -468,6 +519,80 @@ class Prediction(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reading_q975) -> _WhichOneofReturnType__reading_q975 | None: ...
 
 Global___Prediction: _TypeAlias = Prediction  # noqa: Y015
+
+@_typing.final
+class Map(_message.Message):
+    """A field's noise-free value at many places."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUTS_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    DIAGNOSTICS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Column]:
+        """The places: a column for each input."""
+
+    @_builtins.property
+    def mean(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The posterior mean at each."""
+
+    @_builtins.property
+    def sd(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The posterior standard deviation at each."""
+
+    @_builtins.property
+    def diagnostics(self) -> Global___Diagnostics:
+        """Those of the posterior behind it."""
+
+    def __init__(
+        self,
+        *,
+        inputs: _abc.Iterable[_spec_pb2.Column] | None = ...,
+        mean: _abc.Iterable[_builtins.float] | None = ...,
+        sd: _abc.Iterable[_builtins.float] | None = ...,
+        diagnostics: Global___Diagnostics | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["diagnostics", b"diagnostics"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["diagnostics", b"diagnostics", "inputs", b"inputs", "mean", b"mean", "sd", b"sd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Map: _TypeAlias = Map  # noqa: Y015
+
+@_typing.final
+class Removal(_message.Message):
+    """A sensor that could go, once those before it in the list have gone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUTS_FIELD_NUMBER: _builtins.int
+    LOSS_FIELD_NUMBER: _builtins.int
+    UTILITY_FIELD_NUMBER: _builtins.int
+    loss: _builtins.float
+    """The utility that goes with it, in the criterion's units."""
+    utility: _builtins.float
+    """The utility of the sensors that remain."""
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
+        """Its inputs."""
+
+    def __init__(
+        self,
+        *,
+        inputs: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        loss: _builtins.float = ...,
+        utility: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "loss", b"loss", "utility", b"utility"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Removal: _TypeAlias = Removal  # noqa: Y015
 
 @_typing.final
 class Event(_message.Message):

@@ -33,6 +33,11 @@ class Spec(_message.Message):
     DEFINE_FIELD_NUMBER: _builtins.int
     RESPONSES_FIELD_NUMBER: _builtins.int
     DESIGN_FIELD_NUMBER: _builtins.int
+    FIELD_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    FORBIDDEN_FIELD_NUMBER: _builtins.int
+    EXISTING_FIELD_NUMBER: _builtins.int
+    CANDIDATE_COLUMNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A label for people."""
     seed: _builtins.int
@@ -65,6 +70,26 @@ class Spec(_message.Message):
     def design(self) -> Global___Design:
         """How points are chosen."""
 
+    @_builtins.property
+    def field(self) -> Global___Field:
+        """A Gaussian-process model, in place of `parameters` and `responses`."""
+
+    @_builtins.property
+    def region(self) -> _containers.RepeatedCompositeFieldContainer[Global___Polygon]:
+        """New points lie inside one of these, edges included."""
+
+    @_builtins.property
+    def forbidden(self) -> Global___Forbidden:
+        """Where no new point may be."""
+
+    @_builtins.property
+    def existing(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
+        """A field's sensors that are in place already. Each counts like a pending point until it is read."""
+
+    @_builtins.property
+    def candidate_columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
+        """The candidates by column, in place of `candidates`: the form for long tables."""
+
     def __init__(
         self,
         *,
@@ -77,14 +102,207 @@ class Spec(_message.Message):
         define: _abc.Iterable[Global___Formula] | None = ...,
         responses: _abc.Iterable[Global___Formula] | None = ...,
         design: Global___Design | None = ...,
+        field: Global___Field | None = ...,
+        region: _abc.Iterable[Global___Polygon] | None = ...,
+        forbidden: Global___Forbidden | None = ...,
+        existing: _abc.Iterable[Global___Row] | None = ...,
+        candidate_columns: _abc.Iterable[Global___Column] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "covariates", b"covariates", "define", b"define", "design", b"design", "inputs", b"inputs", "name", b"name", "parameters", b"parameters", "responses", b"responses", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "covariates", b"covariates", "define", b"define", "design", b"design", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "inputs", b"inputs", "name", b"name", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Spec: _TypeAlias = Spec  # noqa: Y015
+
+@_typing.final
+class Field(_message.Message):
+    """Trend regressors plus a Gaussian process. Text is a number, an expression or a prior."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    KERNEL_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    NOISE_SD_FIELD_NUMBER: _builtins.int
+    TREND_FIELD_NUMBER: _builtins.int
+    TREND_MEAN_FIELD_NUMBER: _builtins.int
+    TREND_SD_FIELD_NUMBER: _builtins.int
+    TRANSFORM_FIELD_NUMBER: _builtins.int
+    COVARIANCE_FIELD_NUMBER: _builtins.int
+    VARIANCE_SCALE_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    response: _builtins.str
+    """The name of what is measured."""
+    kernel: _builtins.str
+    """`squared_exponential`, `matern12`, `matern32` or `matern52`."""
+    sd: _builtins.str
+    """The standard deviation of the process."""
+    noise_sd: _builtins.str
+    """That of a reading's noise. An expression in covariates gives each reading its own."""
+    transform: _builtins.str
+    """`log` models the logarithm of the response."""
+    variance_scale: _builtins.str
+    """`inverse_gamma(a, b)`: one unknown that multiplies every variance."""
+    basis: _builtins.str
+    """`auto` (the default), `nystrom`, `haar`, `fourier` or `exact`."""
+    rank: _builtins.int
+    """The number of terms of the expansion; chosen automatically by default."""
+    @_builtins.property
+    def length(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One length for all inputs, or one for each, in their order."""
+
+    @_builtins.property
+    def trend(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The regressors: expressions in the inputs and covariates."""
+
+    @_builtins.property
+    def trend_mean(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The prior mean of the coefficients: one for all, or one for each; 0 by default."""
+
+    @_builtins.property
+    def trend_sd(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their prior standard deviation: one for all, or one for each."""
+
+    @_builtins.property
+    def covariance(self) -> _containers.RepeatedCompositeFieldContainer[Global___Numbers]:
+        """The rows of a covariance matrix, in place of a kernel. The one input is `site`, counted from 0."""
+
+    def __init__(
+        self,
+        *,
+        response: _builtins.str = ...,
+        kernel: _builtins.str = ...,
+        length: _abc.Iterable[_builtins.str] | None = ...,
+        sd: _builtins.str = ...,
+        noise_sd: _builtins.str = ...,
+        trend: _abc.Iterable[_builtins.str] | None = ...,
+        trend_mean: _abc.Iterable[_builtins.str] | None = ...,
+        trend_sd: _abc.Iterable[_builtins.str] | None = ...,
+        transform: _builtins.str = ...,
+        covariance: _abc.Iterable[Global___Numbers] | None = ...,
+        variance_scale: _builtins.str = ...,
+        basis: _builtins.str = ...,
+        rank: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rank", b"_rank", "rank", b"rank"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rank", b"_rank", "basis", b"basis", "covariance", b"covariance", "kernel", b"kernel", "length", b"length", "noise_sd", b"noise_sd", "rank", b"rank", "response", b"response", "sd", b"sd", "transform", b"transform", "trend", b"trend", "trend_mean", b"trend_mean", "trend_sd", b"trend_sd", "variance_scale", b"variance_scale"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
+    _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rank) -> _WhichOneofReturnType__rank | None: ...
+
+Global___Field: _TypeAlias = Field  # noqa: Y015
+
+@_typing.final
+class Numbers(_message.Message):
+    """One row of a matrix."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The entries."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Numbers: _TypeAlias = Numbers  # noqa: Y015
+
+@_typing.final
+class Column(_message.Message):
+    """One column of a table of numbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its heading."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """From the top. NaN is an empty cell."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Column: _TypeAlias = Column  # noqa: Y015
+
+@_typing.final
+class Polygon(_message.Message):
+    """An area, in longitude and latitude if inputs are marked so, else in the first two that are no clock."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Numbers]:
+        """The outline, then any holes. Each lists its corners as x, y, x, y and so on."""
+
+    def __init__(
+        self,
+        *,
+        rings: _abc.Iterable[Global___Numbers] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rings", b"rings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Polygon: _TypeAlias = Polygon  # noqa: Y015
+
+@_typing.final
+class Forbidden(_message.Message):
+    """Places that are ruled out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SITES_FIELD_NUMBER: _builtins.int
+    AREAS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
+        """Single sites, by their inputs."""
+
+    @_builtins.property
+    def areas(self) -> _containers.RepeatedCompositeFieldContainer[Global___Polygon]:
+        """Areas, edges included."""
+
+    def __init__(
+        self,
+        *,
+        sites: _abc.Iterable[Global___Row] | None = ...,
+        areas: _abc.Iterable[Global___Polygon] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["areas", b"areas", "sites", b"sites"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Forbidden: _TypeAlias = Forbidden  # noqa: Y015
 
 @_typing.final
 class Input(_message.Message):
@@ -102,6 +320,8 @@ class Input(_message.Message):
     MIN_GAP_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     CLOCK_FIELD_NUMBER: _builtins.int
+    LONGITUDE_FIELD_NUMBER: _builtins.int
+    LATITUDE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name used in formulas and rows."""
     min: _builtins.float
@@ -118,6 +338,10 @@ class Input(_message.Message):
     """A label for people; nothing is converted."""
     clock: _builtins.bool
     """Marks the input that is time, which only moves forward."""
+    longitude: _builtins.bool
+    """Marks the input that is degrees east. Lengths, gaps and travel are then in metres."""
+    latitude: _builtins.bool
+    """Marks the input that is degrees north."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Allows only these values."""
@@ -139,10 +363,12 @@ class Input(_message.Message):
         min_gap: _builtins.float | None = ...,
         unit: _builtins.str = ...,
         clock: _builtins.bool = ...,
+        longitude: _builtins.bool = ...,
+        latitude: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "grid", b"grid", "max", b"max", "min", b"min", "min_gap", b"min_gap", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "clock", b"clock", "grid", b"grid", "max", b"max", "min", b"min", "min_gap", b"min_gap", "name", b"name", "step", b"step", "unit", b"unit", "values", b"values", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "clock", b"clock", "grid", b"grid", "latitude", b"latitude", "longitude", b"longitude", "max", b"max", "min", b"min", "min_gap", b"min_gap", "name", b"name", "step", b"step", "unit", b"unit", "values", b"values", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grid: _TypeAlias = _typing.Literal["grid"]  # noqa: Y015
     _WhichOneofArgType__grid: _TypeAlias = _typing.Literal["_grid", b"_grid"]  # noqa: Y015
@@ -268,20 +494,32 @@ class Design(_message.Message):
     LEAD_TIME_FIELD_NUMBER: _builtins.int
     STOP_FIELD_NUMBER: _builtins.int
     TIME_LIMIT_FIELD_NUMBER: _builtins.int
+    OVER_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    COST_BUDGET_FIELD_NUMBER: _builtins.int
+    TRAVEL_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
     criterion: _builtins.str
-    """`information` (the default) or `fisher_log_det`."""
+    """What a design is worth; by default `information`, or `entropy` for a field."""
     search: _builtins.str
-    """`auto` (the default), `sgd` or `exchange`."""
+    """`auto` (the default), `sgd`, `exchange` or `branch_and_bound`."""
     batch: _builtins.int
     """Points in each stage; 1 by default."""
     budget: _builtins.int
     """Points in all; no limit by default."""
     repeats: _builtins.bool
-    """Whether a point may be used again; true by default."""
+    """Whether a point may be used again; by default true for formulas and false for fields."""
     lead_time: _builtins.float
     """Added to the `now` of each request."""
     time_limit: _builtins.float
     """Seconds that one search may take; 60 by default."""
+    cost: _builtins.str
+    """What a site of a field costs: an expression in the inputs and covariates."""
+    cost_budget: _builtins.float
+    """What the pending and measured points may cost in all."""
+    travel: _builtins.float
+    """How far each of the `batch` moving sensors may go from one stage to the next."""
     @_builtins.property
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The parameters or defined quantities to learn; every parameter by default."""
@@ -293,6 +531,18 @@ class Design(_message.Message):
     @_builtins.property
     def stop(self) -> Global___Stop:
         """When the experiment is done."""
+
+    @_builtins.property
+    def over(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
+        """The places whose variance counts in a field; the allowed ones by default."""
+
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___Numbers]:
+        """The rows of the weight matrix of `a_optimal`."""
+
+    @_builtins.property
+    def start(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
+        """Where they begin: one row for all, or one for each. Anywhere by default."""
 
     def __init__(
         self,
@@ -307,27 +557,41 @@ class Design(_message.Message):
         lead_time: _builtins.float = ...,
         stop: Global___Stop | None = ...,
         time_limit: _builtins.float | None = ...,
+        over: _abc.Iterable[Global___Row] | None = ...,
+        weights: _abc.Iterable[Global___Numbers] | None = ...,
+        cost: _builtins.str = ...,
+        cost_budget: _builtins.float | None = ...,
+        travel: _builtins.float | None = ...,
+        start: _abc.Iterable[Global___Row] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "batch", b"batch", "budget", b"budget", "repeats", b"repeats", "stop", b"stop", "time_limit", b"time_limit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "_travel", b"_travel", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "repeats", b"repeats", "stop", b"stop", "time_limit", b"time_limit", "travel", b"travel"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "at", b"at", "batch", b"batch", "budget", b"budget", "criterion", b"criterion", "lead_time", b"lead_time", "repeats", b"repeats", "search", b"search", "stop", b"stop", "targets", b"targets", "time_limit", b"time_limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "_travel", b"_travel", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
     _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015
     _WhichOneofReturnType__budget: _TypeAlias = _typing.Literal["budget"]  # noqa: Y015
     _WhichOneofArgType__budget: _TypeAlias = _typing.Literal["_budget", b"_budget"]  # noqa: Y015
+    _WhichOneofReturnType__cost_budget: _TypeAlias = _typing.Literal["cost_budget"]  # noqa: Y015
+    _WhichOneofArgType__cost_budget: _TypeAlias = _typing.Literal["_cost_budget", b"_cost_budget"]  # noqa: Y015
     _WhichOneofReturnType__repeats: _TypeAlias = _typing.Literal["repeats"]  # noqa: Y015
     _WhichOneofArgType__repeats: _TypeAlias = _typing.Literal["_repeats", b"_repeats"]  # noqa: Y015
     _WhichOneofReturnType__time_limit: _TypeAlias = _typing.Literal["time_limit"]  # noqa: Y015
     _WhichOneofArgType__time_limit: _TypeAlias = _typing.Literal["_time_limit", b"_time_limit"]  # noqa: Y015
+    _WhichOneofReturnType__travel: _TypeAlias = _typing.Literal["travel"]  # noqa: Y015
+    _WhichOneofArgType__travel: _TypeAlias = _typing.Literal["_travel", b"_travel"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__batch) -> _WhichOneofReturnType__batch | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__budget) -> _WhichOneofReturnType__budget | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_budget) -> _WhichOneofReturnType__cost_budget | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__repeats) -> _WhichOneofReturnType__repeats | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit) -> _WhichOneofReturnType__time_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__travel) -> _WhichOneofReturnType__travel | None: ...
 
 Global___Design: _TypeAlias = Design  # noqa: Y015
 
@@ -340,8 +604,11 @@ class Stop(_message.Message):
     SD_FIELD_NUMBER: _builtins.int
     RELATIVE_SD_FIELD_NUMBER: _builtins.int
     GAIN_FIELD_NUMBER: _builtins.int
+    MAX_SD_FIELD_NUMBER: _builtins.int
     gain: _builtins.float
     """The next stage is worth less than this."""
+    max_sd: _builtins.float
+    """A field's posterior sd is at most this everywhere."""
     @_builtins.property
     def sd(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNumber]:
         """Every named quantity has a posterior sd of at most its bound."""
@@ -356,14 +623,20 @@ class Stop(_message.Message):
         sd: _abc.Iterable[Global___NamedNumber] | None = ...,
         relative_sd: _abc.Iterable[Global___NamedNumber] | None = ...,
         gain: _builtins.float | None = ...,
+        max_sd: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "gain", b"gain"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_max_sd", b"_max_sd", "gain", b"gain", "max_sd", b"max_sd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "gain", b"gain", "relative_sd", b"relative_sd", "sd", b"sd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gain", b"_gain", "_max_sd", b"_max_sd", "gain", b"gain", "max_sd", b"max_sd", "relative_sd", b"relative_sd", "sd", b"sd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__gain: _TypeAlias = _typing.Literal["gain"]  # noqa: Y015
     _WhichOneofArgType__gain: _TypeAlias = _typing.Literal["_gain", b"_gain"]  # noqa: Y015
+    _WhichOneofReturnType__max_sd: _TypeAlias = _typing.Literal["max_sd"]  # noqa: Y015
+    _WhichOneofArgType__max_sd: _TypeAlias = _typing.Literal["_max_sd", b"_max_sd"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__gain) -> _WhichOneofReturnType__gain | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_sd) -> _WhichOneofReturnType__max_sd | None: ...
 
 Global___Stop: _TypeAlias = Stop  # noqa: Y015
 
