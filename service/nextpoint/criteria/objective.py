@@ -44,6 +44,12 @@ class Differentiable(Protocol):
         """[points, inputs], estimated from fresh draws."""
 
 
+@runtime_checkable
+class Determinantal(Protocol):
+    def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
+        """C, [draws, pool, pool], and w, [draws]: value(pool[S]) = Σ w log det C[S, S]."""
+
+
 class WholeDesigns:
     """An exchanger for criteria that have no shortcut: it values each altered design in full."""
 

@@ -39,6 +39,9 @@ class Task:
 class Found(NamedTuple):
     design: Floats
     value: float
+    # From branch and bound: whether no design is better, and by how much one could be.
+    proved: bool | None = None
+    gap: float | None = None
 
 
 class Search(NamedTuple):
