@@ -1,0 +1,1 @@
+"""Gaussian-process fields: kernels, trends and Karhunen–Loève expansions."""

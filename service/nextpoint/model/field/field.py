@@ -1,0 +1,116 @@
+"""A checked field: everything that the layers above may ask of its model.
+
+Points are rows of *settings*: the inputs, then the covariates. A vector of *scales* holds the
+lengths, then the process's sd, then the noise's.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.arrays import Floats, quietly
+from nextpoint.model.backends import NUMPY
+from nextpoint.model.expressions import Scope
+from nextpoint.model.field.kernels import SHAPES, Geometry, Kernel, Stationary, Tabulated
+from nextpoint.model.laws import Distribution
+from nextpoint.model.parser import Node
+from nextpoint.model.structure import Structure
+from nextpoint_client.errors import InvalidInput
+
+
+class Domain(NamedTuple):
+    """Where sites can be."""
+
+    # [points, settings]: a few thousand that cover it evenly, or all if there are fewer.
+    points: Floats
+    # [inputs]
+    lows: Floats
+    highs: Floats
+
+
+class Scale(NamedTuple):
+    name: str
+    # A number, a prior, or None where the spec leaves the choice to us.
+    given: float | Distribution | None
+
+
+class Trend(NamedTuple):
+    # Each regressor as the spec wrote it.
+    names: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    # None where the spec leaves the choice to us.
+    mean: Floats | None
+    sd: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    # The names of the inputs, covariates and response, and the definitions.
+    structure: Structure
+    constants: Floats
+    # NaN for a covariate that only the candidates supply.
+    defaults: Floats
+    # Which input is time.
+    clock: int | None
+    domain: Domain
+    geometry: Geometry
+    # A kernel's name, or a covariance matrix.
+    covariance: str | Floats
+    scales: tuple[Scale, ...]
+    # Multiplies the noise's scale, where each reading has its own.
+    noise: Node | None
+    trend: Trend
+    logarithmic: bool
+    # The shape and scale of the inverse gamma prior of a factor on every variance.
+    variance_scale: tuple[float, float] | None
+    basis: str
+    rank: int | None
+    # What was chosen because the spec did not say, apart from priors.
+    assumptions: tuple[str, ...]
+
+    @cached_property
+    def spans(self) -> Floats:
+        spans = self.domain.highs - self.domain.lows
+        return np.where(spans > 0, spans, 1.0)
+
+    def kernel(self, scales: Floats) -> Kernel:
+        if isinstance(self.covariance, str):
+            return Stationary(SHAPES[self.covariance], self.geometry, scales[:-2], scales[-2] ** 2)
+        return Tabulated(self.covariance, scales[-2] ** 2)
+
+    def regressors(self, settings: Floats) -> Floats:
+        """[regressors, points]"""
+        values = self.evaluate(self.trend.nodes, settings)
+        for name, row in zip(self.trend.names, values, strict=True):
+            if not (finite := np.isfinite(row)).all():
+                where = self.describe(settings[finite.argmin()])
+                raise InvalidInput(f"field.trend: {name} is not a finite number at {where}")
+        return values
+
+    def noise_factors(self, settings: Floats) -> Floats:
+        """Each point's noise sd, as a multiple of the noise's scale."""
+        if self.noise is None:
+            return np.ones(len(settings))
+        values = self.evaluate((self.noise,), settings)[0]
+        if not (valid := (values >= 0) & (values < 1e150)).all():
+            raise InvalidInput(
+                f"field.noise_sd: it must be zero or more, and is {values[valid.argmin()]:g} "
+                f"at {self.describe(settings[valid.argmin()])}"
+            )
+        return values
+
+    @quietly
+    def evaluate(self, nodes: tuple[Node, ...], settings: Floats) -> Floats:
+        """[nodes, points], unchecked."""
+        known = dict(zip(self.structure.settings, settings.T, strict=True))
+        scope = Scope(NUMPY, self.structure.defined, self.constants, known)
+        values = np.empty((len(nodes), len(settings)))
+        for row, node in zip(values, nodes, strict=True):
+            row[:] = scope(node)
+        return values
+
+    def describe(self, point: Floats) -> str:
+        named = zip(self.structure.settings, point, strict=True)
+        return ", ".join(f"{name} = {value:.10g}" for name, value in named)

@@ -1,0 +1,178 @@
+"""The triangular factors that readings leave behind, for one choice of kernel parameters.
+
+Given the trend, the posterior covariance of two points is the kernel's, plus the signed inner
+product of their *factors*. Readings enter through a Karhunen–Loève expansion (`Reduced`), or
+exactly, as further blocks of a Cholesky factor (`Block`). The trend's prior and the unknown
+variance come later, in `Process`, so that changing them refits nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from nextpoint.arrays import Floats
+from nextpoint.model.field.expansion import Expansion
+from nextpoint.model.field.field import Field
+from nextpoint.model.field.kernels import Kernel
+
+# The least noise variance, as a share of the process's. It lets readings coincide.
+NUGGET = 1e-10
+
+# Given some places, their prior covariance with the quantities at hand: [places, quantities].
+Cross = Callable[[Floats], Floats]
+
+
+class Reduced(NamedTuple):
+    expansion: Expansion
+    # Upper triangular. Its Gram matrix is the posterior precision of the expansion's terms.
+    root: Floats
+    # The sum, over the readings, of the variance that the expansion drops over that of the noise.
+    dropped: float
+
+
+class Block(NamedTuple):
+    places: Floats
+    # The block's row of the Cholesky factor: left of the diagonal (with signs), and on it.
+    left: Floats
+    diagonal: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    field: Field
+    scales: Floats
+    reduced: Reduced | None
+    blocks: tuple[Block, ...]
+    # [factors, regressors + 1]: the regressors and the response, whitened like the readings.
+    loadings: Floats
+    # Upper triangular, with Gram matrix [F y]' C⁻¹ [F y] for the readings' covariance C.
+    summary: Floats
+    # The sum of f f' / noise over the readings.
+    plain_information: Floats
+    # Of C.
+    log_det: float
+    count: int
+
+    @staticmethod
+    def empty(field: Field, scales: Floats, expansion: Expansion | None = None) -> "Fit":
+        size, rank = len(field.trend.names), expansion.rank if expansion else 0
+        reduced = Reduced(expansion, np.eye(rank, order="F"), 0.0) if expansion else None
+        loadings, summary = np.zeros((2 * rank, size + 1)), np.zeros((size + 1, size + 1))
+        return Fit(field, scales, reduced, (), loadings, summary, np.zeros((size, size)), 0.0, 0)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return self.field.kernel(self.scales)
+
+    @cached_property
+    def signs(self) -> Floats:
+        """An expansion takes its terms' prior variance out, and puts their posterior's back."""
+        signs, rank = -np.ones(len(self.loadings)), len(self.reduced.root) if self.reduced else 0
+        signs[rank : 2 * rank] = 1
+        return signs
+
+    def noise(self, settings: Floats, variances: Floats) -> Floats:
+        """The variance of each reading's noise, given the process's prior `variances` there."""
+        stated = np.square(self.scales[-1] * self.field.noise_factors(settings))
+        return np.maximum(stated, NUGGET * variances)
+
+    def project(self, cross: Cross, regressors: Floats) -> Floats:
+        """[factors + regressors + 1, quantities], linear in the arguments.
+
+        After the factors come what the readings leave unexplained of the regressors, and last,
+        minus the mean that a trend of zero would give.
+        """
+        width = len(self.loadings)
+        projected = np.empty((width + len(regressors) + 1, regressors.shape[1]))
+        done = 0
+        if self.reduced:
+            expansion, done = self.reduced.expansion, 2 * self.reduced.expansion.rank
+            terms, whitened = np.split(projected[:done], 2)
+            whitened[:] = np.matmul(expansion.weights.T, cross(expansion.places), out=terms)
+            solve_in_place(self.reduced.root, whitened)
+        for block in self.blocks:
+            rows = projected[done : done + len(block.places)]
+            rows[:] = cross(block.places)
+            if done:
+                rows += block.left @ projected[:done]
+            solve_in_place(block.diagonal, rows)
+            done += len(rows)
+        projected[width:-1], projected[-1] = regressors, 0
+        if width:
+            projected[width:] -= self.loadings.T @ projected[:width]
+        return projected
+
+    def with_exact(self, settings: Floats, values: Floats) -> "Fit":
+        """Appends one block to the Cholesky factor."""
+        kernel, width = self.kernel, len(self.loadings)
+        places, regressors = kernel.places(settings), self.field.regressors(settings)
+        noise = self.noise(settings, kernel.variances(places))
+        projected = self.project(lambda others: kernel.between(others, places), regressors)
+        left = projected[:width].T * self.signs
+        covariance = kernel.between(places, places) + left @ projected[:width]
+        diagonal = _upper_cholesky(covariance, noise)
+        whitened = projected[width:]
+        whitened[-1] += values
+        solve_in_place(diagonal, whitened)
+        return replace(
+            self._counting(regressors, noise, np.log(diagonal.diagonal()).sum()),
+            blocks=(*self.blocks, Block(places, left, diagonal)),
+            loadings=np.vstack([self.loadings, whitened.T]),
+            summary=with_rows(self.summary, whitened.T),
+        )
+
+    def with_reduced(self, settings: Floats, values: Floats) -> "Fit":
+        """Updates the expansion's factor. What the expansion drops counts as further noise."""
+        assert self.reduced
+        assert not self.blocks
+        (expansion, root, dropped), kernel = self.reduced, self.kernel
+        places, regressors = kernel.places(settings), self.field.regressors(settings)
+        rank, variances = expansion.rank, kernel.variances(places)
+        terms, noise = expansion.terms(places), self.noise(settings, variances)
+        missing = np.maximum(variances - np.einsum("ij,ij->j", terms, terms), 0)
+        sd = np.sqrt(noise + missing)
+        joint = np.zeros((rank + len(self.summary),) * 2, order="F")
+        joint[:rank, :rank], joint[:rank, rank:] = root, self.loadings[rank:]
+        joint[rank:, rank:] = self.summary
+        joint = with_rows(joint, (np.vstack([terms, regressors, values]) / sd).T)
+        growth = np.log(np.abs(joint.diagonal()[:rank] / root.diagonal())).sum()
+        return replace(
+            self._counting(regressors, noise, np.log(sd).sum() + growth),
+            reduced=Reduced(
+                expansion, np.asfortranarray(joint[:rank, :rank]), dropped + (missing / noise).sum()
+            ),
+            loadings=np.vstack([self.loadings[:rank], joint[:rank, rank:]]),
+            summary=joint[rank:, rank:].copy(),
+        )
+
+    def _counting(self, regressors: Floats, noise: Floats, half_log_det: float) -> "Fit":
+        return replace(
+            self,
+            plain_information=self.plain_information + regressors / noise @ regressors.T,
+            log_det=self.log_det + 2 * half_log_det,
+            count=self.count + len(noise),
+        )
+
+
+def solve_in_place(upper: Floats, rows: Floats) -> None:
+    """Replaces the C-contiguous `rows` with inverse(upper') @ rows."""
+    if rows.size:
+        blas.dtrsm(1.0, upper, rows.T, side=1, overwrite_b=True)
+
+
+def with_rows(upper: Floats, rows: Floats) -> Floats:
+    """The triangular factor of `upper` stacked on `rows`. QR squares no condition number."""
+    return lapack.dtpqrt(0, min(len(upper), 48), upper, rows)[0] if len(rows) else upper
+
+
+def _upper_cholesky(covariance: Floats, noise: Floats) -> Floats:
+    """More noise is the last resort, for a covariance that rounding has made indefinite."""
+    for boost in 10.0 ** np.arange(12):
+        upper, failed = lapack.dpotrf(covariance + np.diag(boost * noise))
+        if not failed:
+            return upper
+    raise np.linalg.LinAlgError("the readings' covariance is not positive definite")
