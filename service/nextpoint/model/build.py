@@ -25,8 +25,11 @@ _LARGEST_FIXED_EXPONENT = 16
 
 def build_model(spec: Spec, table_covariates: Sequence[str] = ()) -> Model:
     """`table_covariates` are further covariates, without defaults, that the candidates supply."""
-    kinds = _declared_names(spec) | dict.fromkeys(table_covariates, "covariates")
-    reader = _FormulaReader(kinds)
+    kinds = declared_names(spec) | dict.fromkeys(table_covariates, "covariates")
+    for key in ("parameters", "responses"):
+        if not getattr(spec, key):
+            raise InvalidInput(f"{key}: the model needs at least one")
+    reader = FormulaReader(kinds)
     structure = Structure(
         inputs=tuple(entry.name for entry in spec.inputs),
         covariates=(*(entry.name for entry in spec.covariates), *table_covariates),
@@ -53,30 +56,32 @@ def build_model(spec: Spec, table_covariates: Sequence[str] = ()) -> Model:
     return model
 
 
-def _declared_names(spec: Spec) -> dict[str, str]:
+def declared_names(spec: Spec) -> dict[str, str]:
     """The key under which each name is declared."""
     kinds: dict[str, str] = {}
     for key, most in MOST.items():
         entries = getattr(spec, key)
         if len(entries) > most:
             raise LimitExceeded(f"{key}: there may be {most} at most, not {len(entries)}")
-        for name in (entry.name for entry in entries):
-            if not name.isidentifier():
-                raise InvalidInput(
-                    f"{key}: {name!r} is not a valid name; use letters, digits and underscores"
-                )
-            if name in RESERVED:
-                raise InvalidInput(f"{key}.{name}: {listing(RESERVED)} are reserved names")
-            if name in kinds:
-                raise InvalidInput(f"{key}.{name}: that name is already used in {kinds[name]}")
-            kinds[name] = key
-    for key in ("parameters", "responses"):
-        if not getattr(spec, key):
-            raise InvalidInput(f"{key}: the model needs at least one")
+        for entry in entries:
+            check_name(key, entry.name, kinds)
+            kinds[entry.name] = key
     return kinds
 
 
-def _check_dependencies(structure: Structure, kinds: dict[str, str]) -> None:
+def check_name(key: str, name: str, kinds: dict[str, str]) -> None:
+    if not name.isidentifier():
+        raise InvalidInput(
+            f"{key}: {name!r} is not a valid name; use letters, digits and underscores"
+        )
+    if name in RESERVED:
+        raise InvalidInput(f"{key}.{name}: {listing(RESERVED)} are reserved names")
+    if name in kinds:
+        raise InvalidInput(f"{key}.{name}: that name is already used in {kinds[name]}")
+
+
+def check_definitions(structure: Structure, kinds: dict[str, str]) -> None:
+    """Refuses cycles, and nesting too deep to evaluate."""
     try:
         order = structure.evaluation_order
     except CycleError as error:
@@ -97,6 +102,9 @@ def _check_dependencies(structure: Structure, kinds: dict[str, str]) -> None:
             with about(f"define.{name}"):
                 depths[name] = check_depth(depth(structure.defined[name]))
 
+
+def _check_dependencies(structure: Structure, kinds: dict[str, str]) -> None:
+    check_definitions(structure, kinds)
     local = set(structure.conditions) - set(structure.covariates)
     for name, law in structure.priors:
         if used := structure.reach(law.arguments + law.limits) & local:
@@ -108,7 +116,7 @@ def _check_dependencies(structure: Structure, kinds: dict[str, str]) -> None:
         raise InvalidInput("responses: none depends on a parameter, so there is nothing to learn")
 
 
-class _FormulaReader:
+class FormulaReader:
     """Parses formulas, checks their names and calls, and gathers their numbers."""
 
     def __init__(self, kinds: dict[str, str]) -> None:
@@ -204,3 +212,6 @@ def _check_call(function: str, count: int) -> None:
     arity = FUNCTIONS[function].arity
     if count != (arity or max(count, 2)):
         raise InvalidInput(f"{function} takes {arity or 'two or more'} argument(s), not {count}")
+
+
+_FormulaReader = FormulaReader

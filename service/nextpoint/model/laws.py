@@ -99,12 +99,16 @@ class Distribution(NamedTuple):
         possible = possible & (y % 1 == 0) if self.family.discrete else possible
         density = self.family.log_density(y, *self.arguments)
         if self.truncated:
-            density = density - self._log_mass(*self._limit_tails())
+            density = density - self.log_kept_mass()
         density = jnp.where(possible & (density < math.inf), density, -math.inf)
         if self.family.point_mass is None:
             return density
         certain, value = self.family.point_mass(JAX, *self.arguments)
         return jnp.where(certain & (y == value), 0.0, density)
+
+    def log_kept_mass(self) -> Value:
+        """Of the part of the family that truncation leaves."""
+        return self._log_mass(*self._limit_tails())
 
     def log_tails(self, y: Value) -> Pair:
         """log P(Y <= y) and log P(Y > y); minus infinity where the arguments are invalid."""

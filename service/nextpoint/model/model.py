@@ -78,7 +78,7 @@ class Model:
             if prior.family.discrete:
                 # The level's far digits are as good as independent of the count.
                 value = value + 0.001 + 0.998 * (levels[index] * 65_537 % 1)
-            positions[index] = _unconstrain(value, *sampler_bounds(prior))
+            positions[index] = unconstrain(value, *sampler_bounds(prior))
         return np.array([scope.known[name] for name in self.structure.parameters]), positions
 
     def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
@@ -174,7 +174,7 @@ def _joined(tiles: Sequence[Floats], axis: int) -> Floats:
     return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis)
 
 
-def _unconstrain(value: Floats, low: Value, high: Value) -> Floats:
+def unconstrain(value: Floats, low: Value, high: Value) -> Floats:
     """The inverse of `densities.constrain`. Draws that rounded onto a limit move just inside."""
     if low is None and high is None:
         return value

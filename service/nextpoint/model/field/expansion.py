@@ -5,10 +5,7 @@ is a weighted sum of the process at the nodes, and its function is the covarianc
 So the variance that truncation drops is known exactly at every point, and is never negative.
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import scipy.linalg

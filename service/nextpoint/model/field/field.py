@@ -14,7 +14,7 @@ from nextpoint.arrays import Floats, quietly
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.expressions import Scope
 from nextpoint.model.field.kernels import SHAPES, Geometry, Kernel, Stationary, Tabulated
-from nextpoint.model.laws import Distribution
+from nextpoint.model.field.priors import ScalePrior
 from nextpoint.model.parser import Node
 from nextpoint.model.structure import Structure
 from nextpoint_client.errors import InvalidInput
@@ -33,15 +33,19 @@ class Domain(NamedTuple):
 class Scale(NamedTuple):
     name: str
     # A number, a prior, or None where the spec leaves the choice to us.
-    given: float | Distribution | None
+    given: float | ScalePrior | None
+
+    @property
+    def known(self) -> bool:
+        return isinstance(self.given, float)
 
 
 class Trend(NamedTuple):
     # Each regressor as the spec wrote it.
     names: tuple[str, ...]
     nodes: tuple[Node, ...]
+    mean: Floats
     # None where the spec leaves the choice to us.
-    mean: Floats | None
     sd: Floats | None
 
 
@@ -74,6 +78,10 @@ class Field:
     def spans(self) -> Floats:
         spans = self.domain.highs - self.domain.lows
         return np.where(spans > 0, spans, 1.0)
+
+    @cached_property
+    def domain_regressors(self) -> Floats:
+        return self.regressors(self.domain.points)
 
     def kernel(self, scales: Floats) -> Kernel:
         if isinstance(self.covariance, str):

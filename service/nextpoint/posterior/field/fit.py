@@ -56,6 +56,8 @@ class Fit:
     # Of C.
     log_det: float
     count: int
+    # [readings, regressors + 1] in parts: what the process leaves of them, in standard units.
+    residuals: tuple[Floats, ...] = ()
 
     @staticmethod
     def empty(field: Field, scales: Floats, expansion: Expansion | None = None) -> "Fit":
@@ -115,14 +117,14 @@ class Fit:
         left = projected[:width].T * self.signs
         covariance = kernel.between(places, places) + left @ projected[:width]
         diagonal = _upper_cholesky(covariance, noise)
-        whitened = projected[width:]
-        whitened[-1] += values
+        whitened = projected[width:].T.copy()
+        whitened[:, -1] += values
         solve_in_place(diagonal, whitened)
         return replace(
-            self._counting(regressors, noise, np.log(diagonal.diagonal()).sum()),
+            self._counting(regressors, noise, np.log(diagonal.diagonal()).sum(), whitened),
             blocks=(*self.blocks, Block(places, left, diagonal)),
-            loadings=np.vstack([self.loadings, whitened.T]),
-            summary=with_rows(self.summary, whitened.T),
+            loadings=np.vstack([self.loadings, whitened]),
+            summary=with_rows(self.summary, whitened),
         )
 
     def with_reduced(self, settings: Floats, values: Floats) -> "Fit":
@@ -138,23 +140,27 @@ class Fit:
         joint = np.zeros((rank + len(self.summary),) * 2, order="F")
         joint[:rank, :rank], joint[:rank, rank:] = root, self.loadings[rank:]
         joint[rank:, rank:] = self.summary
-        joint = with_rows(joint, (np.vstack([terms, regressors, values]) / sd).T)
-        growth = np.log(np.abs(joint.diagonal()[:rank] / root.diagonal())).sum()
+        rows = (np.vstack([terms, regressors, values]) / sd).T
+        joint = with_rows(joint, rows)
+        root, before = np.asfortranarray(joint[:rank, :rank]), root
+        residuals = rows[:, rank:] - rows[:, :rank] @ blas.dtrsm(1.0, root, joint[:rank, rank:])
+        growth = np.log(np.abs(root.diagonal() / before.diagonal())).sum()
         return replace(
-            self._counting(regressors, noise, np.log(sd).sum() + growth),
-            reduced=Reduced(
-                expansion, np.asfortranarray(joint[:rank, :rank]), dropped + (missing / noise).sum()
-            ),
+            self._counting(regressors, noise, np.log(sd).sum() + growth, residuals),
+            reduced=Reduced(expansion, root, dropped + (missing / noise).sum()),
             loadings=np.vstack([self.loadings[:rank], joint[:rank, rank:]]),
             summary=joint[rank:, rank:].copy(),
         )
 
-    def _counting(self, regressors: Floats, noise: Floats, half_log_det: float) -> "Fit":
+    def _counting(
+        self, regressors: Floats, noise: Floats, half_log_det: float, residuals: Floats
+    ) -> "Fit":
         return replace(
             self,
             plain_information=self.plain_information + regressors / noise @ regressors.T,
             log_det=self.log_det + 2 * half_log_det,
             count=self.count + len(noise),
+            residuals=(*self.residuals, residuals.copy()),
         )
 
 

@@ -74,9 +74,11 @@ class Process:
 
     @cached_property
     def summary(self) -> Floats:
-        """The fit's, with the trend's prior as further readings."""
+        """The fit's, about the trend's prior mean, with that prior as further readings."""
         mean, root = self.trend_prior
-        return with_rows(self.fit.summary, np.column_stack([root, root @ mean]))
+        centred = self.fit.summary.copy()
+        centred[:, -1] -= centred[:, :-1] @ mean
+        return with_rows(centred, np.column_stack([root, np.zeros(len(mean))]))
 
     @property
     def misfit(self) -> float:
@@ -91,7 +93,7 @@ class Process:
 
     @cached_property
     def trend_mean(self) -> Floats:
-        return self.trend_spread @ self.summary[:-1, -1]
+        return self.trend_prior.mean + self.trend_spread @ self.summary[:-1, -1]
 
     @property
     def trend_covariance(self) -> Floats:

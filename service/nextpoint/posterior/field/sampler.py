@@ -1,0 +1,156 @@
+"""MCMC for a few unknowns whose density is costly: every evaluation has to count.
+
+A warm-up fits a proposal to all the draws made so far, by importance weights, tempered while
+they are too uneven. Many short independence Metropolis chains then run under that proposal.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+from nextpoint.arrays import Floats
+from nextpoint.posterior.mixture import Mixture, fit_mixture
+from nextpoint.posterior.particles import (
+    effective_share,
+    largest_step,
+    normalised,
+    sobol,
+    systematic,
+)
+
+_MOST_ROUNDS, _MOST_SWEEPS = 24, 12
+
+# From positions [unknowns, draws] to a log density for each draw.
+Density = Callable[[Floats], Floats]
+# The same, to the log prior and the log likelihood.
+Evaluate = Callable[[Floats], tuple[Floats, Floats]]
+
+
+class Sample(NamedTuple):
+    # [unknowns, draws], all distinct.
+    positions: Floats
+    # The share of the chains' steps that were spent at each.
+    weights: Floats
+    log_evidence: float
+    # False if the warm-up never reached the posterior.
+    arrived: bool
+
+
+def sample(evaluate: Evaluate, prior_draws: Floats, rng: np.random.Generator) -> Sample | None:
+    """One chain for each prior draw, run until they are worth three draws each.
+
+    None if no prior draw gives the data any density.
+    """
+    dimensions, chains = prior_draws.shape
+
+    def log_target(positions: Floats) -> Floats:
+        return np.add(*evaluate(positions))
+
+    warm = _WarmUp(evaluate, prior_draws)
+    if warm.log_weights.max() == -np.inf:
+        return None
+    enough = max(chains // 6, 6 * dimensions)
+    if warm.effective_draws < enough:
+        for start in np.argsort(warm.targets)[-2:]:
+            warm.add(_laplace(log_target, warm.positions[:, start]), chains // 2, rng)
+    for _ in range(_MOST_ROUNDS):
+        warm.add(warm.proposal(enough, rng), chains, rng)
+        if arrived := warm.effective_draws >= max(0.75 * chains, enough):
+            break
+
+    proposal = warm.proposal(enough, rng)
+    log_weights, log_evidence = normalised(warm.log_weights)
+    states = systematic(np.exp(log_weights), chains, rng)
+    positions = warm.positions
+    ratios = warm.targets - proposal.log_density(positions)
+    visited = []
+    for _ in range(_MOST_SWEEPS):
+        proposed, numbers = _draw(proposal, chains, rng), len(ratios) + np.arange(chains)
+        positions = np.hstack([positions, proposed])
+        ratios = np.concatenate([ratios, log_target(proposed) - proposal.log_density(proposed)])
+        accepted = np.log(rng.random(chains)) < ratios[numbers] - ratios[states]
+        visited.append(states := np.where(accepted, numbers, states))
+        distinct, visits = np.unique(visited, return_counts=True)
+        if visits.sum() ** 2 / (visits @ visits) >= 3 * chains:
+            break
+    return Sample(positions[:, distinct], visits / visits.sum(), log_evidence, arrived)
+
+
+class _WarmUp:
+    """Draws from a series of proposals, weighted as if from the mixture of them all."""
+
+    def __init__(self, evaluate: Evaluate, prior_draws: Floats) -> None:
+        self._evaluate, self.positions = evaluate, prior_draws
+        log_prior, log_likelihood = evaluate(prior_draws)
+        self.targets, self._log_prior_draws = log_prior + log_likelihood, math.log(len(log_prior))
+        self._proposals: list[tuple[float, Mixture]] = []
+        # The sum, over the prior and the proposals, of the density times the number of draws.
+        self._log_coverage = self._log_prior_draws + log_prior
+
+    def add(self, proposal: Mixture, count: int, rng: np.random.Generator) -> None:
+        drawn = _draw(proposal, count, rng)
+        log_prior, log_likelihood = self._evaluate(drawn)
+        coverage = self._log_prior_draws + log_prior
+        for log_count, earlier in self._proposals:
+            coverage = np.logaddexp(coverage, log_count + earlier.log_density(drawn))
+        self._proposals.append((math.log(count), proposal))
+        self.positions = np.hstack([self.positions, drawn])
+        self.targets = np.concatenate([self.targets, log_prior + log_likelihood])
+        self._log_coverage = np.logaddexp(
+            np.concatenate([self._log_coverage, coverage]),
+            math.log(count) + proposal.log_density(self.positions),
+        )
+
+    @property
+    def log_weights(self) -> Floats:
+        """They sum to the evidence."""
+        return np.where(self.targets > -np.inf, self.targets - self._log_coverage, -np.inf)
+
+    @property
+    def effective_draws(self) -> float:
+        return effective_share(self.log_weights) * len(self.targets)
+
+    def proposal(self, enough: int, rng: np.random.Generator) -> Mixture:
+        """Fitted to the weights, which are flattened if they rest on too few draws."""
+        log_weights = self.log_weights - self.log_weights.max()
+        power = largest_step(
+            np.zeros(len(log_weights)), log_weights, 1.0, enough / len(log_weights)
+        )
+        weights = np.exp(normalised(power * log_weights)[0])
+        components = int(np.clip(self.effective_draws // (10 * len(self.positions)), 1, 3))
+        return fit_mixture(self.positions, weights, components, rng).defended(0.15, 2.0)
+
+
+def _draw(proposal: Mixture, count: int, rng: np.random.Generator) -> Floats:
+    normals = scipy.special.ndtri(sobol(proposal.means.shape[1], count, rng))
+    return proposal.draw(normals, rng.random())[:, rng.permutation(count)]
+
+
+def _laplace(log_target: Density, start: Floats) -> Mixture:
+    """A normal at the nearest mode, as wide as the curvature there suggests."""
+    size, steps = len(start), np.eye(len(start))
+
+    def cost(position: Floats) -> tuple[float, Floats]:
+        around = position[:, None] + 1e-3 * np.hstack([steps, -steps])
+        costs = np.minimum(-log_target(around), 1e100)
+        # Far from the mode the cost grows exponentially, which would throw a line search off.
+        costs = np.arcsinh((costs - first) / 100) * 100
+        return costs.mean(), (costs[:size] - costs[size:]) / 2e-3
+
+    mode = start
+    for _ in range(2):
+        first = -log_target(mode[:, None])[0]
+        options = {"maxfun": 30, "gtol": 0.05, "ftol": 1e-5}
+        mode = scipy.optimize.minimize(cost, mode, jac=True, method="L-BFGS-B", options=options).x
+    rows, columns = np.triu_indices(size)
+    offsets = 0.02 * np.hstack([np.zeros((size, 1)), steps, steps[:, rows] + steps[:, columns]])
+    centre, singles, pairs = np.split(-log_target(mode[:, None] + offsets), [1, 1 + size])
+    curvature = np.zeros((size, size))
+    curvature[columns, rows] = (pairs - singles[rows] - singles[columns] + centre) / 0.02**2
+    values, vectors = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+    root = np.linalg.cholesky(vectors / np.clip(values, 0.25, 1e8) @ vectors.T)
+    return Mixture(np.ones(1), mode[None], root[None]).defended(0.3, 2.0)
