@@ -4,8 +4,8 @@ from importlib.resources import files
 
 import numpy as np
 
+from nextpoint.engine.build import build_problem
 from nextpoint.engine.compiling import configure
-from nextpoint.engine.problem import build_problem
 from nextpoint.experiments import offline
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.state import History

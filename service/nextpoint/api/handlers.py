@@ -125,7 +125,18 @@ class Handlers:
 
     def Predict(self, request: api.PredictRequest) -> api.PredictResponse:
         return self._keeper.read(
-            request.experiment_id, lambda d: d.predict(request.rows, request.response)
+            request.experiment_id,
+            lambda d: d.predict(request.rows, request.response, request.original_scale),
+        )
+
+    def GetMap(self, request: api.GetMapRequest) -> api.GetMapResponse:
+        reply = api.GetMapResponse
+        return self._keeper.read(request.experiment_id, lambda d: reply(map=d.map(request)))
+
+    def ListRemovals(self, request: api.ListRemovalsRequest) -> api.ListRemovalsResponse:
+        reply = api.ListRemovalsResponse
+        return self._keeper.read(
+            request.experiment_id, lambda d: reply(removals=d.removals(request))
         )
 
     def _experiment(self, experiment_id: str) -> results.Experiment:
@@ -139,6 +150,7 @@ class Handlers:
             observation_count=len(history.counted),
             pending_count=len(history.pending),
             budget_spent=history.spent,
+            cost_spent=history.cost_spent if history.problem.space.cost else None,
             narrowed=[
                 Input(name=n, min=low, max=high) for n, (low, high) in history.ranges.items()
             ],

@@ -1,50 +1,50 @@
 """What a given design is worth, by the criterion's careful estimate."""
 
+import math
+
 import numpy as np
 
 from nextpoint.arrays import Floats, quietly
-from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
-from nextpoint.engine.plan import Standing, make_task, stage_space
-from nextpoint.engine.problem import Problem
-from nextpoint.space.pools import make_pool, packing
+from nextpoint.engine.plan import make_task
+from nextpoint.engine.problem import Known, Problem
+from nextpoint.engine.room import Standing, make_room, stage_space
+from nextpoint.model.messages import listing
+from nextpoint.space.pools import make_pool
 
 
 @quietly
-def appraise(problem: Problem, situation: Situation, design: Floats, progress: Progress) -> Worth:
+def appraise(problem: Problem, situation: Known, design: Floats, progress: Progress) -> Worth:
     """Every design sees the same random numbers, so that comparisons are precise."""
     rng = np.random.default_rng([problem.spec.seed, 0, 2])
     pool = make_pool(problem.open_space, 128, rng).points
-    return problem.criterion.worth(situation, pool, design, rng, progress)
+    return problem.worth(situation, pool, design, rng, progress)
 
 
 @quietly
-def best_rival(
-    problem: Problem, situation: Situation, standing: Standing, size: int
-) -> Floats | None:
+def best_rival(problem: Problem, situation: Known, standing: Standing, size: int) -> Floats | None:
     """The best design of that size that the search finds, or None if so many do not fit."""
-    space = stage_space(problem, situation, standing)
-    fallback = packing(space, size)
-    if len(fallback) < size:
+    room = make_room(stage_space(problem, situation, standing), standing, size, math.inf)
+    if len(room.fallback) < size:
         return None
-    rng = np.random.default_rng([problem.spec.seed, standing.turn, 1])
-    return space.rounded(
-        problem.search.run(make_task(problem, situation, space, fallback, rng)).design
-    )
+    return room.space.rounded(problem.run(make_task(problem, situation, room, standing)).design)
 
 
-def violations(
-    problem: Problem, situation: Situation, standing: Standing, design: Floats
-) -> list[int]:
-    """The positions of the points that break a constraint."""
-    space = stage_space(problem, situation, standing)
-    clashes = space.conflicts(design, design) & ~np.eye(len(design), dtype=bool)
-    allowed = space.clear(design) & ~clashes.any(axis=1)
+@quietly
+def violations(problem: Problem, situation: Known, standing: Standing, design: Floats) -> list[str]:
+    """Notes on the constraints that the design breaks."""
+    space, notes = stage_space(problem, situation, standing), []
+    inputs = len(space.axes)
+    if inputs:
+        design = np.hstack([problem.space.matched(design[:, :inputs]), design[:, inputs:]])
+    allowed = ~space.offenders(design)
     for axis, values in zip(space.axes, design.T, strict=False):
         allowed &= axis.allows(values)
     if space.table is not None:
-        inputs = len(space.axes)
-        allowed &= [
-            (space.table[:, :inputs] == point[:inputs]).all(axis=1).any() for point in design
-        ]
-    return np.flatnonzero(~allowed).tolist()
+        allowed &= problem.space.candidates_at(design[:, :inputs]) >= 0
+    if not allowed.all():
+        broken = np.flatnonzero(~allowed) + 1
+        notes.append(f"Outside the spec's constraints: point {listing(broken)}.")
+    if (cost := space.costs(design).sum()) > space.funds:
+        notes.append(f"The points cost {cost:g}, and the cost budget has {space.funds:g}.")
+    return notes

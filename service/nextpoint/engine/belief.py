@@ -3,15 +3,17 @@
 import hashlib
 import io
 from dataclasses import fields
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import quietly
-from nextpoint.engine.problem import Problem
 from nextpoint.model.data import Data
-from nextpoint.posterior.particles import Particles
+from nextpoint.posterior.particles import PARTICLES, Particles, from_prior
 from nextpoint.posterior.update import update
+
+if TYPE_CHECKING:
+    from nextpoint.engine.formula import FormulaProblem
 
 
 class Belief(NamedTuple):
@@ -20,7 +22,7 @@ class Belief(NamedTuple):
 
 
 @quietly
-def believe(problem: Problem, data: Data, earlier: Belief | None) -> Belief:
+def believe(problem: "FormulaProblem", data: Data, earlier: Belief | None) -> Belief:
     """The same particles whether or not `earlier` is given; it only saves work.
 
     Raises `Unexplained` if the model calls the data impossible.
@@ -28,7 +30,8 @@ def believe(problem: Problem, data: Data, earlier: Belief | None) -> Belief:
     if earlier and _extends(data, earlier.data):
         particles, done = earlier.particles, len(earlier.data.batch_ends)
     else:
-        particles, done = problem.prior(data.covariates), 0
+        rng = np.random.default_rng(problem.spec.seed)
+        particles, done = from_prior(data.model, data.covariates, PARTICLES, rng), 0
     start = data.batch_ends[done - 1] if done else 0
     for end in data.batch_ends[done:]:
         particles, start = update(particles, data, start, end, problem.spec.seed), end

@@ -9,7 +9,7 @@ import scipy.signal
 
 from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
-from nextpoint.engine.plan import confounding_notes
+from nextpoint.engine.formula_plan import confounding_notes
 from nextpoint.model.chain import unlinked, walk
 from nextpoint.model.data import timeline
 from nextpoint.model.messages import listing, suggestion

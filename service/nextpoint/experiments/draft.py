@@ -3,57 +3,61 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
-from nextpoint.arrays import Floats
-from nextpoint.criteria.situation import Situation
-from nextpoint.engine import summary
-from nextpoint.engine.belief import Belief, believe
+from nextpoint.arrays import Floats, quietly
 from nextpoint.engine.plan import plan
-from nextpoint.engine.problem import MAX_PLAN
+from nextpoint.engine.problem import MAX_PLAN, Known
+from nextpoint.engine.summary import surprise_note
 from nextpoint.history import amendments
 from nextpoint.history.events import Asked, Event, HandedOut, Told
 from nextpoint.history.rows import Batch, read_batch, read_points
 from nextpoint.history.state import History
 from nextpoint.history.views import point_message
-from nextpoint.model.data import data_of
-from nextpoint.model.messages import suggestion
+from nextpoint.model.messages import about, suggestion
 from nextpoint.posterior.update import Unexplained
+from nextpoint.space.sites import read_sites
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.v1.results_pb2 import Posterior, Receipt, Stage
-from nextpoint_client.v1.service_pb2 import AskOptions, PredictResponse
+from nextpoint_client.v1.results_pb2 import Map, Posterior, Receipt, Removal, Stage
+from nextpoint_client.v1.service_pb2 import (
+    AskOptions,
+    GetMapRequest,
+    ListRemovalsRequest,
+    PredictResponse,
+)
 from nextpoint_client.v1.spec_pb2 import Row
 
 MAX_PREDICTIONS = 10_000
 
 
 class Draft:
-    def __init__(self, history: History, belief: Belief | None = None) -> None:
+    def __init__(self, history: History, belief: Any = None) -> None:
         self.history = history
         # May lag behind the history; `situation` brings it up to date.
         self.belief = belief
         self.events: list[Event] = []
         # The time that a restart would spend on redoing this draft's updates.
         self.update_seconds = 0.0
-        self._situation: Situation | None = None
+        self._situation: Known | None = None
 
     def record(self, event: Event) -> None:
         self.history = self.history.after([event])
         self.events.append(event)
         self._situation = None
 
-    def situation(self, batch: Batch | None = None) -> Situation:
+    def situation(self, batch: Batch | None = None) -> Known:
         """Refuses data that the model calls impossible, naming the row of `batch` at fault."""
         if self._situation is None:
             history, problem = self.history, self.history.problem
             readings, pending = history.readings(), history.settings_of(history.pending.values())
-            data, started = data_of(problem.model, readings, pending), time.perf_counter()
+            started = time.perf_counter()
             try:
-                self.belief = believe(problem, data, self.belief)
+                self.belief = problem.believe(readings, pending, self.belief)
             except Unexplained as error:
-                raise InvalidInput(self._impossible(error.row, bool(data.gaps), batch)) from None
+                has_gaps = bool(len(pending) and problem.model.structure.lagged_responses)
+                raise InvalidInput(self._impossible(error.row, has_gaps, batch)) from None
             self.update_seconds += time.perf_counter() - started
-            particles = self.belief.particles
-            self._situation = Situation(problem.model, problem.aim, readings, pending, particles)
+            self._situation = problem.situation(self.belief, readings, pending)
         return self._situation
 
     def amend(self, event: Event) -> None:
@@ -71,14 +75,18 @@ class Draft:
         self._take(event, batch)
         return batch.receipt
 
-    def ask(self, options: AskOptions, also_spent: int = 0) -> Stage:
-        history = self.history
+    @quietly
+    def ask(self, options: AskOptions, rows_were_asked: bool = False) -> Stage:
+        history, problem = self.history, self.history.problem
         count, now, covariates = self._checked(options)
-        standing = history.standing(now, covariates)._replace(spent=history.spent + also_spent)
-        found = plan(history.problem, self.situation(), standing, count)
+        standing = history.standing(now, covariates)
+        standing = history.as_if_asked(standing) if rows_were_asked else standing
+        found = plan(problem, self.situation(), standing, count)
         first = len(history.points) + 1
         points = [self._handed_out(first + index, row) for index, row in enumerate(found.points)]
-        notes = found.notes + summary.doubts(self.situation().particles)
+        for point, sensor in zip(points, found.sensors, strict=False):
+            point["sensor"] = sensor + 1
+        notes = found.notes + problem.doubts(self.situation())
         if points:
             self.record(Asked(kind="asked", points=points, now=now))
         return Stage(
@@ -89,26 +97,43 @@ class Draft:
             later=[point_message(self._handed_out(0, row), "unspecified") for row in found.later],
             utility=found.utility,
             notes=notes,
+            proved=found.proved,
+            gap=found.gap,
+            cost=math.fsum(problem.space.costs(found.points)) if problem.space.cost else None,
         )
 
     def posterior(self) -> Posterior:
-        return summary.summarise(self.situation(), self.history.counted)
+        return self.history.problem.summarise(self.situation(), self.history.counted)
 
-    def predict(self, rows: Sequence[Row], response: str) -> PredictResponse:
+    def predict(
+        self, rows: Sequence[Row], response: str, original_scale: bool = False
+    ) -> PredictResponse:
+        history, problem = self.history, self.history.problem
         if len(rows) > MAX_PREDICTIONS:
             raise LimitExceeded(f"one request may predict {MAX_PREDICTIONS:,} points at most")
-        points = self.history.settings_of(read_points(self.history.problem, rows))
-        diagnostics = summary.diagnose(self.situation().particles, self.history.counted)
-        predictions = summary.predict(self.situation(), points, response, diagnostics)
-        return PredictResponse(predictions=predictions, diagnostics=diagnostics)
+        points = history.settings_of(read_points(problem, rows))
+        return problem.predict(self.situation(), points, response, original_scale, history.counted)
+
+    def map(self, request: GetMapRequest) -> Map:
+        return self.history.problem.map(self.situation(), request, self.history.counted)
+
+    def removals(self, request: ListRemovalsRequest) -> list[Removal]:
+        problem, sensors = self.history.problem, None
+        if request.HasField("count") and not request.count:
+            raise InvalidInput("count must be 1 or more")
+        if request.sensors:
+            with about("sensors"):
+                covariates = problem.model.structure.covariates
+                sensors = read_sites(problem.space, request.sensors, covariates)
+        return problem.removals(self.situation(), sensors, request.count or 1)
 
     def _take(self, event: Event, batch: Batch) -> None:
         self.record(event)
-        particles, counted = self.situation(batch).particles, self.history.counted
-        first = batch.readings[0]["id"]
-        if surprising := [counted[row] for row in particles.surprises if counted[row] >= first]:
-            batch.receipt.notes.append(summary.surprise_note(surprising))
-        batch.receipt.notes.extend(summary.doubts(particles))
+        problem, counted = self.history.problem, self.history.counted
+        situation, first = self.situation(batch), batch.readings[0]["id"]
+        if surprising := [counted[r] for r in problem.surprises(situation) if counted[r] >= first]:
+            batch.receipt.notes.append(surprise_note(surprising))
+        batch.receipt.notes.extend(problem.doubts(situation))
 
     def _impossible(self, row: int | None, has_gaps: bool, batch: Batch | None) -> str:
         advice = "; if it follows a pending point, tell that one first" if has_gaps else ""
@@ -129,6 +154,10 @@ class Draft:
             raise InvalidInput("count must be 1 or more")
         if options.count > MAX_PLAN:
             raise LimitExceeded(f"a stage may have {MAX_PLAN:,} points at most")
+        if options.count > (sensors := len(self.history.problem.space.origins)) > 0:
+            raise InvalidInput(
+                f"count: under design.travel a stage moves {sensors} sensor(s) at most"
+            )
         if options.HasField("now") and model.clock is None:
             raise InvalidInput("now needs an input with `clock: true`")
         covariates = {entry.name: entry.value for entry in options.covariates}

@@ -16,12 +16,10 @@ from zipfile import BadZipFile
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
-from nextpoint.engine.belief import Belief, from_snapshot, to_snapshot
-from nextpoint.engine.compiling import compile_ahead
-from nextpoint.engine.problem import Problem, build_problem
+from nextpoint.engine.build import build_problem
+from nextpoint.engine.problem import Problem
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.state import History
-from nextpoint.model.data import data_of
 from nextpoint.store.store import Change, Store, StoredExperiment
 from nextpoint_client.errors import Conflict, LimitExceeded, NotFound, Unavailable
 from nextpoint_client.v1.spec_pb2 import Spec
@@ -47,7 +45,8 @@ class ChangeRequest(Protocol):
 class State(NamedTuple):
     revision: int
     history: History
-    belief: Belief | None
+    # The posterior, in the form that its kind of model keeps; None until it is computed.
+    belief: object
 
 
 @dataclass
@@ -144,7 +143,7 @@ class Keeper:
         return self._fresh(stored, build_problem(json_format.Parse(stored.spec, Spec())))
 
     def _fresh(self, stored: StoredExperiment, problem: Problem) -> Loaded:
-        self._background.submit(compile_ahead, problem.model)
+        self._background.submit(problem.compile_ahead)
         return Loaded(stored, State(0, History(problem), None))
 
     def _catch_up(self, loaded: Loaded, request_id: str | None) -> tuple[State, Change | None]:
@@ -158,12 +157,11 @@ class Keeper:
     def _draft(self, loaded: Loaded, state: State) -> Draft:
         history, belief = state.history, state.belief
         if belief is None:
-            compile_ahead(history.problem.model)
+            history.problem.compile_ahead()
             if history.counted and (snapshot := self.store.snapshot(loaded.stored.id, _VERSION)):
                 pending = history.settings_of(history.pending.values())
-                data = data_of(history.problem.model, history.readings(), pending)
                 try:
-                    belief = from_snapshot(snapshot, data)
+                    belief = history.problem.from_snapshot(snapshot, history.readings(), pending)
                 except (BadZipFile, KeyError, ValueError):
                     _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
         return Draft(history, belief)
@@ -174,11 +172,12 @@ class Keeper:
         loaded.unsaved_seconds += draft.update_seconds
         if draft.belief and loaded.unsaved_seconds > _SNAPSHOT_AFTER_SECONDS:
             loaded.unsaved_seconds = 0.0
-            self._background.submit(self._save, loaded.stored.id, draft.belief)
+            self._background.submit(self._save, loaded.stored.id, draft)
 
-    def _save(self, experiment_id: str, belief: Belief) -> None:
+    def _save(self, experiment_id: str, draft: Draft) -> None:
+        snapshot = draft.history.problem.to_snapshot(draft.belief)
         try:
-            self.store.save_snapshot(experiment_id, _VERSION, to_snapshot(belief))
+            self.store.save_snapshot(experiment_id, _VERSION, snapshot)
         except Unavailable as error:
             _log.warning("No snapshot of %s was saved: %s", experiment_id, error)
 

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.appraise import appraise, best_rival, violations
+from nextpoint.engine.build import build_problem
 from nextpoint.engine.compiling import configure
-from nextpoint.engine.problem import MAX_PLAN, build_problem
+from nextpoint.engine.problem import MAX_PLAN
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.rows import read_points
 from nextpoint.history.state import History
-from nextpoint.model.messages import listing
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.results_pb2 import Posterior, Receipt, Stage
 from nextpoint_client.v1.service_pb2 import AskOptions
@@ -50,7 +48,7 @@ def design(
     draft, receipt = _told(spec, rows)
     problem, situation = draft.history.problem, draft.situation()
     progress("Searching", 0.0)
-    stage = draft.ask(AskOptions(count=count, now=now), also_spent=len(receipt.observations))
+    stage = draft.ask(AskOptions(count=count, now=now), rows_were_asked=True)
     points = draft.history.settings_of(draft.history.pending.values())
     worth = appraise(problem, situation, points, progress) if len(points) else None
     return Designed(stage, receipt, worth)
@@ -69,8 +67,8 @@ def score(spec: Spec, points: Sequence[Row], rows: Sequence[Row], progress: Prog
     lagged = problem.model.structure.lagged
     if lagged and clock is not None and given[:, clock].min() < standing.ranges[clock][0]:
         raise InvalidInput("under previous(), the points must come after the data on the clock")
-    if broken := violations(problem, situation, standing, given):
-        notes.append(f"Outside the spec's constraints: point {listing(np.add(broken, 1))}.")
+    standing = history.as_if_asked(standing)
+    notes += (broken := violations(problem, situation, standing, given))
     worth = appraise(problem, situation, given, progress)
     progress("Searching", 0.0)
     rival = best_rival(problem, situation, standing, len(given))
@@ -79,10 +77,9 @@ def score(spec: Spec, points: Sequence[Row], rows: Sequence[Row], progress: Prog
     best = appraise(problem, situation, rival, progress)
     if not broken and worth.utility > best.utility:
         best = worth
-    size = len(problem.aim.targets or problem.model.structure.parameters)
     if best.singular:
         return Scored(worth, best, None, notes)
-    efficiency = problem.criterion.efficiency(worth.utility, best.utility, size)
+    efficiency = problem.efficiency(worth, best, len(given))
     return Scored(worth, best, 0.0 if worth.singular else efficiency, notes)
 
 

@@ -1,6 +1,6 @@
 """What can happen to an experiment. These shapes are stored as JSON, so they are a file format."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Release = Literal["withdrawn", "failed", "unreachable"]
 
@@ -10,6 +10,8 @@ class HandedOut(TypedDict):
     inputs: dict[str, float]
     # Only those that are not the defaults.
     covariates: dict[str, float]
+    # The moving sensor that goes there, counted from 1.
+    sensor: NotRequired[int]
 
 
 class Reading(TypedDict):

@@ -19,6 +19,8 @@ from nextpoint.model.cells import (
 )
 from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing, suggestion
+from nextpoint.space.ruler import check_degrees
+from nextpoint.space.sites import with_candidate
 from nextpoint_client.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from nextpoint_client.v1.results_pb2 import Receipt
 from nextpoint_client.v1.spec_pb2 import Cell, Row
@@ -137,8 +139,8 @@ def _responses(
     values, relations = {}, {}
     for name in structure.responses:
         value, relation = reading_in(cells[name], name) if name in cells else (math.nan, "")
-        if relation and name in structure.lagged:
-            raise InvalidInput(f"{name} is censored, but previous({name}) needs its exact value")
+        if relation and (objection := problem.needs_exact(name)):
+            raise InvalidInput(f"{name} is censored, but {objection}")
         if relation:
             relations[name] = relation
         if not math.isnan(value):
@@ -177,6 +179,8 @@ def _settings(
         if name not in given:
             raise InvalidInput(f"it has no value for the input {name}")
     inputs = {name: given[name] for name in structure.inputs}
+    if globe := problem.space.globe:
+        check_degrees(globe, structure.inputs, np.array([[*inputs.values()]]))
     return inputs, {name: given[name] for name in structure.covariates if name in given}
 
 
@@ -202,23 +206,9 @@ def _with_candidate(
     problem: Problem, inputs: Mapping[str, float], covariates: dict[str, float]
 ) -> dict[str, float]:
     """Adds what the candidate at these inputs says of the covariates that a row leaves out."""
-    table, model = problem.space.table, problem.model
-    if table is None or len(covariates) == len(model.defaults):
+    names = problem.model.structure.covariates
+    if problem.space.table is None or len(covariates) == len(names):
         return covariates
-    here = table[(table[:, : len(inputs)] == list(inputs.values())).all(axis=1), len(inputs) :]
-    found = {}
-    for name, default, column in zip(
-        model.structure.covariates, model.defaults, here.T, strict=True
-    ):
-        values = np.unique(column)
-        if name in covariates:
-            continue
-        if len(values) > 1:
-            raise InvalidInput(
-                f"it needs its own {name}, since several candidates have these inputs"
-            )
-        if len(values) and not np.isnan(values[0]):
-            found[name] = float(values[0])
-        elif np.isnan(default):
-            raise InvalidInput(f"it needs its own {name}, since no candidate has these inputs")
-    return found | covariates
+    site = np.array([*inputs.values(), *(covariates.get(name, math.nan) for name in names)])
+    values = with_candidate(problem.space, site, names)[len(inputs) :].tolist()
+    return {name: v for name, v in zip(names, values, strict=True) if not math.isnan(v)}

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from nextpoint.arrays import Floats
-from nextpoint.engine.plan import Standing
+from nextpoint.arrays import Floats, Indices
 from nextpoint.engine.problem import Problem
+from nextpoint.engine.room import Standing
 from nextpoint.history.events import Event, HandedOut, Reading
 from nextpoint.model.data import Readings
 from nextpoint.model.densities import Kind
@@ -114,6 +114,25 @@ class History:
     def spent(self) -> int:
         return len(self.pending) + len(self.settled)
 
+    @property
+    def cost_spent(self) -> float:
+        """What the pending and measured points were planned to cost."""
+        if not (space := self.problem.space).cost:
+            return 0.0
+        points = (self.points[number] for number in (*self.settled, *self.pending))
+        return math.fsum(space.costs(self.settings_of(points)))
+
+    def _sensors(self) -> tuple[Floats, Indices]:
+        """Where each moving sensor last went, or was measured to be, and how often it has moved."""
+        positions = self.problem.space.origins.copy()
+        moves, names = np.zeros(len(positions), int), self.problem.model.structure.inputs
+        for number, point in self.points.items() if len(positions) else ():
+            if self.released.get(number) not in ("withdrawn", "unreachable"):
+                there = self.observations.get(self.settled.get(number, 0), point)
+                positions[point["sensor"] - 1] = [there["inputs"][name] for name in names]
+                moves[point["sensor"] - 1] += 1
+        return positions, moves
+
     def readings(self) -> Readings:
         model = self.problem.model
         structure, covariates = model.structure, model.defaults.copy()
@@ -123,7 +142,7 @@ class History:
             len(structure.responses),
         )
         settings = self._table[:, :width].copy()
-        for name in model.subject_covariates:
+        for name in self.problem.subject_covariates:
             index = structure.covariates.index(name)
             recorded = settings[~np.isnan(settings[:, inputs + index])]
             if len(recorded):
@@ -160,7 +179,20 @@ class History:
             ranges[model.clock] = max(passed), high
         unreachable = self.settings_of(self._unreachable)
         values = np.array(self.covariates(covariates), float)
-        return Standing(self.spent, ranges, unreachable, values, turn=len(self.points))
+        turn, cost = len(self.points), self.cost_spent
+        return Standing(self.spent, ranges, unreachable, values, turn, cost, *self._sensors())
+
+    def as_if_asked(self, standing: Standing) -> Standing:
+        """With no server each row stands for a point: it spends budget and moves a sensor."""
+        space, sites = self.problem.space, self.readings().settings
+        positions, moves = standing.positions.copy(), standing.moves.copy()
+        for row, site in enumerate(sites if len(moves) else ()):
+            positions[row % len(moves)] = site[: len(space.axes)]
+            moves[row % len(moves)] += 1
+        cost = math.fsum(space.costs(sites))
+        return standing._replace(
+            spent=len(sites), cost_spent=cost, positions=positions, moves=moves
+        )
 
 
 def _value_and_kind(reading: Reading, name: str, discrete: bool) -> tuple[float, float]:

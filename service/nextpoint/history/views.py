@@ -11,6 +11,7 @@ from nextpoint_client.v1.results_pb2 import Observation, Point, PointState
 
 def point_message(point: HandedOut, state: str) -> Point:
     message = Point(id=point["id"], state=PointState.Value(f"POINT_STATE_{state.upper()}"))
+    message.sensor = point.get("sensor", 0)
     for name, value in point["inputs"].items():
         message.inputs.add(name=name, value=value)
     for name, value in point["covariates"].items():

@@ -1,67 +1,126 @@
-"""Checks the `inputs` and `candidates` of a spec, and builds its space."""
+"""Checks the keys of a spec that say where points may be, and builds its space."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.model.cells import column_names, number_in, row_label
 from nextpoint.model.messages import about
 from nextpoint.space.axis import Axis
+from nextpoint.space.ruler import Globe, check_degrees
+from nextpoint.space.sites import forbidden_sites
 from nextpoint.space.space import Space
+from nextpoint.space.tables import candidate_table
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.spec_pb2 import Input, Spec
 
+if TYPE_CHECKING:
+    from nextpoint.space.ground import Ground
+
 MAX_VALUES = 1_000_000
-MAX_CANDIDATES = 100_000
 
 
 def build_space(spec: Spec, covariates: tuple[str, ...], defaults: Floats) -> Space:
-    clocks = [entry.name for entry in spec.inputs if entry.clock]
-    if len(clocks) > 1:
-        raise InvalidInput(f"inputs.{clocks[1]}.clock: {clocks[0]} is the clock already")
-    table = _table(spec, covariates, defaults)
+    """In the table, NaN marks a covariate that the candidate leaves to its default."""
+    clock, globe = _marked(spec.inputs, "clock"), _globe(spec.inputs)
+    names = [entry.name for entry in spec.inputs]
+    if (spec.candidates or spec.candidate_columns) and not names:
+        raise InvalidInput("inputs: name the columns of the candidates that are chosen")
+    with about("candidates"):
+        needed = [name for name, value in zip(covariates, defaults, strict=True) if value != value]
+        table = candidate_table(spec, [*names, *covariates], names + needed)
+        if table is not None:
+            check_degrees(globe, names, table)
+    ground = _ground(spec, globe)
+    implied = dict(enumerate(table.T)) if table is not None else ground.limits if ground else {}
     axes = []
     for index, entry in enumerate(spec.inputs):
         with about(f"inputs.{entry.name}"):
-            axes.append(_axis(entry, None if table is None else table[:, index]))
+            axes.append(_axis(entry, implied.get(index)))
+            _check_turn(entry, axes[-1], table is None)
+    if ground:
+        ground = ground.laid_on(axes, on_globe=globe is not None)
     if table is not None:
-        table = table[np.all([axis.allows(table[:, i]) for i, axis in enumerate(axes)], axis=0)]
+        kept = np.all([axis.allows(table[:, i]) for i, axis in enumerate(axes)], axis=0)
+        table = table[kept & ground.unrestricted().holds(table) if ground else kept]
         if not len(table):
-            raise InvalidInput("candidates: none is within the limits of the inputs")
+            limits = "the region" if spec.region else "the limits of the inputs"
+            raise InvalidInput(f"candidates: none is within {limits}")
     elif not axes:
         # With nothing to choose, every point is the same one.
         table = np.full((1, len(defaults)), np.nan)
-    gaps, nothing = np.array([entry.min_gap for entry in spec.inputs]), np.zeros((0, len(axes)))
     repeats = spec.design.repeats or not spec.design.HasField("repeats")
-    return Space(tuple(axes), table, defaults, gaps, repeats, nothing, nothing)
+    gaps, nothing = _gaps(spec.inputs, globe), np.zeros((0, len(axes)))
+    space = Space(tuple(axes), table, defaults, gaps, repeats, nothing, nothing, globe, ground)
+    if not spec.forbidden.sites:
+        return space
+    with about("forbidden"):
+        if not axes:
+            raise InvalidInput("there are no inputs to name a site by")
+        return replace(space, forbidden=forbidden_sites(space, spec.forbidden.sites, clock))
 
 
-def _table(spec: Spec, covariates: tuple[str, ...], defaults: Floats) -> Floats | None:
-    """NaN marks a covariate that the candidate leaves to its default."""
-    if not spec.candidates:
+def _marked(inputs: Sequence[Input], key: str) -> int | None:
+    first, *others = [i for i, entry in enumerate(inputs) if getattr(entry, key)] or [None]
+    if first is not None and others:
+        name = next(entry.name for entry in inputs[first + 1 :] if getattr(entry, key))
+        raise InvalidInput(f"inputs.{name}.{key}: {inputs[first].name} is the {key} already")
+    return first
+
+
+def _globe(inputs: Sequence[Input]) -> Globe | None:
+    for entry in inputs:
+        if entry.clock + entry.longitude + entry.latitude > 1:
+            raise InvalidInput(
+                f"inputs.{entry.name}: it can be only one of clock, longitude and latitude"
+            )
+    east, north = _marked(inputs, "longitude"), _marked(inputs, "latitude")
+    if (east is None) != (north is None):
+        raise InvalidInput("inputs: mark one `longitude: true` and another `latitude: true`")
+    return None if east is None or north is None else Globe(east, north)
+
+
+def _check_turn(entry: Input, axis: Axis, free: bool) -> None:
+    limit = 90 if entry.latitude else 360 if entry.longitude else math.inf
+    if (worst := max(axis.low, axis.high, key=abs)) > limit or worst < -limit:
+        kind = "latitude" if entry.latitude else "longitude"
+        raise InvalidInput(f"{worst:g} is not a {kind}, which lies between -{limit} and {limit}")
+    if entry.longitude and free and axis.span > 360:
+        raise InvalidInput("its range goes round the globe more than once")
+
+
+def _gaps(inputs: Sequence[Input], globe: Globe | None) -> Floats:
+    gaps = np.array([entry.min_gap for entry in inputs])
+    if globe:
+        if len({*gaps[[*globe]]} - {0}) > 1:
+            raise InvalidInput(
+                f"inputs.{inputs[globe.latitude].name}.min_gap: longitude and latitude share one "
+                "gap, in metres along the ground"
+            )
+        gaps[[*globe]] = gaps[[*globe]].max()
+    return gaps
+
+
+def _ground(spec: Spec, globe: Globe | None) -> "Ground | None":
+    if not (spec.region or spec.forbidden.areas):
         return None
-    if len(spec.candidates) > MAX_CANDIDATES:
-        raise LimitExceeded(f"candidates: there may be {MAX_CANDIDATES:,} at most")
-    if not spec.inputs:
-        raise InvalidInput("inputs: name the columns of the candidates that are chosen")
-    names = (*(entry.name for entry in spec.inputs), *covariates)
-    required = np.isnan(np.concatenate([np.full(len(spec.inputs), np.nan), defaults]))
-    table = np.full((len(spec.candidates), len(names)), np.nan)
-    with about("candidates"):
-        columns = column_names(spec.candidates, names)
-        for position, (row, values) in enumerate(zip(spec.candidates, table, strict=True)):
-            with about(row_label(row, position)):
-                for column, name in columns.items():
-                    if column in row.cells:
-                        values[names.index(name)] = number_in(row.cells[column], name)
-                if (missing := np.isnan(values) & required).any():
-                    raise InvalidInput(f"it has no value for {names[missing.argmax()]}")
-    return table
+    from nextpoint.space.ground import Ground, shape_of
+
+    plane = [*(globe or [i for i, entry in enumerate(spec.inputs) if not entry.clock][:2])]
+    if len(plane) < 2:
+        key = "region" if spec.region else "forbidden"
+        raise InvalidInput(f"{key}: an area needs two inputs, such as x and y")
+    with about("region"):
+        region = shape_of(spec.region, on_globe=globe is not None)
+    with about("forbidden"):
+        return Ground(plane, region, shape_of(spec.forbidden.areas, on_globe=globe is not None))
 
 
-def _axis(entry: Input, candidates: Floats | None) -> Axis:
+def _axis(entry: Input, extent: Floats | None) -> Axis:
     for key in ("min", "max", "step", "min_gap"):
         if not abs(getattr(entry, key)) < 1e300:
             raise InvalidInput(f"{key} must be a finite number")
@@ -73,13 +132,14 @@ def _axis(entry: Input, candidates: Floats | None) -> Axis:
     if entry.HasField("grid") + entry.HasField("step") + bool(entry.values) > 1:
         raise InvalidInput("give only one of grid, step and values")
     windows = _windows(entry)
-    implied = entry.values or (candidates if candidates is not None else windows.ravel())
+    implied = entry.values or (extent if extent is not None else windows.ravel())
     if not len(implied) and not (entry.HasField("min") and entry.HasField("max")):
         raise InvalidInput("it needs min and max, or values, or a table of candidates")
-    low = entry.min if entry.HasField("min") else float(min(implied))
-    high = entry.max if entry.HasField("max") else float(max(implied))
+    low = entry.min if entry.HasField("min") else float(np.min(implied))
+    high = entry.max if entry.HasField("max") else float(np.max(implied))
     if low > high:
-        raise InvalidInput(f"min ({low:g}) is above max ({high:g})")
+        hint = f"; to cross 180°, write max: {high + 360:g}" if entry.longitude else ""
+        raise InvalidInput(f"min ({low:g}) is above max ({high:g}){hint}")
 
     starts, ends = windows.T if len(windows) else np.array([[low], [high]])
     axis = Axis(entry.name, low, high, starts, ends, continuous=True).within(low, high)

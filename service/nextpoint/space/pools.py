@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from nextpoint.space.space import Space
 
 # A grid or a table up to this size is searched whole.
 _WHOLE = 4096
+MAX_GRID = 4_000_000
+_MOST_TRIED = 1_000_000
 
 
 class Pool(NamedTuple):
@@ -24,31 +28,112 @@ class Pool(NamedTuple):
 
 def make_pool(space: Space, size: int, rng: np.random.Generator) -> Pool:
     """About `size` points for each input, spread over the space, its edges included."""
-    if space.table is not None:
-        if len(space.table) <= _WHOLE:
-            return Pool(space.table, 0.0)
-        chosen = rng.choice(len(space.table), _WHOLE, replace=False)
-        return Pool(space.table[chosen], _WHOLE ** (-1 / len(space.axes)))
     axes = space.axes
-    if (
-        not any(axis.continuous for axis in axes)
-        and math.prod(len(a.starts) for a in axes) <= _WHOLE
-    ):
-        grids = np.meshgrid(*(axis.starts for axis in axes), indexing="ij")
-        return Pool(_allowed(space, np.stack(grids, axis=-1).reshape(-1, len(axes))), 0.0)
+    if space.table is not None or len(space.origins) or grid_size(space) <= _WHOLE:
+        points = every_point(space)
+        if points is None:
+            return _within_reach(space, size, rng)
+        if len(points) <= _WHOLE:
+            return Pool(points, 0.0)
+        chosen = rng.choice(len(points), _WHOLE, replace=False)
+        return Pool(points[chosen], _WHOLE ** (-1 / len(axes)))
     if len(axes) == 1:
         values, step = _along_line(axes[0], float(space.separation[0]), size)
         return Pool(_allowed(space, values[:, None]), step / axes[0].span)
-    count = size * min(len(axes), 8)
+    count = with_waste(space, size * min(len(axes), 8))
     # Stretching the levels past both ends puts some points on faces and corners.
-    levels = np.clip(1.1 * _even_levels(count, len(axes), rng) - 0.05, 0, 1)
-    inputs = np.column_stack(
-        [axis.at_levels(level) for axis, level in zip(axes, levels.T, strict=True)]
-    )
+    inputs = _at_levels(space, np.clip(1.1 * _even_levels(count, len(axes), rng) - 0.05, 0, 1))
     if 2 ** len(axes) <= size:
         corners = itertools.product(*((axis.starts[0], axis.ends[-1]) for axis in axes))
         inputs = np.vstack([inputs, list(corners)])
-    return Pool(_allowed(space, inputs), count ** (-1 / len(axes)))
+    points = np.vstack([_allowed(space, inputs), rim(space, 4 * math.isqrt(size))])
+    return Pool(points, count ** (-1 / len(axes)))
+
+
+def grid_size(space: Space) -> float:
+    """How many combinations the axes have."""
+    return math.prod(math.inf if axis.continuous else len(axis.starts) for axis in space.axes)
+
+
+def every_point(space: Space, most: int = MAX_GRID) -> Floats | None:
+    """All the allowed points that a sensor reaches; None for a continuous or a larger grid."""
+    if space.table is not None:
+        return _reached(space, space.table)
+    if grid_size(space) > most:
+        return None
+    return lattice(space, [axis.starts for axis in space.axes])
+
+
+def lattice(space: Space, lines: Sequence[Floats]) -> Floats:
+    """The allowed combinations of some values for each input."""
+    grids = np.meshgrid(*lines, indexing="ij", copy=False)
+    return _allowed(space, np.stack(grids, axis=-1).reshape(-1, len(lines)))
+
+
+def cover(space: Space, size: int) -> Floats:
+    """About `size` points that stand for the space evenly; the same ones every time."""
+    rng, count = np.random.default_rng(0), with_waste(space, size)
+    if (points := every_point(space, count)) is not None:
+        if len(points) <= size:
+            return points
+        return points[np.sort(rng.choice(len(points), size, replace=False))]
+    if len(space.axes) > 3:
+        points = _allowed(space, _at_levels(space, _even_levels(count, len(space.axes), rng)))
+    else:
+        points = lattice(space, even_lines(space.axes, count))
+    return points if len(points) else rim(space, size)
+
+
+def even_lines(axes: Sequence[Axis], count: int) -> list[Floats]:
+    """Values for each axis, ends included, that have at most `count` combinations."""
+    lines: dict[int, Floats] = {}
+    sizes = [math.inf if (axis.ends > axis.starts).any() else len(axis.starts) for axis in axes]
+    # What a short grid does not need is left to the other axes.
+    for index in sorted(range(len(axes)), key=sizes.__getitem__):
+        each = max(int(count ** (1 / (len(axes) - len(lines))) + 1e-9), 1)
+        even = np.unique(axes[index].at_levels(np.linspace(0, 1, each)))
+        lines[index] = axes[index].starts if sizes[index] <= each else even
+        count //= len(lines[index])
+    return [lines[index] for index in range(len(axes))]
+
+
+def rim(space: Space, count: int) -> Floats:
+    """Allowed points along the edges of the ground, if there is one."""
+    if not space.ground or space.table is not None:
+        return space.with_covariates(np.zeros((0, len(space.axes))))
+    edge = space.ground.edge(count)
+    inputs = _at_levels(space, _even_levels(len(edge), len(space.axes), np.random.default_rng(0)))
+    inputs[:, space.ground.plane] = edge
+    return snapped(space, inputs)
+
+
+def with_waste(space: Space, count: int) -> int:
+    """How many points to spread over the axes, so that `count` fall on the ground."""
+    if not space.ground or space.table is not None:
+        return count
+    return int(count / max(space.ground.share(space.axes), count / _MOST_TRIED))
+
+
+def _at_levels(space: Space, levels: Floats) -> Floats:
+    return np.column_stack([axis.at_levels(levels[:, i]) for i, axis in enumerate(space.axes)])
+
+
+def _within_reach(space: Space, size: int, rng: np.random.Generator) -> Pool:
+    """Each moving sensor gets points of its own, however short its travel."""
+    parts, spacing = [], 0.0
+    for origin in np.unique(space.origins, axis=0):
+        own = replace(space, origins=origin[None])
+        if np.isnan(origin).any():
+            return make_pool(replace(space, origins=space.origins[:0]), size, rng)
+        count = max(size * min(len(space.axes), 8) // len(space.origins), 64)
+        count *= int((space.origins == origin).all(axis=1).sum())
+        offsets = 2 * _even_levels(count, len(space.axes), rng) - 1
+        # Half go towards the limit of travel, where a sensor most often wants to be.
+        offsets[::2] *= 0.98 / np.linalg.norm(offsets[::2], axis=1, keepdims=True)
+        reach = space.stride.extents(origin)
+        parts.append(snapped(own, origin + offsets * np.minimum(reach, 2 * space.spans)))
+        spacing = max(spacing, min((2 * reach / space.spans).max(), 1) * count ** (-1 / len(reach)))
+    return Pool(np.unique(np.vstack(parts), axis=0), spacing)
 
 
 def neighbourhoods(space: Space, pool: Pool, design: Floats) -> Floats:
@@ -85,56 +170,37 @@ def beside(space: Space, design: Floats) -> Floats:
     return snapped(space, moved)
 
 
-def packing(space: Space, most: int) -> Floats:
-    """An allowed design of `most` points, or of as many as were found to fit.
-
-    The count is the true capacity where one input keeps the points apart.
-    """
-    if space.empty:
-        return space.with_covariates(np.zeros((0, len(space.axes))))
-    if (line := space.line) is not None and not len(space.unreachable):
-        values = space.axes[line].packed(float(space.separation[line]), most)
-        inputs = np.tile([axis.starts[0] for axis in space.axes], (len(values), 1))
-        inputs[:, line] = values
-        return space.with_covariates(inputs)
-    if not space.separation.any():
-        points = space.with_covariates(np.array([[axis.starts[0] for axis in space.axes]]))
-        if space.table is not None or len(space.unreachable):
-            points = make_pool(space, 16, np.random.default_rng(0)).points[:1]
-        return np.repeat(points, most, axis=0)
-    points = space.table if space.table is not None else _dense(space)
-    # Sweeping in order packs tightly.
-    points = points[np.lexsort(points[:, np.flatnonzero(space.separation)].T[::-1])]
-    chosen: list[Floats] = []
-    while len(points) and len(chosen) < most:
-        chosen.append(points[0])
-        points = points[~space.conflicts(points[:1], points)[0]]
-    return np.reshape(chosen, (len(chosen), points.shape[1]))
-
-
 def random_design(space: Space, pool: Floats, fallback: Floats, rng: np.random.Generator) -> Floats:
     """As many points as `fallback`, which is returned if random choices leave no room."""
-    chosen = []
-    for _ in fallback:
-        if not len(pool):
+    chosen, funds = [], space.funds
+    reserved = space.costs(fallback)
+    for slot in range(len(fallback)):
+        options = pool[space.reaches(pool)[slot]] if len(space.origins) else pool
+        if funds < math.inf:
+            options = options[space.costs(options) <= funds - reserved[slot + 1 :].sum()]
+        if not len(options):
             return fallback
-        chosen.append(pool[rng.integers(len(pool))])
+        chosen.append(options[rng.integers(len(options))])
+        funds -= space.costs(chosen[-1][None])[0]
         pool = pool[~space.conflicts(chosen[-1][None], pool)[0]]
     return np.array(chosen)
 
 
-def _dense(space: Space) -> Floats:
+def dense(space: Space) -> Floats:
     """A fine grid, in step with the gaps."""
+    if (points := every_point(space)) is not None:
+        return points
     each = max(2, int(100_000 ** (1 / len(space.axes))))
-    if each ** len(space.axes) > 200_000:
+    if each ** len(space.axes) > 200_000 or len(space.origins):
         return make_pool(space, 4096, np.random.default_rng(0)).points
+    gaps = space.spacing.extents(np.array([max(-a.starts[0], a.ends[-1]) for a in space.axes]))
     lines = [
         _along_line(axis, gap, each)[0]
         if axis.continuous or len(axis.starts) > each
         else axis.starts
-        for axis, gap in zip(space.axes, space.separation.tolist(), strict=True)
+        for axis, gap in zip(space.axes, gaps.tolist(), strict=True)
     ]
-    return _allowed(space, np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(lines)))
+    return np.vstack([lattice(space, lines), rim(space, 4 * each)])
 
 
 def _along_line(axis: Axis, gap: float, size: int) -> tuple[Floats, float]:
@@ -167,9 +233,12 @@ def _even_levels(count: int, dimensions: int, rng: np.random.Generator) -> Float
 
 def snapped(space: Space, inputs: Floats) -> Floats:
     """The allowed points nearest to some inputs, less those that are too close to earlier ones."""
-    columns = [axis.nearest(column) for axis, column in zip(space.axes, inputs.T, strict=True)]
-    return _allowed(space, np.column_stack(columns))
+    return _allowed(space, space.nearest(inputs))
 
 
 def _allowed(space: Space, inputs: Floats) -> Floats:
-    return space.with_covariates(inputs[space.clear(inputs)])
+    return _reached(space, space.with_covariates(inputs[space.clear(inputs)]))
+
+
+def _reached(space: Space, points: Floats) -> Floats:
+    return points[space.reaches(points).any(axis=0)] if len(space.origins) else points

@@ -135,10 +135,13 @@ class Point(_message.Message):
     INPUTS_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
+    SENSOR_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Counts from 1 within the experiment; 0 for a point that is only planned."""
     state: Global___PointState.ValueType
     """What has become of it."""
+    sensor: _builtins.int
+    """The moving sensor that goes there, counted from 1; 0 unless sensors travel."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
         """The planned inputs, in the spec's order."""
@@ -154,10 +157,11 @@ class Point(_message.Message):
         inputs: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
         state: Global___PointState.ValueType = ...,
         covariates: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        sensor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "id", b"id", "inputs", b"inputs", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

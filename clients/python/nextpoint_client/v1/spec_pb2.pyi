@@ -534,7 +534,7 @@ class Design(_message.Message):
 
     @_builtins.property
     def over(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
-        """The places whose variance counts in a field; the allowed ones by default."""
+        """The places whose variance counts in a field; all the candidates or the whole region by default."""
 
     @_builtins.property
     def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___Numbers]:

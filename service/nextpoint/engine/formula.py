@@ -1,0 +1,117 @@
+"""A model of parameters and responses, as the loop sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.criteria.situation import Aim, Situation
+from nextpoint.criteria.worth import Criterion, Progress, Worth
+from nextpoint.engine import formula_plan, summary
+from nextpoint.engine.belief import Belief, believe, from_snapshot, to_snapshot
+from nextpoint.engine.compiling import compile_ahead
+from nextpoint.engine.problem import BaseProblem
+from nextpoint.model.data import Readings, data_of
+from nextpoint.model.model import Model
+from nextpoint.search.task import Deadline, Found, Search, Task
+from nextpoint.space.space import Space
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.v1.results_pb2 import Posterior
+from nextpoint_client.v1.service_pb2 import PredictResponse
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaProblem(BaseProblem[Belief, Situation]):
+    model: Model
+    criterion: Criterion
+    search: Search
+    aim: Aim
+
+    @property
+    def subject_covariates(self) -> tuple[str, ...]:
+        return self.model.subject_covariates
+
+    def compile_ahead(self) -> None:
+        compile_ahead(self.model)
+
+    def needs_exact(self, response: str) -> str | None:
+        lagged = response in self.model.structure.lagged
+        return f"previous({response}) needs its exact value" if lagged else None
+
+    def believe(self, readings: Readings, pending: Floats, earlier: Belief | None) -> Belief:
+        return believe(self, data_of(self.model, readings, pending), earlier)
+
+    def to_snapshot(self, belief: Belief) -> bytes:
+        return to_snapshot(belief)
+
+    def from_snapshot(self, snapshot: bytes, readings: Readings, pending: Floats) -> Belief | None:
+        return from_snapshot(snapshot, data_of(self.model, readings, pending))
+
+    def situation(self, belief: Belief, readings: Readings, pending: Floats) -> Situation:
+        return Situation(self.model, self.aim, readings, pending, belief.particles)
+
+    def surprises(self, situation: Situation) -> Sequence[int]:
+        return situation.particles.surprises
+
+    def doubts(self, situation: Situation) -> list[str]:
+        return summary.doubts(situation.particles)
+
+    def summarise(self, situation: Situation, observation_ids: Sequence[int]) -> Posterior:
+        return summary.summarise(situation, observation_ids)
+
+    def predict(
+        self,
+        situation: Situation,
+        points: Floats,
+        response: str,
+        original_scale: bool,
+        observation_ids: Sequence[int],
+    ) -> PredictResponse:
+        if original_scale:
+            raise InvalidInput("original_scale: only a `field` has a transform to undo")
+        diagnostics = summary.diagnose(situation.particles, observation_ids)
+        predictions = summary.predict(situation, points, response, diagnostics)
+        return PredictResponse(predictions=predictions, diagnostics=diagnostics)
+
+    def precise_enough(self, situation: Situation) -> str | None:
+        return formula_plan.precise_enough(self.spec.design.stop, situation)
+
+    def lookahead(self) -> int:
+        return 2 * len(self.model.structure.parameters)
+
+    def task(
+        self,
+        situation: Situation,
+        space: Space,
+        fallback: Floats,
+        deadline: Deadline,
+        rng: np.random.Generator,
+    ) -> Task:
+        pool = formula_plan.stage_pool(situation, space, fallback, rng)
+        objective = self.criterion.objective(situation, pool.points, len(fallback), rng)
+        return Task(objective, space, pool, fallback, deadline, rng)
+
+    def run(self, task: Task) -> Found:
+        return self.search.run(task)
+
+    def worth(
+        self,
+        situation: Situation,
+        pool: Floats,
+        design: Floats,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Worth:
+        return self.criterion.worth(situation, pool, design, rng, progress)
+
+    def efficiency(self, worth: Worth, best: Worth, points: int) -> float:
+        size = len(self.aim.targets or self.model.structure.parameters)
+        return self.criterion.efficiency(worth.utility, best.utility, size)
+
+    def stage_notes(
+        self, situation: Situation, points: Floats, rng: np.random.Generator
+    ) -> list[str]:
+        if len(situation.readings.values) > 4 * len(situation.theta):
+            return []
+        return formula_plan.confounding_notes(situation, points, rng)

@@ -1,0 +1,68 @@
+"""What a formula model adds to the plan of a stage: its pool, its notes and its stop rules."""
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.criteria.identifiability import confounded
+from nextpoint.criteria.situation import Situation
+from nextpoint.engine.checks import bounds_met
+from nextpoint.model.messages import listing
+from nextpoint.space.pools import Pool, make_pool, snapped
+from nextpoint.space.space import Space
+from nextpoint_client.v1.spec_pb2 import Stop
+
+
+def stage_pool(
+    situation: Situation, space: Space, fallback: Floats, rng: np.random.Generator
+) -> Pool:
+    chained = situation.model.structure.lagged
+    pool = make_pool(space, 40 if chained else 232 if len(fallback) == 1 else 112, rng)
+    if pool.spacing and space.table is None:
+        pool = _with_hints(pool, space, situation, rng)
+    if not len(pool.points):
+        pool = pool._replace(points=fallback)
+    return pool
+
+
+def confounding_notes(situation: Situation, points: Floats, rng: np.random.Generator) -> list[str]:
+    names = confounded(situation, points, rng)
+    if not names:
+        return []
+    data = "The points so far and those planned" if len(points) else "The data"
+    lack = (
+        f"say nothing about {names[0]}"
+        if len(names) == 1
+        else f"cannot tell {listing(names)} apart"
+    )
+    return [f"{data} {lack}; the prior fills in what they leave open."]
+
+
+def _with_hints(pool: Pool, space: Space, situation: Situation, rng: np.random.Generator) -> Pool:
+    """Keeps in view a feature that is narrower than the pool's spacing.
+
+    The latest readings may have found it, or a parameter may be its position on the input.
+    """
+    hints = situation.readings.settings[-6:, : len(space.axes)]
+    if len(space.axes) == 1:
+        values = situation.theta.take(situation.particles.pick(6, rng), 1)
+        narrow = np.ptp(values, axis=1) < 8 * pool.spacing * space.spans[0]
+        values = values[narrow].ravel()
+        values = values[(values > space.axes[0].starts[0]) & (values < space.axes[0].ends[-1])]
+        hints = np.vstack([hints, values[:: 1 + len(values) // 19, None]])
+    return pool._replace(points=np.vstack([pool.points, snapped(space, hints)]))
+
+
+def precise_enough(stop: Stop, situation: Situation) -> str | None:
+    weights = situation.particles.weights
+    for bounds, relative in ((stop.sd, False), (stop.relative_sd, True)):
+        if not bounds:
+            continue
+        names = [bound.name for bound in bounds]
+        values = situation.model.quantities(
+            situation.readings.covariates, situation.particles.theta, names
+        )
+        means = values @ weights
+        sds = np.sqrt((values - means[:, None]) ** 2 @ weights)
+        if reason := bounds_met(bounds, sds, means, relative):
+            return reason
+    return None
