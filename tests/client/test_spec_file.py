@@ -128,9 +128,7 @@ def test_a_wrong_structure_is_refused_by_its_key(text, message):
         ("individual: {}", "individual"),
         ("odes: {}", "odes"),
         ("doses: []", "doses"),
-        ("field: {}", "field"),
         ("design: {subjects: 3}", "design.subjects"),
-        ("design: {stop: {max_sd: 1}}", "design.stop.max_sd"),
     ],
 )
 def test_a_missing_feature_is_the_first_complaint(text, key):

@@ -11,15 +11,18 @@ from nextpoint_client.errors import (
     Unavailable,
 )
 from nextpoint_client.experiment import Experiment, UnreliablePosteriorWarning
+from nextpoint_client.exports import write_sites
 from nextpoint_client.results import (
     Diagnostics,
     Event,
+    Map,
     Observation,
     Point,
     PointRecord,
     Posterior,
     Prediction,
     Receipt,
+    Removal,
     Stage,
     Status,
     Summary,
@@ -35,6 +38,7 @@ __all__ = [
     "Infeasible",
     "InvalidInput",
     "LimitExceeded",
+    "Map",
     "NotFound",
     "Observation",
     "Point",
@@ -42,10 +46,12 @@ __all__ = [
     "Posterior",
     "Prediction",
     "Receipt",
+    "Removal",
     "Stage",
     "Status",
     "Summary",
     "Unavailable",
     "UnreliablePosteriorWarning",
     "connect",
+    "write_sites",
 ]

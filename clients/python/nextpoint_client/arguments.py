@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from nextpoint_client.errors import InvalidInput
 from nextpoint_client.tables import read_rows, to_rows
 from nextpoint_client.text_files import FilePath
-from nextpoint_client.v1.service_pb2 import AskOptions
-from nextpoint_client.v1.spec_pb2 import Row
+from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
+from nextpoint_client.v1.spec_pb2 import NamedNumber, Row
 from nextpoint_client.values import as_number, as_text, as_whole, unwrap, wrong_type
 
 # A table file, one mapping, or any number of mappings.
@@ -38,12 +39,34 @@ def ask_options(
     if now is not None:
         options.now = as_number(now, "now")
     if covariates is not None:
-        if not isinstance(covariates, Mapping):
-            raise wrong_type("covariates", "a mapping of names to numbers", covariates)
-        for name, value in covariates.items():
-            where = f"covariates.{name}"
-            options.covariates.add(name=as_text(name, where), value=as_number(value, where))
+        options.covariates.extend(named_numbers(covariates, "covariates"))
     return options
+
+
+def named_numbers(numbers: Mapping[str, float], key: str) -> list[NamedNumber]:
+    if not isinstance(numbers, Mapping):
+        raise wrong_type(key, "a mapping of names to numbers", numbers)
+    return [
+        NamedNumber(name=as_text(name, f"{key}.{name}"), value=as_number(value, f"{key}.{name}"))
+        for name, value in numbers.items()
+    ]
+
+
+def map_request(
+    grid: int | None, at: Mapping[str, float] | None, original_scale: bool
+) -> GetMapRequest:
+    return GetMapRequest(
+        grid=None if grid is None else as_whole(grid, "grid", bits=32),
+        at=named_numbers({} if at is None else at, "at"),
+        original_scale=bool(original_scale),
+    )
+
+
+def removals_request(count: int, sensors: Rows | None) -> ListRemovalsRequest:
+    rows = [] if sensors is None else row_messages(sensors)
+    if sensors is not None and not rows:
+        raise InvalidInput("sensors: the table has no rows.")
+    return ListRemovalsRequest(count=as_whole(count, "count", bits=32), sensors=rows)
 
 
 def point_ids(points: PointOrId | Iterable[PointOrId]) -> list[int]:

@@ -9,18 +9,22 @@ from nextpoint_client.arguments import (
     PointOrId,
     Rows,
     ask_options,
+    map_request,
     point_ids,
+    removals_request,
     request_id_or_new,
     row_messages,
 )
 from nextpoint_client.results import (
     Event,
+    Map,
     Observation,
     Point,
     PointRecord,
     Posterior,
     Prediction,
     Receipt,
+    Removal,
     Stage,
     Status,
     to_point,
@@ -194,12 +198,47 @@ class Experiment:
         _warn_if_unreliable(posterior.diagnostics)
         return Posterior.from_message(posterior)
 
-    def predict(self, rows: Rows, response: str | None = None) -> list[Prediction]:
-        """Predicts a response (the first by default) or a defined quantity at each row."""
-        name = "" if response is None else as_text(response, "response")
-        reply = self._call(service_pb2.PredictRequest, rows=row_messages(rows), response=name)
+    def predict(
+        self, rows: Rows, response: str | None = None, *, original_scale: bool = False
+    ) -> list[Prediction]:
+        """Predicts a response (the first by default) or a defined quantity at each row.
+
+        A field's is on its transformed scale, unless `original_scale` is set.
+        """
+        reply = self._call(
+            service_pb2.PredictRequest,
+            rows=row_messages(rows),
+            response="" if response is None else as_text(response, "response"),
+            original_scale=bool(original_scale),
+        )
         _warn_if_unreliable(reply.diagnostics)
         return [Prediction.from_message(prediction) for prediction in reply.predictions]
+
+    def map(
+        self,
+        grid: int | None = None,
+        at: Mapping[str, float] | None = None,
+        *,
+        original_scale: bool = False,
+    ) -> Map:
+        """A field's mean and sd at its candidates, or at `grid` values along each input.
+
+        `at` holds some inputs at one value, and sets covariates.
+        """
+        request = map_request(grid, at, original_scale)
+        request.experiment_id = self.id
+        message = self._transport.call(request).map
+        _warn_if_unreliable(message.diagnostics)
+        return Map.from_message(message)
+
+    def removals(self, count: int = 1, sensors: Rows | None = None) -> list[Removal]:
+        """Which `count` sensors could go at least loss. It changes nothing.
+
+        The network is `sensors`, or else every site that is existing, measured or pending.
+        """
+        request = removals_request(count, sensors)
+        request.experiment_id = self.id
+        return [Removal.from_message(each) for each in self._transport.call(request).removals]
 
     def _call(self, request_type: Any, **fields: object) -> Any:
         return self._transport.call(request_type(experiment_id=self.id, **fields))

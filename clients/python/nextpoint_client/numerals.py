@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+# What a cell with no value may say, in lower case.
+EMPTY_CELLS = frozenset(("", "na", "n/a", "#n/a", "."))
 _SIGNS = str.maketrans({"−": "-", "–": "-", "≤": "<=", "≥": ">="})
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＜＞", "0123456789.-<>")
 _PARTS = re.compile(r"([<>]=?)?\s*([-+]?)([0-9.,][0-9.,'’\s]*)([eE][-+]?[0-9]+)?")

@@ -1,7 +1,7 @@
 """What the client returns: frozen, plain Python values made from the server's messages."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -23,8 +23,8 @@ def _numbers(entries: Iterable[spec_pb2.NamedNumber]) -> dict[str, float]:
     return {entry.name: entry.value for entry in entries}
 
 
-def _optional(message: Any, field: str) -> float | None:
-    return getattr(message, field) if message.HasField(field) else None
+def _optional(message: Any, name: str) -> float | None:
+    return getattr(message, name) if message.HasField(name) else None
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,13 @@ class Stage:
     notes: list[str]
     # What became of the rows, where the stage came from `step`.
     receipt: Receipt | None = None
+    # From branch and bound: whether no design is better, and the most by which one could be.
+    proved: bool | None = None
+    gap: float | None = None
+    # What the points cost together, where sites have a cost.
+    cost: float | None = None
+    # The moving sensor that goes to each point, counted from 1. Empty unless sensors travel.
+    sensors: list[int] = field(default_factory=list)
 
     @classmethod
     def from_message(cls, message: results_pb2.Stage, receipt: Receipt | None = None) -> Self:
@@ -74,6 +81,10 @@ class Stage:
             _optional(message, "utility"),
             message.notes[:],
             receipt,
+            message.proved if message.HasField("proved") else None,
+            _optional(message, "gap"),
+            _optional(message, "cost"),
+            [point.sensor for point in message.points if point.sensor],
         )
 
 
@@ -86,11 +97,13 @@ class PointRecord:
     state: str
     inputs: dict[str, float]
     covariates: dict[str, float]
+    sensor: int | None
 
     @classmethod
     def from_message(cls, message: results_pb2.Point) -> Self:
         state = results_pb2.PointState.Name(message.state).removeprefix("POINT_STATE_").lower()
-        return cls(message.id, state, _numbers(message.inputs), _numbers(message.covariates))
+        inputs, covariates = _numbers(message.inputs), _numbers(message.covariates)
+        return cls(message.id, state, inputs, covariates, message.sensor or None)
 
 
 @dataclass(frozen=True)
@@ -162,6 +175,10 @@ class Diagnostics:
     r_hat: float | None
     log_evidence: float | None
     notes: list[str]
+    # Of a field: its representation, the terms of its expansion, and the variance left out.
+    basis: str | None = None
+    rank: int | None = None
+    truncation_error: float | None = None
 
     @classmethod
     def from_message(cls, message: results_pb2.Diagnostics) -> Self:
@@ -172,6 +189,9 @@ class Diagnostics:
             _optional(message, "r_hat"),
             _optional(message, "log_evidence"),
             message.notes[:],
+            message.basis or None,
+            message.rank if message.HasField("rank") else None,
+            _optional(message, "truncation_error"),
         )
 
 
@@ -190,6 +210,36 @@ class Posterior:
             Diagnostics.from_message(message.diagnostics),
             message.observation_count,
         )
+
+
+@dataclass(frozen=True)
+class Map:
+    """A field's noise-free value at many places, by the column."""
+
+    inputs: dict[str, list[float]]
+    mean: list[float]
+    sd: list[float]
+    diagnostics: Diagnostics
+
+    @classmethod
+    def from_message(cls, message: results_pb2.Map) -> Self:
+        inputs = {column.name: column.values[:] for column in message.inputs}
+        diagnostics = Diagnostics.from_message(message.diagnostics)
+        return cls(inputs, message.mean[:], message.sd[:], diagnostics)
+
+
+@dataclass(frozen=True)
+class Removal:
+    """A sensor that could go, once those before it in the list have gone."""
+
+    site: Point
+    # The utility that goes with it, and that of the sensors that remain.
+    loss: float
+    utility: float
+
+    @classmethod
+    def from_message(cls, message: results_pb2.Removal) -> Self:
+        return cls(_numbers(message.inputs), message.loss, message.utility)
 
 
 @dataclass(frozen=True)
@@ -219,6 +269,8 @@ class Status:
     # The range that holds now, for each input that has been narrowed.
     narrowed: dict[str, tuple[float | None, float | None]]
     spec: spec_pb2.Spec
+    # What the pending and measured points cost, where sites have a cost.
+    cost_spent: float | None = None
 
     @classmethod
     def from_message(cls, message: results_pb2.Experiment) -> Self:
@@ -231,4 +283,5 @@ class Status:
             design.budget if design.HasField("budget") else None,
             {i.name: (_optional(i, "min"), _optional(i, "max")) for i in message.narrowed},
             message.spec,
+            _optional(message, "cost_spent"),
         )

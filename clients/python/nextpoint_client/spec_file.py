@@ -5,28 +5,22 @@ The message descriptors drive the reading, so a new field in the schema needs no
 
 import difflib
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from nextpoint_client.documents import DUPLICATE, MAX_TEXT_BYTES, parse_document
+from nextpoint_client.documents import MAX_TEXT_BYTES, parse_document
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.tables import read_matrix, read_rows, to_row
+from nextpoint_client.spec_tables import Inliner
+from nextpoint_client.spec_values import entries, items, scalar
 from nextpoint_client.text_files import FilePath, read_text
 from nextpoint_client.v1.spec_pb2 import Numbers, Row, Spec
-from nextpoint_client.values import as_number, as_text, as_whole, unwrap, wrong_type
+from nextpoint_client.values import unwrap, wrong_type
 
 _NOT_SUPPORTED_YET = ("individual", "odes", "doses", "design.subjects")
 _ONE_OR_A_LIST = ("field.length", "field.trend", "field.trend_mean", "field.trend_sd")
-_UNSIGNED_BITS = {FieldDescriptor.TYPE_UINT32: 32, FieldDescriptor.TYPE_UINT64: 64}
-_INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
-_BASED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,30}|0o[0-7]{1,30}")
-_FLOAT = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 
 
 def load_spec(source: FilePath | Mapping[str, Any]) -> Spec:
@@ -58,7 +52,7 @@ def _build(document: object, folder: Path | None) -> Spec:
         verb = "is" if len(unsupported) == 1 else "are"
         raise InvalidInput(f"{', '.join(unsupported)} {verb} not supported yet.")
     spec = Spec()
-    _fill_message(spec, document, "", folder)
+    _fill_message(spec, document, "", Inliner(spec, folder))
     return spec
 
 
@@ -71,144 +65,69 @@ def _has_key(document: object, path: str) -> bool:
 
 
 def _fill_message(
-    message: Any, value: object, path: str, folder: Path | None, *, named: bool = False
+    message: Any, value: object, path: str, inliner: Inliner, *, named: bool = False
 ) -> None:
     fields = dict(message.DESCRIPTOR.fields_by_name)
     if named:
         del fields["name"]
-    for key, item, where in _entries(value, path):
+    # How the candidates travel is the reader's choice.
+    fields.pop("candidate_columns", None)
+    own = {
+        "candidates": inliner.candidates,
+        "region": inliner.region,
+        "forbidden": inliner.forbidden,
+    }
+    # Coordinates and lengths are read by the names of the inputs.
+    for key, item, where in sorted(entries(value, path), key=lambda entry: entry[2] != "inputs"):
         if key not in fields:
             raise _unknown_key(key, where, list(fields))
         field = fields[key]
-        if field.is_repeated:
-            _fill_repeated(getattr(message, key), field, item, where, folder)
+        if where in own:
+            own[where](item, where)
+        elif field.is_repeated:
+            _fill_repeated(getattr(message, key), field, item, where, inliner)
         elif field.message_type:
-            _fill_message(getattr(message, key), item, where, folder)
+            # A `field` with nothing under it is still a field.
+            if where == "field":
+                message.field.SetInParent()
+            _fill_message(getattr(message, key), item, where, inliner)
         else:
-            setattr(message, key, _scalar(field, item, where))
+            setattr(message, key, scalar(field, item, where))
 
 
 def _fill_repeated(
-    target: Any, field: FieldDescriptor, value: object, path: str, folder: Path | None
+    target: Any, field: FieldDescriptor, value: object, path: str, inliner: Inliner
 ) -> None:
     kind = field.message_type
     if kind is None:
+        if path == "field.length" and isinstance(value, Mapping):
+            value = _by_input(value, inliner.spec, path)
         if path in _ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
             value = [value]
-        target.extend(_scalar(field, item, where) for item, where in _items(value, path))
+        target.extend(scalar(field, item, where) for item, where in items(value, path))
     elif kind is Row.DESCRIPTOR:
-        target.extend(_table(value, path, folder))
+        target.extend(inliner.table(value, path))
     elif kind is Numbers.DESCRIPTOR:
-        for row in _matrix(value, path, folder):
-            target.add(values=row)
+        target.extend(inliner.matrix(value, path))
     elif "name" in kind.fields_by_name:
         # Named things are written as a mapping. Those with one other field give it bare.
         others = [other for other in kind.fields if other.name != "name"]
-        for name, item, where in _entries(value, path):
+        for name, item, where in entries(value, path):
             if len(others) == 1:
-                target.add(name=name, **{others[0].name: _scalar(others[0], item, where)})
+                target.add(name=name, **{others[0].name: scalar(others[0], item, where)})
             else:
-                _fill_message(target.add(name=name), item, where, folder, named=True)
+                _fill_message(target.add(name=name), item, where, inliner, named=True)
     else:
-        for item, where in _items(value, path):
-            _fill_message(target.add(), item, where, folder)
+        for item, where in items(value, path):
+            _fill_message(target.add(), item, where, inliner)
 
 
-def _entries(value: object, path: str) -> Iterator[tuple[str, object, str]]:
-    """Each key, its value and its path. A section with nothing under it is empty."""
-    if value is None:
-        return
-    if not isinstance(value, Mapping):
-        raise wrong_type(path, "a mapping (`name: value`)", value)
-    _refuse_split_at_comma(value, path)
-    for key, item in value.items():
-        name = as_text(key, f"A key of {path or 'the experiment'}")
-        where = f"{path}.{name}" if path else name
-        if item is DUPLICATE:
-            raise InvalidInput(f"{where}: this key is given twice.")
-        yield name, item, where
-
-
-def _refuse_split_at_comma(mapping: Mapping[Any, object], path: str) -> None:
-    """Inside braces YAML ends a value at its first comma, and takes the rest for another key."""
-    for (name, text), (rest, nothing) in pairwise(mapping.items()):
-        if not (nothing is None or nothing is DUPLICATE) or not isinstance(text, str):
-            continue
-        if text.count("(") > text.count(")"):
-            raise InvalidInput(
-                f"{path}.{name}: the formula was cut at its comma, after `{text}`. "
-                "Inside { }, put a formula in quotes; or write it on a line of its own."
-            )
-        if _INTEGER.fullmatch(text) and isinstance(rest, str) and rest.isdigit():
-            raise InvalidInput(f"{path}.{name}: write {text},{rest} with a point, {text}.{rest}.")
-
-
-def _items(value: object, path: str) -> Iterator[tuple[object, str]]:
-    value = unwrap(value)
-    if isinstance(value, str | bytes) or not isinstance(value, Sequence):
-        raise wrong_type(path, "a list, in [ ]", value)
-    return ((item, f"{path}[{index}]") for index, item in enumerate(value))
-
-
-def _table(value: object, path: str, folder: Path | None) -> list[Row]:
-    if not isinstance(value, str | os.PathLike):
-        rows = [
-            to_row({key: _resolved(cell) for key, cell, _ in _entries(row, where)}, where)
-            for row, where in _items(value, path)
-        ]
-    elif folder is None:
-        raise InvalidInput(f"{path}: the server opens no files. Give the table as a list of rows.")
-    else:
-        try:
-            rows = read_rows(folder / value)
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
-    if not rows:
-        # Protobuf cannot tell an empty table from none, which would allow every point.
-        raise InvalidInput(f"{path}: the table has no rows.")
-    return rows
-
-
-def _matrix(value: object, path: str, folder: Path | None) -> list[list[float]]:
-    if isinstance(value, str | os.PathLike) and folder is not None:
-        return read_matrix(folder / value)
-    return [
-        [as_number(_resolved(cell), place) for cell, place in _items(row, where)]
-        for row, where in _items(value, path)
-    ]
-
-
-def _scalar(field: FieldDescriptor, value: object, path: str) -> object:
-    value = unwrap(value)
-    if field.type == FieldDescriptor.TYPE_BOOL:
-        if not isinstance(value, bool):
-            raise wrong_type(path, "true or false", value)
-        return value
-    if field.type in _UNSIGNED_BITS:
-        return as_whole(_resolved(value), path, _UNSIGNED_BITS[field.type])
-    if field.type == FieldDescriptor.TYPE_DOUBLE:
-        return as_number(_resolved(value), path)
-    if isinstance(value, str):
-        return as_text(value, path)
-    if value is None or isinstance(value, bool | list | tuple | Mapping):
-        raise wrong_type(path, "a formula" if field.name == "text" else "text", value)
-    number = as_number(value, path)
-    return str(value) if isinstance(value, int) else repr(number)
-
-
-def _resolved(value: object) -> object:
-    """The number that text stands for in YAML 1.2; anything else as it is."""
-    if not isinstance(value, str):
-        return value
-    if _INTEGER.fullmatch(value):
-        return int(value)
-    if _BASED_INTEGER.fullmatch(value):
-        return int(value, 0)
-    if _FLOAT.fullmatch(value):
-        return float(value)
-    if _NOT_FINITE.fullmatch(value):
-        return float(value.replace(".", ""))
-    return value
+def _by_input(lengths: Mapping[str, object], spec: Spec, path: str) -> list[object]:
+    given = {name: length for name, length, _ in entries(lengths, path)}
+    names = [entry.name for entry in spec.inputs]
+    if set(given) != set(names):
+        raise InvalidInput(f"{path}: give one for all inputs, or one for each: {', '.join(names)}.")
+    return [given[name] for name in names]
 
 
 def _unknown_key(key: str, where: str, known: list[str]) -> InvalidInput:

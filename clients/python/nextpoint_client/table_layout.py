@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import parse_numeral
@@ -54,11 +54,8 @@ class Layout:
 
 def find_layout(text: str) -> Layout:
     """Splits a table. Refuses one whose rows do not match its header."""
-    declared = _DECLARED_SEPARATOR.match(text)
-    if declared:
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate))
+    separator, text = _declared(text)
+    separator = separator or max(_SEPARATORS, key=lambda candidate: _fit(text, candidate))
     records = list(_records(text, separator, strict=True))
     if not records:
         raise InvalidInput("the file is empty. A table starts with a line of column names.")
@@ -74,6 +71,46 @@ def find_layout(text: str) -> Layout:
     for record in body:
         _check_width(record, header, separator)
     return Layout(separator, header, body)
+
+
+def find_matrix(text: str) -> Layout:
+    """Splits a square table of numbers, less any title, column names and row names."""
+
+    def fit(separator: str) -> tuple[bool, int]:
+        records = islice(_records(text, separator, strict=False), 20)
+        cells = [record.filled for record in records if record.is_data] or [[""]]
+        return all(map(parse_numeral, cells[-1][1:])), sum(map(bool, map(parse_numeral, cells[-1])))
+
+    separator, text = _declared(text)
+    separator = separator or max(_SEPARATORS, key=fit)
+    records = [r for r in _records(text, separator, strict=True) if not r.is_comment]
+    if not (data := [record for record in records if record.is_data]):
+        raise InvalidInput("the file has no numbers.")
+    width = len(data[-1].filled)
+    data = list(dropwhile(lambda r: not r.is_data or 2 * len(r.filled) < width, records))
+    counting = [[str(n + first) for n in range(len(data) - 1)] for first in (0, 1)]
+    # pandas and R number the columns, and pandas the rows too.
+    if len(data) > 2 and data[0].filled in counting:
+        data = data[1:]
+    body = [Record(record.line, record.filled) for record in data]
+    if all(len(record.cells) == len(body) + 1 for record in body):
+        labels = [record.cells[0] for record in body]
+        numbered = [[str(n + first) for n in range(len(body))] for first in (0, 1)]
+        if len(data) < len(records) or labels in numbered or not any(map(parse_numeral, labels)):
+            body = [Record(record.line, record.cells[1:]) for record in body]
+    for record in body:
+        if len(record.cells) != len(body):
+            raise InvalidInput(
+                f"line {record.line}: {len(record.cells)} entries in a matrix of {len(body)} rows. "
+                "It must be square, with no empty cells."
+            )
+    return Layout(separator, Record(0, [f"{n + 1}" for n in range(len(body))]), body)
+
+
+def _declared(text: str) -> tuple[str, str]:
+    """The separator that the first line names, if it does, and the rest of the text."""
+    declared = _DECLARED_SEPARATOR.match(text)
+    return (declared[1], text[declared.end() :]) if declared else ("", text)
 
 
 def _data_before_names(record: Record) -> InvalidInput:

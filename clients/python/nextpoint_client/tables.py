@@ -21,15 +21,9 @@ def read_rows(path: FilePath) -> list[Row]:
 def parse_rows(text: str, path: FilePath) -> list[Row]:
     """The rows in the text of a table file. `path` names it in a refusal."""
     try:
-        return _rows(find_layout(text))
+        return rows_of(find_layout(text))
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}") from None
-
-
-def read_matrix(path: FilePath) -> list[list[float]]:
-    """Reads a table of numbers alone."""
-    lines = read_text(path, MAX_TABLE_BYTES).splitlines()
-    return [[float(cell) for cell in line.split(",")] for line in lines]
 
 
 def to_rows(mappings: Iterable[Mapping[str, Any]]) -> list[Row]:
@@ -56,7 +50,8 @@ def to_row(mapping: Mapping[str, Any], where: str) -> Row:
     return row
 
 
-def _rows(layout: Layout) -> list[Row]:
+def rows_of(layout: Layout) -> list[Row]:
+    """The rows of a table that has been split into cells."""
     rows = [Row(line=record.line) for record in layout.body]
     texts = {
         name: [record.cells[index] if index < len(record.cells) else "" for record in layout.body]

@@ -12,15 +12,17 @@ from nextpoint.cli.options import (
     Now,
     RequestId,
     Server,
+    SitesFile,
     SpecPath,
-    parse_pairs,
+    parse_numbers,
     parse_rows_argument,
 )
 from nextpoint.cli.output import print_json, print_line, print_notes
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import print_stage, report_receipt, stage_document
-from nextpoint_client import InvalidInput, connect
+from nextpoint.cli.reports import print_stage, report_receipt, save_sites, stage_document
+from nextpoint_client import connect
 from nextpoint_client.client import DEFAULT_ADDRESS
+from nextpoint_client.exports import check_target
 
 
 def create(
@@ -46,22 +48,26 @@ def ask(
         list[str] | None,
         Option(metavar="NAME=VALUE", help="A covariate at the new points. May be repeated."),
     ] = None,
+    out: SitesFile = None,
     request_id: RequestId = None,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
     """Get the next points to measure."""
-    covariates = {name: _number(name, text) for name, text in parse_pairs(covariate or []).items()}
+    covariates = parse_numbers(covariate, "--covariate")
     with connect(server) as client, progress("Designing the next stage"):
         experiment = client.get(experiment_id)
         # Read first: once points are handed out, nothing may fail before they are printed.
         spec = experiment.status().spec
+        if out:
+            check_target(out, spec)
         stage = experiment.ask(count, now, covariates, request_id=request_id)
     if as_json:
         print_json(stage_document(stage), stage.notes)
     else:
         print_stage(stage, spec)
         print_notes(stage.notes)
+    save_sites(out, stage, spec)
 
 
 def tell(
@@ -76,10 +82,3 @@ def tell(
     with connect(server) as client, progress("Updating the posterior"):
         receipt = client.get(experiment_id).tell(told, request_id=request_id)
     report_receipt(receipt, as_json)
-
-
-def _number(name: str, text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InvalidInput(f"--covariate {name}: `{text}` is not a number.") from None

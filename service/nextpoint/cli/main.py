@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import amend, demo, examples, loop, offline, serve, views
+from nextpoint.cli import amend, demo, examples, fields, loop, offline, serve, views
 from nextpoint.cli.output import print_error, print_line
 from nextpoint_client import Error
 
@@ -23,6 +23,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "predict": views.predict,
         "history": views.history,
     },
+    "Fields, on a server or from files": {"map": fields.map_field, "removals": fields.removals},
     "Amend it": {
         "void": amend.void,
         "correct": amend.correct,

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from nextpoint.cli.options import AsJson, Count, Now, SpecPath
+from nextpoint.cli.options import AsJson, Count, Data, Now, SitesFile, SpecPath
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
@@ -16,18 +16,18 @@ from nextpoint.cli.reports import (
     print_posterior,
     print_stage,
     receipt_notes,
+    save_sites,
     stage_document,
 )
-from nextpoint_client import InvalidInput, Posterior, Receipt, Stage
+from nextpoint_client import InvalidInput, Posterior, Receipt, Stage, geojson
+from nextpoint_client.exports import check_target
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import MAX_TABLE_BYTES, parse_rows, read_rows, to_rows
 from nextpoint_client.text_files import read_text
-from nextpoint_client.v1.spec_pb2 import Row
+from nextpoint_client.v1.spec_pb2 import Row, Spec
 
 if TYPE_CHECKING:
     from nextpoint.experiments.offline import Worth
-
-Data = Annotated[Path | None, Option(metavar="FILE", help="A table of the readings so far.")]
 
 
 def design(
@@ -35,10 +35,13 @@ def design(
     data: Data = None,
     count: Count = None,
     now: Now = None,
+    out: SitesFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Design the next stage. The data's rows count as budget spent."""
     spec, rows = load_spec(spec_path), read_rows(data) if data else []
+    if out:
+        check_target(out, spec)
     with progress("Preparing the model") as report:
         from nextpoint.experiments import offline
 
@@ -49,6 +52,7 @@ def design(
     stage, worth = Stage.from_message(designed.stage), designed.worth
     notes = receipt_notes(Receipt.from_message(designed.receipt)) + stage.notes
     notes = list(dict.fromkeys(notes + (worth.notes if worth else [])))
+    save_sites(out, stage, spec)
     if as_json:
         print_json(stage_document(stage) | (_worth_document(worth) if worth else {}), notes)
         return
@@ -83,14 +87,14 @@ def fit(
 def score(
     spec_path: SpecPath,
     points_path: Annotated[
-        Path, Argument(metavar="POINTS", help="A table, or the JSON that `design --json` wrote.")
+        Path, Argument(metavar="POINTS", help="A table, GeoJSON, or what `design --json` wrote.")
     ],
     data: Data = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a given design is worth, beside the best one found."""
-    spec, points = load_spec(spec_path), _read_points(points_path)
-    rows = read_rows(data) if data else []
+    spec = load_spec(spec_path)
+    points, rows = _read_points(points_path, spec), read_rows(data) if data else []
     with progress("Preparing the model") as report:
         from nextpoint.experiments import offline
 
@@ -109,12 +113,14 @@ def score(
     print_notes(notes)
 
 
-def _read_points(path: Path) -> list[Row]:
+def _read_points(path: Path, spec: Spec) -> list[Row]:
     text = read_text(path, MAX_TABLE_BYTES)
-    if not text.lstrip().startswith(("{", "[")):
+    if not geojson.is_json(text):
         return parse_rows(text, path)
     try:
         document = json.loads(text)
+        if isinstance(document, dict) and "type" in document:
+            return geojson.points_in(document, geojson.plane_of(spec))
         return to_rows(document["points"] if isinstance(document, dict) else document)
     except (ValueError, KeyError, RecursionError, InvalidInput) as error:
         raise InvalidInput(

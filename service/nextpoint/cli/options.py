@@ -26,6 +26,12 @@ Count = Annotated[
 Now = Annotated[
     float | None, Option("--now", help="The time on the clock input. No point comes before it.")
 ]
+SitesFile = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="Also write the points to a new .csv or .geojson file."),
+]
+Data = Annotated[Path | None, Option(metavar="FILE", help="A table of the readings so far.")]
+OriginalScale = Annotated[bool, Option("--original-scale", help="Undo a field's transform.")]
 Reason = Annotated[str, Option("--reason", help="Why, for the history.")]
 
 
@@ -40,6 +46,17 @@ def parse_pairs(pairs: list[str]) -> dict[str, str]:
             raise InvalidInput(f"`{name}` is given twice. Put several rows in a table file.")
         cells[name] = value
     return cells
+
+
+def parse_numbers(pairs: list[str] | None, option: str) -> dict[str, float]:
+    """The values of an option that is repeated as `name=number`."""
+    numbers = {}
+    for name, text in parse_pairs(pairs or []).items():
+        try:
+            numbers[name] = float(text)
+        except ValueError:
+            raise InvalidInput(f"{option} {name}: `{text}` is not a number.") from None
+    return numbers
 
 
 def parse_rows_argument(words: list[str]) -> Rows:

@@ -3,13 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
-from nextpoint_client import Point, Posterior, Receipt, Stage, Summary
+from nextpoint_client import Point, Posterior, Receipt, Stage, Summary, write_sites
 from nextpoint_client.v1.spec_pb2 import Spec
 
 SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
-_METHODS = {"prior": "the prior", "particles": "particles", "nuts": "NUTS"}
+_METHODS = {
+    "prior": "the prior",
+    "particles": "particles",
+    "nuts": "NUTS",
+    "mcmc": "MCMC",
+    "conjugate": "conjugate updates",
+}
 _MOST_LISTED = 12
 
 
@@ -46,9 +53,14 @@ def print_points(points: Sequence[Point], spec: Spec) -> None:
 
 def print_stage(stage: Stage, spec: Spec) -> None:
     if stage.points:
-        print_points(stage.points, spec)
+        print_points(_with_sensors(stage), spec)
     else:
         print_line(f"{'Done' if stage.done else 'Waiting'}: {stage.reason}")
+    if stage.cost is not None and stage.points:
+        print_line(f"Cost: {stage.cost:.10g}")
+    if stage.proved is not None:
+        gap = f"Not proved best: another design's utility could be higher by {stage.gap:.3g}."
+        print_line("Proved best." if stage.proved else gap)
     clock = next((entry.name for entry in spec.inputs if entry.clock), None)
     if clock and stage.later:
         times = listed([f"{point[clock]:.4g}" for point in stage.later])
@@ -56,7 +68,21 @@ def print_stage(stage: Stage, spec: Spec) -> None:
 
 
 def stage_document(stage: Stage) -> dict[str, object]:
-    return {key: value for key, value in asdict(stage).items() if key != "receipt"}
+    """Leaves out what only some problems have, where this one does not."""
+    document = asdict(stage) | {"sensors": stage.sensors or None}
+    optional = "receipt", "proved", "gap", "cost", "sensors"
+    return {k: value for k, value in document.items() if value is not None or k not in optional}
+
+
+def save_sites(path: Path | None, stage: Stage, spec: Spec) -> None:
+    if path and stage.points:
+        write_sites(path, _with_sensors(stage), spec)
+
+
+def _with_sensors(stage: Stage) -> list[Point]:
+    if not stage.sensors or "sensor" in stage.points[0]:
+        return stage.points
+    return [{"sensor": n, **point} for n, point in zip(stage.sensors, stage.points, strict=True)]
 
 
 def receipt_notes(receipt: Receipt) -> list[str]:
@@ -88,18 +114,25 @@ def posterior_notes(posterior: Posterior) -> list[str]:
 
 
 def print_posterior(posterior: Posterior) -> None:
-    _print_summaries(posterior.parameters)
+    if posterior.parameters:
+        _print_summaries(posterior.parameters)
     checks = posterior.diagnostics
     line = (
         f"From {counted(posterior.observation_count, 'observation')}, "
-        f"by {_METHODS.get(checks.method, checks.method)}: "
-        f"about {checks.effective_draws:.0f} effective draws"
+        f"by {_METHODS.get(checks.method, checks.method)}"
     )
+    if checks.effective_draws:
+        line += f": about {checks.effective_draws:.0f} effective draws"
     if checks.r_hat is not None:
         line += f", R-hat {checks.r_hat:.3f}"
     if checks.log_evidence is not None and posterior.observation_count:
         line += f", log evidence {checks.log_evidence:.2f}"
     print_line(f"{line}.")
+    if checks.rank:
+        print_line(
+            f"The {checks.basis} expansion has {counted(checks.rank, 'term')}, and leaves out "
+            f"{checks.truncation_error:.2g} of the variance."
+        )
 
 
 def _print_summaries(summaries: Mapping[str, Summary]) -> None:

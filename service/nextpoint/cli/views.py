@@ -7,7 +7,15 @@ from typing import Annotated
 
 from typer import Option
 
-from nextpoint.cli.options import AsJson, ExperimentId, FileOrPairs, Server, parse_rows_argument
+from nextpoint.cli.options import (
+    AsJson,
+    ExperimentId,
+    FileOrPairs,
+    OriginalScale,
+    Server,
+    SitesFile,
+    parse_rows_argument,
+)
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
@@ -19,7 +27,7 @@ from nextpoint.cli.reports import (
     summary_cells,
     to_precision,
 )
-from nextpoint_client import Observation, Status, UnreliablePosteriorWarning, connect
+from nextpoint_client import Observation, Status, UnreliablePosteriorWarning, connect, write_sites
 from nextpoint_client.client import DEFAULT_ADDRESS
 
 
@@ -55,6 +63,7 @@ def show(
             "revision": status.revision,
             "budget": status.budget,
             "budget_spent": status.budget_spent,
+            "cost_spent": status.cost_spent,
             "narrowed": {
                 n: {"min": low, "max": high} for n, (low, high) in status.narrowed.items()
             },
@@ -74,12 +83,17 @@ def show(
 
 
 def pending(
-    experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
+    experiment_id: ExperimentId,
+    out: SitesFile = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
 ) -> None:
     """List the points that await a result."""
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec, points = experiment.status().spec, experiment.pending()
+    if out and points:
+        write_sites(out, points, spec)
     if as_json:
         print_json({"points": points})
     elif points:
@@ -118,6 +132,7 @@ def predict(
     response: Annotated[
         str | None, Option(help="A response or a defined quantity; the first response by default.")
     ] = None,
+    original_scale: OriginalScale = False,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
@@ -130,7 +145,9 @@ def predict(
             record=True, action="always", category=UnreliablePosteriorWarning
         ) as warned,
     ):
-        predictions = client.get(experiment_id).predict(places, response)
+        predictions = client.get(experiment_id).predict(
+            places, response, original_scale=original_scale
+        )
     notes = [str(warning.message) for warning in warned]
     if as_json:
         print_json({"predictions": predictions}, notes)
@@ -164,6 +181,11 @@ def _print_status(status: Status) -> None:
     line = f"{counted(status.observation_count, 'observation')}, {status.pending_count} pending"
     if status.budget is not None:
         line += f", {status.budget_spent} of the budget of {status.budget} spent"
+    if status.cost_spent is not None:
+        funds = status.spec.design.cost_budget
+        line += f", at a cost of {status.cost_spent:.10g}" + (
+            f" out of {funds:.10g}" if funds else ""
+        )
     print_line(f"{line}.")
     for name, ends in status.narrowed.items():
         low, high = ("its own limit" if end is None else f"{end:.10g}" for end in ends)

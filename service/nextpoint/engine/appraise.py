@@ -10,15 +10,13 @@ from nextpoint.engine.plan import make_task
 from nextpoint.engine.problem import Known, Problem
 from nextpoint.engine.room import Standing, make_room, stage_space
 from nextpoint.model.messages import listing
-from nextpoint.space.pools import make_pool
 
 
 @quietly
 def appraise(problem: Problem, situation: Known, design: Floats, progress: Progress) -> Worth:
     """Every design sees the same random numbers, so that comparisons are precise."""
     rng = np.random.default_rng([problem.spec.seed, 0, 2])
-    pool = make_pool(problem.open_space, 128, rng).points
-    return problem.worth(situation, pool, design, rng, progress)
+    return problem.worth(situation, design, rng, progress)
 
 
 @quietly

@@ -43,9 +43,9 @@ def check_numbers(design: Design, clock: int | None) -> None:
     for key in ("batch", "budget", "time_limit", "cost_budget", "travel"):
         if design.HasField(key) and not 0 < getattr(design, key) < math.inf:
             raise InvalidInput(f"design.{key}: must be more than zero")
-    for key in ("gain", "max_sd"):
-        if design.stop.HasField(key) and not 0 < getattr(design.stop, key) < math.inf:
-            raise InvalidInput(f"design.stop.{key}: must be more than zero")
+    for rule in ("gain", "max_sd"):
+        if design.stop.HasField(rule) and not 0 < getattr(design.stop, rule) < math.inf:
+            raise InvalidInput(f"design.stop.{rule}: must be more than zero")
     for key in ("sd", "relative_sd"):
         for bound in getattr(design.stop, key):
             if not 0 < bound.value < math.inf:

@@ -49,6 +49,7 @@ def map_places(space: Space, names: Sequence[str], request: GetMapRequest) -> Fl
 
 def _lines(space: Space, held: dict[int, float], request: GetMapRequest) -> list[Floats]:
     free = tuple(axis for index, axis in enumerate(space.axes) if index not in held)
+    lines: list[Floats]
     if request.HasField("grid"):
         if request.grid < 2:
             raise InvalidInput("grid must be 2 or more, since both ends are included")

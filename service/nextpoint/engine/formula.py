@@ -15,6 +15,7 @@ from nextpoint.engine.problem import BaseProblem
 from nextpoint.model.data import Readings, data_of
 from nextpoint.model.model import Model
 from nextpoint.search.task import Deadline, Found, Search, Task
+from nextpoint.space.pools import make_pool
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Posterior
@@ -95,14 +96,24 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
     def run(self, task: Task) -> Found:
         return self.search.run(task)
 
+    def valued(
+        self, situation: Situation, task: Task, points: Floats, estimate: float
+    ) -> tuple[float, float]:
+        baseline, least = task.objective.baseline, self.spec.design.stop.gain
+        utility = max(estimate, baseline)
+        if utility - baseline < least and task.objective.rough and not len(situation.pending):
+            worth = self.criterion.worth(situation, task.pool.points, points, task.rng, _silent)
+            return utility, worth.utility - baseline
+        return utility, utility - baseline
+
     def worth(
         self,
         situation: Situation,
-        pool: Floats,
         design: Floats,
         rng: np.random.Generator,
         progress: Progress,
     ) -> Worth:
+        pool = make_pool(self.open_space, 128, rng).points
         return self.criterion.worth(situation, pool, design, rng, progress)
 
     def efficiency(self, worth: Worth, best: Worth, points: int) -> float:
@@ -115,3 +126,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         if len(situation.readings.values) > 4 * len(situation.theta):
             return []
         return formula_plan.confounding_notes(situation, points, rng)
+
+
+def _silent(doing: str, fraction: float) -> None:
+    """A stage reports no progress."""

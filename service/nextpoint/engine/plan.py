@@ -74,16 +74,11 @@ def plan(problem: Problem, situation: Known, standing: Standing, count: int | No
         keys = [*points.T[: len(space.axes)][::-1], *([] if clock is None else [points[:, clock]])]
         points = points[np.lexsort(keys)]
     utility = found.value if len(points) <= batch else task.objective.value(points[:batch])
-    utility = max(utility, task.objective.baseline)
-    if design.stop.gain:
-        gain = utility - task.objective.baseline
-        if gain < design.stop.gain and task.objective.rough and not len(situation.pending):
-            worth = problem.worth(situation, task.pool.points, points[:batch], rng, _silent)
-            gain = worth.utility - task.objective.baseline
-        if gain < design.stop.gain:
-            reason = f"the next stage is worth {gain:.3g}, less than {design.stop.gain:g}"
-            # Pending results may yet change that.
-            return halted(reason, may_wait=True)
+    utility, gain = problem.valued(situation, task, points[:batch], utility)
+    if design.stop.gain and gain < design.stop.gain:
+        reason = f"the next stage is worth {gain:.3g}, less than {design.stop.gain:g}"
+        # Pending results may yet change that.
+        return halted(reason, may_wait=True)
     if task.deadline.reached:
         notes.append("The time limit cut the search short; this is the best design that it had.")
     return Plan(
@@ -110,10 +105,6 @@ def _why_nothing_fits(space: Space, standing: Standing, clock: int | None) -> st
         )
     late = "" if clock is None else f" after {standing.ranges[clock][0]:g} on the clock"
     return f"no allowed point is left{late}{' within reach' * bool(space.travel)}"
-
-
-def _silent(doing: str, fraction: float) -> None:
-    """A stage reports no progress."""
 
 
 def _horizon(problem: Problem, batch: int, left: float) -> int:

@@ -145,15 +145,20 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
     def run(self, task: Task) -> Found: ...
 
     @abstractmethod
+    def valued(
+        self, situation: Situation, task: Task, points: Floats, estimate: float
+    ) -> tuple[float, float]:
+        """From the objective's estimate: the utility to report, and the gain for `stop.gain`."""
+
+    @abstractmethod
     def worth(
         self,
         situation: Situation,
-        pool: Floats,
         design: Floats,
         rng: np.random.Generator,
         progress: Progress,
     ) -> Worth:
-        """The careful estimate for one design. `pool` is a sample of the allowed points."""
+        """The careful estimate for one design."""
 
     @abstractmethod
     def efficiency(self, worth: Worth, best: Worth, points: int) -> float: ...

@@ -12,11 +12,11 @@ from nextpoint.experiments.draft import Draft
 from nextpoint.history.rows import read_points
 from nextpoint.history.state import History
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.v1.results_pb2 import Posterior, Receipt, Stage
-from nextpoint_client.v1.service_pb2 import AskOptions
+from nextpoint_client.v1.results_pb2 import Map, Posterior, Receipt, Removal, Stage
+from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
 from nextpoint_client.v1.spec_pb2 import Row, Spec
 
-__all__ = ["Designed", "Scored", "Worth", "design", "fit", "score"]
+__all__ = ["Designed", "Scored", "Worth", "design", "fit", "map_field", "removals", "score"]
 
 
 class Designed(NamedTuple):
@@ -32,6 +32,14 @@ class Scored(NamedTuple):
     best: Worth | None
     efficiency: float | None
     notes: list[str]
+
+
+class Mapped(NamedTuple):
+    map: Map
+    receipt: Receipt
+    # With the inputs that it implies.
+    spec: Spec
+    measured: list[dict[str, float]]
 
 
 def fit(spec: Spec, rows: Sequence[Row]) -> tuple[Posterior, Receipt]:
@@ -81,6 +89,19 @@ def score(spec: Spec, points: Sequence[Row], rows: Sequence[Row], progress: Prog
         return Scored(worth, best, None, notes)
     efficiency = problem.efficiency(worth, best, len(given))
     return Scored(worth, best, 0.0 if worth.singular else efficiency, notes)
+
+
+def map_field(spec: Spec, rows: Sequence[Row], request: GetMapRequest) -> Mapped:
+    draft, receipt = _told(spec, rows)
+    sites = [reading["inputs"] for reading in draft.history.observations.values()]
+    return Mapped(draft.map(request), receipt, draft.history.problem.spec, sites)
+
+
+def removals(
+    spec: Spec, rows: Sequence[Row], request: ListRemovalsRequest
+) -> tuple[list[Removal], Receipt]:
+    draft, receipt = _told(spec, rows)
+    return draft.removals(request), receipt
 
 
 def _told(spec: Spec, rows: Sequence[Row]) -> tuple[Draft, Receipt]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.numerals import EMPTY_CELLS
 from nextpoint_client.v1.spec_pb2 import Cell, Row
 
-_EMPTY = frozenset(("", "na", "n/a", "#n/a", "."))
 _VALUE = re.compile(
     r"(?P<relation>[<>]=?)?\s*(?P<number>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
 )
@@ -27,7 +27,7 @@ def reading_in(cell: Cell, name: str) -> tuple[float, str]:
     value, relation = cell.number, ""
     if cell.WhichOneof("content") != "number":
         text = cell.text.strip()
-        if text.casefold() in _EMPTY:
+        if text.casefold() in EMPTY_CELLS:
             return math.nan, ""
         if not (match := _VALUE.fullmatch(text.translate(_TYPOGRAPHY))):
             limited = text.casefold() in ("blq", "bql", "bloq", "lloq", "<lloq", "<loq", "nd")

@@ -80,6 +80,14 @@ class Space:
         return Ruler(self.separation, self.globe)
 
     @cached_property
+    def typing(self) -> Ruler:
+        """Within one of its units, two sites are the same one typed with different digits."""
+        units = _TYPED * self.spans
+        if self.globe:
+            units[[*self.globe]] = min(units[[*self.globe]].max() * METRES_PER_DEGREE, 10)
+        return Ruler(units, self.globe)
+
+    @cached_property
     def stride(self) -> Ruler:
         return Ruler(np.full(len(self.axes), self.travel), self.globe)
 

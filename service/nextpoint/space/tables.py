@@ -24,15 +24,17 @@ def candidate_table(spec: Spec, names: Sequence[str], required: Sequence[str]) -
         raise InvalidInput("give the rows or candidate_columns, not both")
     if not spec.candidate_columns:
         return numbers_of(spec.candidates, names, required) if spec.candidates else None
-    given = {column.name: column.values for column in spec.candidate_columns}
-    count = len(spec.candidate_columns[0].values)
-    if len(given) < len(spec.candidate_columns) or {*map(len, given.values())} != {count or 1}:
+    given = {column.name: column for column in spec.candidate_columns}
+    count, *others = {len(column.values) for column in given.values() if not column.fault} or {1}
+    if len(given) < len(spec.candidate_columns) or others or not count:
         raise InvalidInput("the columns need different names and the same number of values")
     if count > MAX_CANDIDATES:
         raise LimitExceeded(f"there may be {MAX_CANDIDATES:,} at most")
     table = np.full((count, len(names)), np.nan)
     for column, name in column_names([Row(cells=dict.fromkeys(given, Cell()))], names).items():
-        table[:, names.index(name)] = values = np.array(given[column])
+        if fault := given[column].fault:
+            raise InvalidInput(f"{fault[:200]}, which is not a number")
+        table[:, names.index(name)] = values = np.array(given[column].values)
         if np.isinf(values).any():
             raise InvalidInput(f"row {np.isinf(values).argmax() + 1}: {name} must be finite")
     for name in required:

@@ -1,0 +1,74 @@
+"""Long tables and matrices: numbers by the column or by the row, with no message for each cell."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
+from nextpoint_client.table_layout import find_matrix
+from nextpoint_client.tables import rows_of
+from nextpoint_client.v1.spec_pb2 import Cell, Column, Row
+
+# A table of candidates with more rows than this travels by the column.
+LONG = 10_000
+
+
+def plain_columns(text: str) -> list[Column] | None:
+    """A long CSV as programs write it, ten times as quickly as `parse_rows`; else None."""
+    if text.count("\n") <= LONG:
+        return None
+    try:
+        header, *body = filter(None, csv.reader(io.StringIO(text, newline=None), strict=True))
+    except (csv.Error, ValueError):
+        return None
+    named = [name for name in header if name]
+    regular = {*map(len, body)} == {len(header)} and len({*named}) == len(named) > 0
+    if not regular or not all(name.isidentifier() for name in named) or "#" in text:
+        return None
+    columns = []
+    for index, name in enumerate(header):
+        cells = [row[index] for row in body]
+        try:
+            columns.append(Column(name=name, values=map(float, cells)))
+        except ValueError:
+            # A decimal comma or a repeated header needs the whole reader.
+            if any(cell == name or ("," in cell and parse_numeral(cell)) for cell in cells):
+                return None
+            columns.append(_column(name, cells))
+    return [column for column in columns if column.name]
+
+
+def to_columns(rows: Sequence[Row]) -> list[Column]:
+    names = dict.fromkeys(name for row in rows for name in sorted(row.cells))
+    return [_column(name, (_content(row.cells.get(name)) for row in rows)) for name in names]
+
+
+def parse_matrix(text: str) -> list[list[float]]:
+    """A table of numbers alone. Any names above and beside it are dropped."""
+    layout, matrix = find_matrix(text), []
+    for row in rows_of(layout):
+        cells = [row.cells[name] for name in layout.header.cells]
+        for place, cell in enumerate(cells, 1):
+            if not cell.HasField("number"):
+                found = f"`{cell.text[:40]}`" if cell.text else "empty"
+                raise InvalidInput(f"line {row.line}: entry {place} is {found}, not a number.")
+        matrix.append([cell.number for cell in cells])
+    return matrix
+
+
+def _content(cell: Cell | None) -> float | str:
+    return "" if cell is None else cell.number if cell.HasField("number") else cell.text
+
+
+def _column(name: str, cells: Iterable[float | str]) -> Column:
+    values = []
+    for number, cell in enumerate(cells, 1):
+        try:
+            empty = isinstance(cell, str) and cell.strip().casefold() in EMPTY_CELLS
+            values.append(math.nan if empty else float(cell))
+        except ValueError:
+            # It may be a label that nothing uses, which only the server can tell.
+            return Column(name=name, fault=f"row {number}: {name} is {str(cell)[:40]!r}")
+    return Column(name=name, values=values)

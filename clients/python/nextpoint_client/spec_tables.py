@@ -1,0 +1,133 @@
+"""The parts of an experiment that may be files of their own: tables, matrices and areas."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from nextpoint_client import geojson
+from nextpoint_client.columns import LONG, parse_matrix, plain_columns, to_columns
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.spec_values import entries, items, resolved
+from nextpoint_client.table_layout import find_layout
+from nextpoint_client.tables import MAX_TABLE_BYTES, rows_of, to_row
+from nextpoint_client.text_files import read_text
+from nextpoint_client.v1.spec_pb2 import Column, Numbers, Row, Spec
+from nextpoint_client.values import as_number
+
+MAX_CANDIDATE_BYTES = 128 << 20
+# An empty one of these means what it says. Protobuf cannot tell any other from none at all.
+_MAY_BE_EMPTY = ("forbidden", "existing")
+
+Content = TypeVar("Content")
+
+
+class Inliner(NamedTuple):
+    """Reads them for `spec`, whose inputs are there already."""
+
+    spec: Spec
+    # What a file name is relative to; None on the server, which opens no files.
+    folder: Path | None
+
+    def table(self, value: object, path: str) -> list[Row]:
+        if _is_file(value):
+            rows = self._read(value, path, self._rows_in)
+        elif _is_geojson(value):
+            rows = _about(path, lambda: geojson.points_in(value, geojson.plane_of(self.spec)))
+        else:
+            rows = [
+                to_row({key: resolved(cell) for key, cell, _ in entries(row, where)}, where)
+                for row, where in items(value, path)
+            ]
+        return _some(rows, path)
+
+    def matrix(self, value: object, path: str) -> list[Numbers]:
+        if _is_file(value):
+            rows = self._read(value, path, parse_matrix)
+        else:
+            rows = [_numbers(row, where) for row, where in items(value, path)]
+        return _some([Numbers(values=row) for row in rows], path)
+
+    def candidates(self, value: object, path: str) -> None:
+        found: list[Row] | list[Column]
+        if _is_file(value):
+            found = self._read(
+                value, path, lambda t: plain_columns(t) or self._rows_in(t), MAX_CANDIDATE_BYTES
+            )
+        elif isinstance(value, Mapping) and not _is_geojson(value):
+            found = [Column(name=n, values=_numbers(v, at)) for n, v, at in entries(value, path)]
+        else:
+            found = self.table(value, path)
+        rows = [row for row in _some(list(found), path) if isinstance(row, Row)]
+        if len(rows) > LONG:
+            found, rows = to_columns(rows), []
+        self.spec.candidates.extend(rows)
+        self.spec.candidate_columns.extend(each for each in found if isinstance(each, Column))
+
+    def region(self, value: object, path: str) -> None:
+        polygons, points = self._shapes(value, path)
+        if points or not polygons:
+            raise InvalidInput(f"{path}: expected polygons, got {'a point' if points else 'none'}.")
+        self.spec.region.extend(polygons)
+
+    def forbidden(self, value: object, path: str) -> None:
+        polygons, points = self._shapes(value, path)
+        self.spec.forbidden.areas.extend(polygons)
+        self.spec.forbidden.sites.extend(points)
+
+    def _shapes(self, value: object, path: str) -> geojson.Shapes:
+        plane, may_be_table = geojson.plane_of(self.spec), path == "forbidden"
+
+        def parse(text: str) -> geojson.Shapes:
+            if may_be_table and not geojson.is_json(text):
+                return geojson.Shapes([], self._rows_in(text))
+            return geojson.shapes_in(geojson.parse_json(text), plane)
+
+        if _is_file(value):
+            return self._read(value, path, parse)
+        if may_be_table and not _is_geojson(value):
+            return geojson.Shapes([], self.table(value, path))
+        return _about(path, lambda: geojson.shapes_in(value, plane))
+
+    def _rows_in(self, text: str) -> list[Row]:
+        if geojson.is_json(text):
+            return geojson.points_in(geojson.parse_json(text), geojson.plane_of(self.spec))
+        return rows_of(find_layout(text))
+
+    def _read(
+        self, name: object, path: str, parse: Callable[[str], Content], most: int = MAX_TABLE_BYTES
+    ) -> Content:
+        if self.folder is None:
+            raise InvalidInput(f"{path}: the server opens no files. Give the content inline.")
+        file = self.folder / str(name)
+        text = _about(path, lambda: read_text(file, most))
+        return _about(f"{path}: {file}", lambda: parse(text))
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_geojson(value: object) -> bool:
+    has_type = isinstance(value, Mapping) and isinstance(value.get("type"), str)
+    return has_type or hasattr(value, "__geo_interface__")
+
+
+def _numbers(value: object, path: str) -> list[float]:
+    return [
+        cell if type(cell) is float else as_number(resolved(cell), where)
+        for cell, where in items(value, path)
+    ]
+
+
+def _some(rows: list[Content], path: str) -> list[Content]:
+    if not rows and path not in _MAY_BE_EMPTY:
+        raise InvalidInput(f"{path}: the table has no rows.")
+    return rows
+
+
+def _about(place: str, read: Callable[[], Content]) -> Content:
+    try:
+        return read()
+    except InvalidInput as error:
+        raise InvalidInput(f"{place}: {error}") from None
