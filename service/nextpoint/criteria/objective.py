@@ -21,10 +21,13 @@ class Exchanger(Protocol):
 class Objective(Protocol):
     """A deterministic estimate of the utility, to be maximised."""
 
-    # Roughly the work of valuing one pool point, where 1 is a cheap model at a single draw.
-    cost: float
-    # Whether the values rank designs well, but are too rough to end an experiment on.
-    rough: bool
+    @property
+    def cost(self) -> float:
+        """Roughly the work of valuing one pool point, where 1 is a cheap model at a single draw."""
+
+    @property
+    def rough(self) -> bool:
+        """Whether the values rank designs well, but are too rough to end an experiment on."""
 
     @property
     def baseline(self) -> float:
@@ -42,6 +45,23 @@ class Differentiable(Protocol):
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
         """[points, inputs], estimated from fresh draws."""
+
+
+@runtime_checkable
+class Smooth(Protocol):
+    def slope(self, design: Floats) -> tuple[float, Floats]:
+        """A smooth function that is close to the value, and its exact [points, inputs] gradient."""
+
+
+@runtime_checkable
+class Guided(Protocol):
+    """An objective whose exact value is too slow or too jagged to search on."""
+
+    def guide(self, level: int, design: Floats) -> Objective | None:
+        """Stand-ins for levels from 0 until there is none, each truer near the design so far."""
+
+    def places(self, points: Floats) -> Floats | None:
+        """Coordinates in which near points are worth about the same, if there are any."""
 
 
 @runtime_checkable

@@ -1,8 +1,11 @@
 """Point exchange: each point in turn moves to the best place in a pool."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import around, neighbourhoods, random_design
 
@@ -16,7 +19,7 @@ def run(task: Task) -> Found:
 
 def explore(task: Task) -> Found:
     """Finds the basin: a greedy start, and random ones where they are cheap."""
-    best = sweep(task, _greedy(task), task.pool.points)
+    best = sweep(task, greedy(task), task.pool.points)
     points, cost = len(task.fallback), task.objective.cost
     restarts = (
         0 if points == 1 else 8 if cost < 32 and points <= 30 else 2 * (points <= 4 and cost < 500)
@@ -33,22 +36,32 @@ def explore(task: Task) -> Found:
 
 def sweep(task: Task, found: Found, pool: Floats) -> Found:
     """Exchanges until no point can do better, given the others."""
-    design, value = found.design.copy(), found.value
-    if not len(pool) or (len(design) == 1 and pool is task.pool.points):
+    if len(found.design) == 1 and pool is task.pool.points:
         return found
-    exchanger = task.objective.exchanger(design, pool)
-    blocks = task.space.conflicts(design, pool)
-    unchanged = 0
-    for turn in range(_MOST_SWEEPS * len(design)):
-        if unchanged == len(design) or task.deadline.passed():
-            break
-        slot = turn % len(design)
-        values = np.where(blocks.sum(axis=0) > blocks[slot], -np.inf, exchanger.values(slot))
+    return exchange(task, found, pool, range(len(found.design)), _MOST_SWEEPS)
+
+
+def exchange(
+    task: Task, found: Found, pool: Floats, slots: Sequence[int], sweeps: int, force: bool = False
+) -> Found:
+    """Goes round some slots. With `force` each moves into the pool even at a loss, or none does."""
+    design, value = found.design.copy(), found.value
+    if not len(pool):
+        return found
+    exchanger, guard = task.objective.exchanger(design, pool), Guard(task.space, design, pool)
+    unchanged, forced = 0, len(slots) * force
+    for turn in range(sweeps * len(slots)):
+        if unchanged == len(slots) or task.deadline.passed():
+            return found if turn < forced else Found(design, value)
+        slot = slots[turn % len(slots)]
+        values = np.where(guard.shut(slot), -np.inf, exchanger.values(slot))
         choice = _best(values)
         unchanged += 1
-        if values[choice] > value + _IMPROVEMENT * min(1.0, abs(value)):
+        if turn < forced and values[choice] == -np.inf:
+            return found
+        if turn < forced or values[choice] > value + _IMPROVEMENT * min(1.0, abs(value)):
             design[slot], value, unchanged = pool[choice], float(values[choice]), 1
-            blocks[slot] = task.space.conflicts(pool[choice, None], pool)[0]
+            guard.put(slot, choice)
             exchanger.put(slot, choice)
     return Found(design, value)
 
@@ -71,18 +84,19 @@ def zoom(task: Task, found: Found) -> Found:
     return found
 
 
-def _greedy(task: Task) -> Found:
+def greedy(task: Task) -> Found:
     pool, size = task.pool.points, len(task.fallback)
     exchanger = task.objective.exchanger(task.fallback[:0], pool)
-    blocked, chosen = np.zeros(len(pool), bool), []
+    guard, chosen = Guard(task.space, task.fallback, pool, placed=False), []
     for slot in range(size):
+        blocked = guard.shut(slot)
         if blocked.all() or (slot and task.deadline.passed()):
             design = random_design(task.space, pool, task.fallback, task.rng)
             return Found(design, task.objective.value(design))
         values = np.where(blocked, -np.inf, exchanger.values(slot))
         chosen.append(choice := int(np.flatnonzero(~blocked)[_best(values[~blocked])]))
         if slot < size - 1:
-            blocked |= task.space.conflicts(pool[choice, None], pool)[0]
+            guard.put(slot, choice)
             exchanger.put(slot, choice)
     return Found(pool[chosen], float(values[choice]))
 

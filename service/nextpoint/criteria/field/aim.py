@@ -1,0 +1,104 @@
+"""What a spec asks of a field's design, and what every field criterion provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices
+from nextpoint.criteria.field.lens import Lens
+from nextpoint.criteria.field.nodes import Cells
+from nextpoint.criteria.field.terms import Term
+from nextpoint.model.field.field import Field
+from nextpoint.posterior.field.process import Process, Sites
+
+# Numbers held at once while a large set of points is gone through.
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    # Whether the departures from the trend count, and which of the trend's coefficients do.
+    field: bool
+    coefficients: Indices
+    # [combinations, regressors]. Its Gram matrix is the weight matrix.
+    combinations: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The fixed facts of one search or one score."""
+
+    # With their weights. Each knows of the readings and of the pending points.
+    draws: list[tuple[float, Process]]
+    targets: Targets
+    # [points, settings]: where the field matters.
+    over: Floats
+    # The number of new points.
+    size: int
+
+    @property
+    def field(self) -> Field:
+        return self.draws[0][1].fit.field
+
+    @cached_property
+    def probe(self) -> Floats:
+        points = self.field.domain.points
+        return points[:: 1 + len(points) // 61]
+
+    @property
+    def tabulated(self) -> bool:
+        return not isinstance(self.field.covariance, str)
+
+    def places(self, points: Floats) -> Floats:
+        """Coordinates in which near points are alike."""
+        return self.draws[0][1].fit.kernel.places(points)
+
+    @cached_property
+    def cells(self) -> Cells:
+        # Cells must not depend on what is learned, so that a score is the same for every stage.
+        field = self.field
+        if self.tabulated or len(set(field.geometry.length_of_input)) > 1:
+            return Cells(self.over[:, : len(field.spans)] / field.spans)
+        return Cells(field.geometry.coordinates(self.over))
+
+    def whole(self, process: Process) -> Lens:
+        return Lens.whole(process, self.probe)
+
+    def across(self, process: Process) -> Iterator[Sites]:
+        """`over`, in parts."""
+        step = max(_CHUNK // (process.width + 1), 256)
+        return (process.at(self.over[i : i + step]) for i in range(0, len(self.over), step))
+
+    def variances(self, process: Process) -> Floats:
+        """[over]"""
+        return np.concatenate([sites.variances for sites in self.across(process)])
+
+
+# Makes the weighted terms of one draw.
+Recipe = Callable[[Process], list[tuple[float, Term]]]
+
+
+class Criterion(ABC):
+    # Whether the spec may give `targets`, and whether `over` matters when the field is one.
+    targeted = False
+    spatial = True
+
+    @abstractmethod
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        """Exact, for one draw."""
+
+    @abstractmethod
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        """The stand-in that a search follows at each level, from 0 until there is none. Each is
+        closer to the utility than the last, near the best design so far."""
+
+    def efficiency(self, utility: float, best: float, targets: Targets, size: int) -> float:
+        return best / utility if utility else 1.0
+
+    def removal_work(self, scene: Scene) -> float:
+        """Roughly the multiplications that it takes to choose and value one sensor's removal."""
+        spread = len(scene.over) * (self.spatial and scene.targets.field)
+        return (scene.size + 100) * scene.size * (4 * scene.size + 3 * min(spread, 4096) + spread)

@@ -1,0 +1,98 @@
+"""A field criterion as a search sees it: exact values, and guides that are quick to follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.criteria.field.aim import Criterion, Scene
+from nextpoint.criteria.field.determinants import DOptimal, Entropy, everything, information
+from nextpoint.criteria.field.guide import Ledgers, Sum
+from nextpoint.criteria.field.variances import (
+    AOptimal,
+    EOptimal,
+    FisherTrace,
+    MaxVariance,
+    MeanVariance,
+)
+
+CRITERIA: dict[str, Criterion] = {
+    "entropy": Entropy(),
+    "mean_variance": MeanVariance(),
+    "max_variance": MaxVariance(),
+    "a_optimal": AOptimal(),
+    "d_optimal": DOptimal(),
+    "e_optimal": EOptimal(),
+    "fisher_trace": FisherTrace(),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class FieldObjective:
+    """The utility is the mean over the draws of the kernel parameters."""
+
+    criterion: Criterion
+    scene: Scene
+    rough = False
+
+    def value(self, design: Floats) -> float:
+        scene = self.scene
+        return self.mean([self.criterion.utility(scene, draw, design) for _, draw in scene.draws])
+
+    def mean(self, values: list[float]) -> float:
+        return float(np.dot([weight for weight, _ in self.scene.draws], values))
+
+    @cached_property
+    def baseline(self) -> float:
+        return self.value(self.scene.over[:0])
+
+    def gain(self, design: Floats, value: float) -> float:
+        """What a design of that value adds. A log det depends on the response's units and may be
+        negative, so the gain of `entropy` is the information in the readings, in nats."""
+        if not isinstance(self.criterion, Entropy):
+            return value - self.baseline
+        draws = self.scene.draws
+        return self.mean([information(draw, draw.given(design), design) for _, draw in draws])
+
+    def guide(self, level: int, design: Floats) -> Sum | None:
+        if (recipe := self.criterion.recipe(self.scene, level, design)) is None:
+            return None
+        terms = [(w * share, term) for w, draw in self.scene.draws for share, term in recipe(draw)]
+        return Sum(terms, self.scene.size, self.scene.over.shape[1])
+
+    def places(self, points: Floats) -> Floats | None:
+        return None if self.scene.tabulated else self.scene.places(points)
+
+    @cached_property
+    def sketch(self) -> Sum:
+        guide = self.guide(0, self.scene.over[:0])
+        assert guide
+        return guide
+
+    @property
+    def cost(self) -> float:
+        return self.sketch.cost
+
+    def exchanger(self, design: Floats, pool: Floats) -> Ledgers:
+        return self.sketch.exchanger(design, pool)
+
+
+class Determinant(FieldObjective):
+    """For the criteria that branch and bound can prove."""
+
+    def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
+        relative, matrices = isinstance(self.criterion, DOptimal), []
+        for _, draw in self.scene.draws:
+            sites = draw.at(pool)
+            matrix = sites.between(sites) + np.diag(sites.noise)
+            sds = np.sqrt(sites.noise) if relative else np.ones(len(pool))
+            matrices.append(matrix / np.outer(sds, sds))
+        return np.array(matrices), np.array([w for w, _ in self.scene.draws]) / (1 + relative)
+
+
+def objective_of(criterion: Criterion, scene: Scene) -> FieldObjective:
+    provable = isinstance(criterion, Entropy) or (
+        isinstance(criterion, DOptimal) and everything(scene.targets)
+    )
+    return (Determinant if provable else FieldObjective)(criterion, scene)

@@ -1,0 +1,162 @@
+"""`mean_variance`, `max_variance`, `a_optimal`, `e_optimal` and `fisher_trace`."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices
+from nextpoint.criteria.field.aim import Criterion, Recipe, Scene, Targets
+from nextpoint.criteria.field.goal import Goal
+from nextpoint.criteria.field.lens import Lens, trend_root
+from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eigenvalue
+from nextpoint.posterior.field.process import Process, Sites
+
+# The quadrature nodes that define `e_optimal`'s eigenvalue for the field.
+EIGEN_NODES = 1024
+_MOST_NODES = 4096
+_POWERS = (8, 32, 128, math.inf)
+
+
+class MeanVariance(Criterion):
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        return -float(scene.variances(before.given(design)).mean())
+
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        if (found := _quadrature(scene, level)) is None:
+            return None
+        nodes, shares = found
+        return lambda process: _predictions(scene, process, nodes, shares, 1)
+
+
+class MaxVariance(Criterion):
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        return -float(scene.variances(before.given(design)).max())
+
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        if level == len(_POWERS):
+            return None
+        count = _node_count(scene, min(level, 1))
+        # The variance peaks on the edges, and wherever the design so far leaves it high.
+        nodes = scene.cells.outermost(count // 2 if level and count < len(scene.over) else count)
+        if level and len(nodes) < len(scene.over):
+            variances = sum(w * scene.variances(each.given(design)) for w, each in scene.draws)
+            nodes = np.union1d(nodes, scene.cells.highest(np.asarray(variances), count // 2))
+        shares = np.ones(len(nodes))
+        return lambda process: _predictions(scene, process, nodes, shares, _POWERS[level])
+
+
+class AOptimal(Criterion):
+    """Minus the trace of the targets' covariance. The variances of the field's Karhunen–Loève
+    coefficients add up to its mean variance, so that none of them has to be dropped."""
+
+    targeted = True
+
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        after, targets = before.given(design), scene.targets
+        root = trend_root(after)
+        total = np.square(targets.combinations @ root.T).sum()
+        for sites in scene.across(after) if targets.field else ():
+            total += _goal(root, sites, np.ones(len(sites))).variances.sum() / len(scene.over)
+        return -float(total)
+
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        if (found := _quadrature(scene, level)) is None or (level and not scene.targets.field):
+            return None
+
+        def terms(process: Process) -> list[tuple[float, Term]]:
+            lens = scene.whole(process)
+            return [(1.0, Variances(lens, _targets(scene, lens, *found)))]
+
+        return terms
+
+
+class EOptimal(AOptimal):
+    """Minus the largest eigenvalue of the targets' covariance."""
+
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        after = before.given(design)
+        goal = _targets(scene, Lens(after, trend_root(after)), *scene.cells.central(EIGEN_NODES))
+        return -largest_eigenvalue(goal.covariance)
+
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        # One point cannot lower two equal eigenvalues, so the trace leads the way.
+        if not level:
+            return super().recipe(scene, 0, design)
+        count = int(np.clip(8 * (scene.size + scene.draws[0][1].fit.count), 128, 512))
+
+        def terms(process: Process) -> list[tuple[float, Term]]:
+            lens = scene.whole(process)
+            goal = _targets(scene, lens, *scene.cells.central(count))
+            return [(1.0, Widest(lens, goal, (8, 128)[level - 1]))]
+
+        return terms if level < 3 else None
+
+    def removal_work(self, scene: Scene) -> float:
+        nodes = min(len(scene.over), 512) * scene.targets.field
+        return super().removal_work(scene) + 4 * scene.size * nodes**3
+
+
+class FisherTrace(Criterion):
+    """The trace of F' C⁻¹ F over all readings: their information about the trend, with the field
+    as correlated noise. The trend's prior does not count."""
+
+    targeted, spatial = True, False
+
+    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
+        information = before.given(design).trend_information.diagonal()
+        return float(information[scene.targets.coefficients].sum())
+
+    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
+        chosen = scene.targets.combinations
+        goal = _Levers(None, np.zeros(0), chosen, np.eye(chosen.shape[1]))
+        return None if level else lambda draw: [(1.0, Variances(Lens(draw, chosen[:0]), goal))]
+
+    def efficiency(self, utility: float, best: float, targets: Targets, size: int) -> float:
+        return utility / best if best else 1.0
+
+
+class _Levers(Goal):
+    """Information grows by what the same readings would explain of targets that had the levers for
+    their covariances. Starting those from no variance leaves just that growth."""
+
+    @cached_property
+    def variances(self) -> Floats:
+        return np.zeros(len(self))
+
+
+def _node_count(scene: Scene, level: int) -> int:
+    """Enough to see between the sites. A given matrix has no nearness to make use of."""
+    if scene.tabulated:
+        return len(scene.over)
+    sites = scene.size + scene.draws[0][1].fit.count
+    if level:
+        return int(np.clip(128 * sites, 2048, max(_MOST_NODES, 16 * scene.size)))
+    return int(np.clip(16 * sites, 256, max(1024, 4 * scene.size)))
+
+
+def _quadrature(scene: Scene, level: int) -> tuple[Indices, Floats] | None:
+    if level > 1 or (level and _node_count(scene, 0) >= len(scene.over)):
+        return None
+    return scene.cells.central(_node_count(scene, level))
+
+
+def _predictions(
+    scene: Scene, process: Process, nodes: Indices, shares: Floats, power: float
+) -> list[tuple[float, Term]]:
+    lens, sites, scales = scene.whole(process), process.at(scene.over[nodes]), np.sqrt(shares)
+    goal = Goal(sites, scales, (lens.root @ sites.levers * scales).T, lens.root)
+    return [(1.0, Variances(lens, goal, power))]
+
+
+def _targets(scene: Scene, lens: Lens, nodes: Indices, shares: Floats) -> Goal:
+    trend = scene.targets.combinations @ lens.root.T
+    if not scene.targets.field:
+        return Goal(None, np.zeros(0), trend, lens.root)
+    goal = _goal(lens.root, lens.process.at(scene.over[nodes]), np.sqrt(shares))
+    return Goal(goal.nodes, goal.scales, np.vstack([goal.loadings, trend]), lens.root)
+
+
+def _goal(root: Floats, sites: Sites, scales: Floats) -> Goal:
+    """The departures from the trend at some sites."""
+    return Goal(sites, scales, (root @ (sites.levers - sites.regressors) * scales).T, root)

@@ -1,0 +1,93 @@
+"""Choosing, scoring and thinning out the sites of a field."""
+
+import numpy as np
+
+from nextpoint.arrays import Floats, quietly
+from nextpoint.criteria.field.aim import Scene
+from nextpoint.criteria.field.objective import FieldObjective, objective_of
+from nextpoint.criteria.field.removal import Removal, least_losses
+from nextpoint.criteria.worth import Worth
+from nextpoint.engine.field_aim import FieldAim, make_aim
+from nextpoint.engine.problem import MAX_PLAN
+from nextpoint.posterior.field.belief import FieldBelief
+from nextpoint.posterior.field.predict import moments
+from nextpoint.search.sites import PROOF, check_provable, pool_of
+from nextpoint.search.task import Deadline, Task
+from nextpoint.space.space import Space
+from nextpoint_client.errors import InvalidInput, LimitExceeded
+
+__all__ = [
+    "FieldAim",
+    "check_search",
+    "efficiency",
+    "make_aim",
+    "make_task",
+    "max_sd",
+    "removals",
+    "worth",
+]
+
+# In multiplications; about a minute's.
+_MOST_REMOVAL_WORK = 1e12
+
+
+def make_task(
+    aim: FieldAim,
+    belief: FieldBelief,
+    pending: Floats,
+    space: Space,
+    fallback: Floats,
+    deadline: Deadline,
+    rng: np.random.Generator,
+) -> Task:
+    objective = _objective(aim, belief, pending, len(fallback))
+    return Task(objective, space, pool_of(space, fallback, rng), fallback, deadline, rng)
+
+
+def check_search(aim: FieldAim, belief: FieldBelief, space: Space, fallback: Floats) -> None:
+    """Refuses a search that could not serve the first stage."""
+    if aim.search is PROOF:
+        rng = np.random.default_rng(0)
+        check_provable(make_task(aim, belief, fallback[:0], space, fallback, Deadline(0), rng))
+
+
+@quietly
+def worth(aim: FieldAim, belief: FieldBelief, pending: Floats, design: Floats) -> Worth:
+    """Exact, but for the few draws that stand for kernel parameters that are being learned."""
+    scene = (objective := _objective(aim, belief, pending, len(design))).scene
+    values = [aim.criterion.utility(scene, draw, design) for _, draw in scene.draws]
+    error = np.std(values, ddof=1) / len(values) ** 0.5 if len(values) > 1 else 0.0
+    return Worth(aim.name, objective.mean(values), float(error))
+
+
+def efficiency(aim: FieldAim, utility: float, best: float, size: int) -> float:
+    return aim.criterion.efficiency(utility, best, aim.targets, size)
+
+
+@quietly
+def max_sd(aim: FieldAim, belief: FieldBelief) -> float:
+    return float(moments(belief, aim.over)[1].max())
+
+
+@quietly
+def removals(aim: FieldAim, belief: FieldBelief, sensors: Floats, count: int) -> list[Removal]:
+    """Judges the network as a design for a new field with the kernel that has been learned."""
+    if not 0 < count <= len(sensors):
+        raise InvalidInput(f"count: it must be from 1 to {len(sensors)}, the number of sensors")
+    if len(sensors) > MAX_PLAN:
+        raise LimitExceeded(
+            f"sensors: a network may have {MAX_PLAN:,} at most; list those to judge"
+        )
+    draws = [(weight, draw.unread()) for weight, draw in belief.processes()]
+    objective = objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, len(sensors)))
+    most = int(_MOST_REMOVAL_WORK / len(draws) / aim.criterion.removal_work(objective.scene))
+    if count > max(most, 1):
+        raise LimitExceeded(
+            f"count: for this network and criterion it may be {max(most, 1)} at most"
+        )
+    return least_losses(objective, sensors, count)
+
+
+def _objective(aim: FieldAim, belief: FieldBelief, pending: Floats, size: int) -> FieldObjective:
+    draws = [(weight, draw.given(pending)) for weight, draw in belief.processes()]
+    return objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, size))

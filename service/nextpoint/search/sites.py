@@ -1,0 +1,97 @@
+"""The searches for a field's sites, by the names that users type. Each follows the objective's
+guides from the roughest to the truest, and values only its answer exactly."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Guided
+from nextpoint.search import branch_and_bound, sgd
+from nextpoint.search.climb import Climb
+from nextpoint.search.nearby import Nearby
+from nextpoint.search.task import Found, Search, Task, best_of
+from nextpoint.space.pools import Pool, every_point, make_pool
+from nextpoint.space.space import Space
+from nextpoint_client.errors import InvalidInput
+
+_SGD_STEPS = 150
+
+
+def pool_of(space: Space, fallback: Floats, rng: np.random.Generator) -> Pool:
+    if (points := every_point(space)) is not None:
+        return Pool(points, 0.0)
+    pool = make_pool(space, 16 * max(len(fallback), 32), rng)
+    return pool._replace(points=np.vstack([pool.points, fallback]))
+
+
+def check_provable(task: Task) -> None:
+    if reason := branch_and_bound.why_not(task):
+        raise InvalidInput(f"design.search: branch_and_bound cannot be used: {reason}")
+
+
+def _auto(task: Task) -> Found:
+    if not branch_and_bound.cheap(task):
+        return _climb(task, gradients=True)
+    quick = _climb(task, gradients=False, persistent=False)
+    bounded = branch_and_bound.prove(task, quick, branch_and_bound.AUTO_EFFORT)
+    if bounded.proved or bounded.gap is None:
+        return bounded
+    best = best_of(bounded, _climb(task, gradients=False))
+    return best._replace(proved=False, gap=max(bounded.value + bounded.gap - best.value, 0.0))
+
+
+def _proof(task: Task) -> Found:
+    check_provable(task)
+    found = _auto(task)
+    return found if found.proved else branch_and_bound.prove(task, found)
+
+
+def _climb(task: Task, gradients: bool, persistent: bool = True) -> Found:
+    assert isinstance(task.objective, Guided)
+    nearby = Nearby(task, task.objective.places)
+
+    def follow(guided: Task, designs: list[Floats]) -> Found:
+        climb = Climb(guided, nearby, gradients)
+        found = climb.resume(designs) if designs else climb.start()
+        return climb.persist(found) if persistent else found
+
+    return _through_guides(task, follow)
+
+
+def _sgd(task: Task) -> Found:
+    def follow(guided: Task, designs: list[Floats]) -> Found:
+        if not designs:
+            return sgd.run(guided)
+        start = designs[-1]
+        rates = np.full((len(start), 1), 0.03 * len(start) ** (-1 / len(task.space.axes)))
+        found = sgd.ascend(guided, start, rates * task.space.spans, _SGD_STEPS, decay=1e-2)
+        return best_of(found, Found(start, guided.objective.value(start)))
+
+    return _through_guides(task, follow)
+
+
+def _through_guides(task: Task, follow: Callable[[Task, list[Floats]], Found]) -> Found:
+    objective = task.objective
+    assert isinstance(objective, Guided)
+    design = task.fallback
+    designs: list[Floats] = []
+    for level in itertools.count():
+        if (level and task.deadline.passed()) or not (guide := objective.guide(level, design)):
+            break
+        found = follow(replace(task, objective=guide), designs)
+        # Costs that are added in another order can pass the funds in the last digit.
+        design = found.design if task.space.permits(found.design) else design
+        designs.append(design)
+    return Found(design, objective.value(design))
+
+
+PROOF = Search(_proof, needs_coordinates=False)
+SEARCHES = {
+    "auto": Search(_auto, needs_coordinates=False),
+    "sgd": Search(_sgd, needs_coordinates=True),
+    "exchange": Search(lambda task: _climb(task, gradients=False), needs_coordinates=False),
+    "branch_and_bound": PROOF,
+}
