@@ -76,3 +76,14 @@ def condition(covariance, prior_mean, noise, values):
     gain = np.linalg.solve(covariance[:count, :count] + np.diag(noise), covariance[:count, count:])
     mean = prior_mean[count:] + (values - prior_mean[:count]) @ gain
     return mean, covariance[count:, count:] - covariance[count:, :count] @ gain
+
+
+def waves(kernel, points, length, rng, count=1000):
+    """A nearly Gaussian field at any number of points: cosines drawn from the kernel's spectrum."""
+    frequencies = rng.standard_normal((count, points.shape[1])) / length
+    if kernel != "squared_exponential":
+        freedom = int(kernel[-2])
+        frequencies /= np.sqrt(rng.chisquare(freedom, (count, 1)) / freedom)
+    phases = rng.uniform(0, 2 * np.pi, count)
+    total = sum(np.cos(points @ f + phase) for f, phase in zip(frequencies, phases, strict=True))
+    return total * np.sqrt(2 / count)

@@ -10,11 +10,11 @@ from nextpoint.arrays import quietly
 from nextpoint.engine.summary import surprise_note
 from nextpoint.model.field.field import Field
 from nextpoint.model.messages import listing
-from nextpoint.posterior.field.belief import FieldBelief
+from nextpoint.posterior.field.belief import FieldBelief, Weighted
 from nextpoint.posterior.field.likelihood import MOST_USED
-from nextpoint.posterior.field.predict import LEVELS, Blend, Standard, all_processes, bell
-from nextpoint.posterior.field.process import Process
-from nextpoint.posterior.field.representation import MOST_EXACT, accurate
+from nextpoint.posterior.field.predict import LEVELS, Blend, Standard, bell
+from nextpoint.posterior.field.representation import MOST_EXACT
+from nextpoint.posterior.field.thinning import REPRESENTATIVES
 from nextpoint.posterior.particles import quantiles
 from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Summary
 
@@ -92,7 +92,7 @@ def doubts(belief: FieldBelief) -> list[str]:
             f"({learned.effective_draws:.0f} effective draws). Look for a mistyped reading; else "
             "narrower priors or fewer lengths may help."
         )
-    if not accurate(fitted.fit, fitted.rank):
+    if fitted.too_short:
         remedy = (
             f"That is the most for a kernel this rough, and beyond {MOST_EXACT:,} readings the "
             "exact covariance is out of reach."
@@ -135,18 +135,18 @@ def _statistics(belief: FieldBelief) -> Iterator[Sequence[float]]:
             yield mean, sd, *quantiles(draws, weights, np.array(LEVELS))
     if not field.variance_scale and not field.trend.names:
         return
-    processes = all_processes(belief)
+    processes = belief.processes(REPRESENTATIVES)
     blends = [_variance_scale(processes)] if field.variance_scale else []
     if field.trend.names:
-        means = np.array([process.trend_mean for process in processes])
-        variances = np.array([process.trend_covariance.diagonal() for process in processes])
+        means = np.array([process.trend_mean for _, process in processes])
+        variances = np.array([process.trend_covariance.diagonal() for _, process in processes])
         blends.append(bell(processes, means, variances))
     for blend in blends:
         yield from zip(*blend.moments(), *map(blend.quantile, LEVELS), strict=True)
 
 
-def _variance_scale(processes: list[Process]) -> Blend:
-    shapes, scales = np.array([process.variance_scale for process in processes]).T
+def _variance_scale(processes: Weighted) -> Blend:
+    shapes, scales = np.array([process.variance_scale for _, process in processes]).T
     shape = shapes[0]
     inverse_gamma = Standard(
         cdf=lambda value: scipy.special.gammaincc(shape, 1 / value),
@@ -154,4 +154,5 @@ def _variance_scale(processes: list[Process]) -> Blend:
         mean=1 / (shape - 1) if shape > 1 else math.inf,
         variance=1 / ((shape - 1) ** 2 * (shape - 2)) if shape > 2 else math.inf,
     )
-    return Blend(inverse_gamma, np.zeros((len(scales), 1)), scales[:, None])
+    weights = np.array([weight for weight, _ in processes])
+    return Blend(inverse_gamma, weights, np.zeros((len(scales), 1)), scales[:, None])

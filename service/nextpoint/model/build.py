@@ -212,6 +212,3 @@ def _check_call(function: str, count: int) -> None:
     arity = FUNCTIONS[function].arity
     if count != (arity or max(count, 2)):
         raise InvalidInput(f"{function} takes {arity or 'two or more'} argument(s), not {count}")
-
-
-_FormulaReader = FormulaReader

@@ -46,7 +46,7 @@ def _galerkin(
     columns, frequencies = zip(*map(functions, counts), strict=True)
     speeds = _grid([f / (extent or 1) for f, extent in zip(frequencies, extents, strict=True)])
     slowest = np.argsort(np.linalg.norm(speeds, axis=1), kind="stable")[:size]
-    cells = _grid([np.arange(count) for count in counts]).astype(int)
+    cells = _grid([np.arange(count, dtype=float) for count in counts]).astype(int)
     trials = np.ones((len(cells), len(slowest)))
     for values, cell in zip(columns, cells.T, strict=True):
         trials *= values[cell[:, None], cell[slowest]]

@@ -31,6 +31,7 @@ def build_field(spec: Spec, covariates: Sequence[str], defaults: Floats, domain:
     _check_basis(keys)
     globe, assumptions = _globe(spec), []
     covariance: str | Floats
+    lengths: list[Scale]
     if keys.covariance:
         covariance, lengths, length_of_input = _matrix(spec), [], [0]
     else:

@@ -26,19 +26,30 @@ class Shape(NamedTuple):
 
 
 def _decay(exponent: Floats) -> Floats:
-    np.negative(np.minimum(exponent, _FAR, out=exponent), out=exponent)
-    return np.exp(exponent, out=exponent)
+    return np.exp(np.negative(exponent, out=exponent), out=exponent)
+
+
+def _gaussian(squares: Floats) -> Floats:
+    return _decay(np.minimum(squares, _FAR, out=squares))
+
+
+def _near(squares: Floats) -> Floats:
+    return np.minimum(squares, _FAR**2, out=squares)
+
+
+def _matern12(squares: Floats) -> Floats:
+    return _decay(np.sqrt(_near(squares), out=squares))
 
 
 def _matern32(squares: Floats) -> Floats:
-    distance = np.sqrt(squares, out=squares)
+    distance = np.sqrt(_near(squares), out=squares)
     polynomial = distance + 1
     polynomial *= _decay(distance)
     return polynomial
 
 
 def _matern52(squares: Floats) -> Floats:
-    distance = np.sqrt(squares)
+    distance = np.sqrt(_near(squares))
     squares *= 1 / 3
     squares += distance
     squares += 1
@@ -47,14 +58,14 @@ def _matern52(squares: Floats) -> Floats:
 
 
 def _cusp_slope(squares: Floats) -> Floats:
-    distance = np.sqrt(squares)
+    distance = np.sqrt(_near(squares))
     return -1 / np.where(distance > 0, distance, np.inf) * _decay(distance)
 
 
 SHAPES = {
-    "squared_exponential": Shape(math.sqrt(0.5), _decay, lambda s: -2 * _decay(s)),
-    "matern12": Shape(1.0, lambda s: _decay(np.sqrt(s, out=s)), _cusp_slope),
-    "matern32": Shape(math.sqrt(3), _matern32, lambda s: -_decay(np.sqrt(s, out=s))),
+    "squared_exponential": Shape(math.sqrt(0.5), _gaussian, lambda s: -2 * _gaussian(s)),
+    "matern12": Shape(1.0, _matern12, _cusp_slope),
+    "matern32": Shape(math.sqrt(3), _matern32, lambda s: -_matern12(s)),
     "matern52": Shape(math.sqrt(5), _matern52, lambda s: _matern32(s) / -3),
 }
 

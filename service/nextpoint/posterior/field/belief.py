@@ -8,21 +8,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.special
 
 from nextpoint.arrays import quietly
 from nextpoint.model.data import Readings
 from nextpoint.model.field.field import Field
 from nextpoint.posterior.field.defaults import Priors, scale_priors, trend_prior
-from nextpoint.posterior.field.learning import REPRESENTATIVES, Learned, learn
+from nextpoint.posterior.field.learning import Learned, learn
 from nextpoint.posterior.field.observed import Observed, observe
 from nextpoint.posterior.field.process import Process, TrendPrior
 from nextpoint.posterior.field.representation import Fitted, refit
+from nextpoint.posterior.field.surprise import surprising_rows
+from nextpoint.posterior.field.thinning import EVEN, REPRESENTATIVES
 
 # Beyond this many readings, the scales are learned again when the readings have grown by 5%.
 _ALWAYS_LEARNED, _GROWTH = 200, 1.05
 # (readings at most, draws): many readings leave the scales little doubt, and cost much each.
 _DRAWS = ((512, REPRESENTATIVES), (2048, 8), (4096, 4))
+
+Weighted = list[tuple[float, Process]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +48,17 @@ class FieldBelief:
     def trend_prior(self) -> TrendPrior:
         return trend_prior(self.field, self.observed, self.priors)
 
-    def processes(self, count: int = 4) -> list[tuple[float, Process]]:
+    def processes(self, count: int = 4) -> Weighted:
         """The posterior under each of at most `count` draws of the scales, with its weight."""
         affordable = next((n for most, n in _DRAWS if len(self.observed.values) <= most), 1)
         count = min(count, affordable, len(self.learned.representatives))
-        return [(1 / count, Process.of(self.fitted(i).fit, self.trend_prior)) for i in range(count)]
+        even = min(count, EVEN)
+        weights = self.learned.shares.tolist() if count == REPRESENTATIVES else [1 / even] * even
+        return [
+            (weight, Process.of(self.fitted(draw).fit, self.trend_prior))
+            for draw, weight in enumerate(weights)
+            if weight
+        ]
 
     @quietly
     def fitted(self, draw: int) -> Fitted:
@@ -62,22 +71,9 @@ class FieldBelief:
     @cached_property
     @quietly
     def surprises(self) -> tuple[int, ...]:
-        """Rows with a tail probability under 1 in 10,000; less among many readings."""
+        """Rows of the readings as told."""
         ((_, process),) = self.processes(1)
-        if not (count := process.fit.count):
-            return ()
-        scores = np.vstack(process.fit.residuals) @ np.append(-process.trend_mean, 1)
-        level, squares = min(1e-4, 1e-3 / count), np.square(scores)
-        if self.field.variance_scale or not all(s.known for s in self.field.scales[-2:]):
-            # An outlier would hide behind the variance that it inflates, so the others set that.
-            shape, scale = self.field.variance_scale or (1.0, 1.0)
-            freedom = 2 * shape + count - 1
-            variance = (2 * scale + np.maximum(squares.sum() - squares, 0)) / freedom
-            limit = scipy.special.stdtrit(freedom, level) ** 2 * variance
-        else:
-            limit = scipy.special.ndtri(level) ** 2
-        rows = np.union1d(self.observed.rows[squares > limit], self.observed.conflicts)
-        return tuple(rows.tolist())
+        return tuple(surprising_rows(process, self.observed).tolist())
 
 
 @quietly

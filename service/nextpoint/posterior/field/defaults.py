@@ -55,7 +55,7 @@ def trend_prior(field: Field, observed: Observed, priors: Priors) -> TrendPrior:
     mean, given = field.trend.mean, field.trend.sd
     if not len(mean):
         return TrendPrior(mean, np.zeros((0, 0)))
-    sd, regressors = process_sd(field, priors), field.domain_regressors
+    sd, regressors = _process_sd(field, priors), field.domain_regressors
     if given is None and len(observed.values):
         read = field.regressors(observed.settings)
         offset = math.sqrt(np.mean(np.square(observed.values - mean @ read)))
@@ -69,13 +69,21 @@ def trend_prior(field: Field, observed: Observed, priors: Priors) -> TrendPrior:
     if given is not None:
         # An sd of zero fixes the coefficient, for every practical purpose.
         return TrendPrior(mean, np.diag(1 / np.where(given > 0, given, 1e-7 * sd / sizes)))
-    root = with_rows(np.diag(1e-7 * sizes), regressors.T / math.sqrt(regressors.shape[1]))
+    rows = regressors.T / (sizes * math.sqrt(regressors.shape[1]))
+    _, spreads, directions = np.linalg.svd(_triangle(rows))
+    # For a combination of regressors that has never varied, only their sizes are a guide.
+    spreads[spreads < 1e-11] = 1
+    root = _triangle(spreads[:, None] * directions * sizes)
     return TrendPrior(mean, root / (_TREND_WIDTH * sd))
 
 
-def process_sd(field: Field, priors: Priors) -> float:
+def _process_sd(field: Field, priors: Priors) -> float:
     unit = 1.0 if isinstance(field.covariance, str) else field.covariance.diagonal().mean()
     return _typical(priors.scales[-2]) * math.sqrt(unit)
+
+
+def _triangle(rows: Floats) -> Floats:
+    return with_rows(np.zeros((rows.shape[1],) * 2), rows)
 
 
 def _typical(scale: float | ScalePrior) -> float:

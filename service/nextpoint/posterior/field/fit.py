@@ -137,7 +137,7 @@ class Fit:
         terms, noise = expansion.terms(places), self.noise(settings, variances)
         missing = np.maximum(variances - np.einsum("ij,ij->j", terms, terms), 0)
         sd = np.sqrt(noise + missing)
-        joint = np.zeros((rank + len(self.summary),) * 2, order="F")
+        joint: Floats = np.zeros((rank + len(self.summary),) * 2, order="F")
         joint[:rank, :rank], joint[:rank, rank:] = root, self.loadings[rank:]
         joint[rank:, rank:] = self.summary
         rows = (np.vstack([terms, regressors, values]) / sd).T

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from nextpoint.arrays import Floats
 from nextpoint.model.field.field import Field
@@ -13,10 +12,10 @@ from nextpoint.posterior.field.defaults import Priors, trend_prior
 from nextpoint.posterior.field.likelihood import MOST_EXACT, Likelihood
 from nextpoint.posterior.field.observed import Observed
 from nextpoint.posterior.field.sampler import Sample, sample
-from nextpoint.posterior.particles import even_log_weights, moments, sobol
+from nextpoint.posterior.field.thinning import thin
+from nextpoint.posterior.particles import even_log_weights, sobol
 from nextpoint.posterior.update import Unexplained
 
-REPRESENTATIVES = 32
 _PRIOR_DRAWS = 512
 # Up to this many readings the density is so cheap that twice the chains are run.
 _FEW_READINGS = 64
@@ -26,8 +25,9 @@ class Learned(NamedTuple):
     # [draws, scales], with their weights.
     draws: Floats
     weights: Floats
-    # [draws, scales], evenly weighted. Any first few stand for the whole as well as so few can.
+    # The few of them that `thin` chose, with their weights.
     representatives: Floats
+    shares: Floats
     # NaN unless it is that of all the readings.
     log_evidence: float
     arrived: bool
@@ -41,7 +41,7 @@ def learn(field: Field, observed: Observed, priors: Priors, seed: int) -> Learne
     unknown = {i: prior for i, prior in enumerate(priors.scales) if isinstance(prior, ScalePrior)}
     fixed = np.array([math.nan if i in unknown else s for i, s in enumerate(priors.scales)])
     if not unknown:
-        return Learned(fixed[None], np.ones(1), fixed[None], math.nan, arrived=True)
+        return Learned(fixed[None], np.ones(1), fixed[None], np.ones(1), math.nan, arrived=True)
     count, rng = len(observed.values), np.random.default_rng(seed)
 
     def constrain(positions: Floats) -> tuple[Floats, Floats]:
@@ -70,16 +70,5 @@ def learn(field: Field, observed: Observed, priors: Priors, seed: int) -> Learne
         found = Sample(from_prior(_PRIOR_DRAWS), np.exp(even_log_weights(_PRIOR_DRAWS)), 0.0, True)
     draws = constrain(found.positions)[0]
     log_evidence = found.log_evidence if count <= MOST_EXACT else math.nan
-    chosen = _herd(found.positions, found.weights)
-    return Learned(draws, found.weights, draws[chosen], log_evidence, found.arrived)
-
-
-def _herd(positions: Floats, weights: Floats) -> list[int]:
-    """Draws chosen one by one to bring their energy distance from the whole sample down."""
-    white = np.linalg.solve(moments(positions, weights)[1], positions).T
-    distances = cdist(white, white)
-    to_all, to_chosen, chosen = distances @ weights, np.zeros(len(weights)), []
-    for count in range(1, REPRESENTATIVES + 1):
-        chosen.append(int(np.argmin(to_all - to_chosen / count)))
-        to_chosen += distances[chosen[-1]]
-    return chosen
+    chosen, shares = thin(found.positions, draws, found.weights)
+    return Learned(draws, found.weights, draws[chosen], shares, log_evidence, found.arrived)

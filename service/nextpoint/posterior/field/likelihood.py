@@ -63,12 +63,12 @@ class Likelihood:
     def __call__(self, scales: Floats) -> Floats:
         """The log density for each row of `scales`."""
         size = len(self._trend_root)
-        summaries = np.zeros((len(scales), size + 1, size + 1))
+        summaries: Floats = np.zeros((len(scales), size + 1, size + 1))
         summaries[:, :size, :size] = self._trend_root
         log_det = np.full(len(scales), -2 * np.log(np.abs(self._trend_root.diagonal())).sum())
         for group in self._groups:
             whitened, pivots = self._whiten(group, scales)
-            summaries = np.linalg.qr(np.concatenate([summaries, whitened], axis=1), mode="r")
+            summaries = np.asarray(np.linalg.qr(np.hstack([summaries, whitened]), mode="r"))
             log_det += 2 * np.log(pivots).sum(axis=1)
         pivots = np.abs(np.diagonal(summaries, 0, 1, 2))
         log_det += 2 * np.log(pivots[:, :-1]).sum(axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.field.field import Field
+from nextpoint.model.field.priors import LARGEST
 from nextpoint.posterior.update import Unexplained
 
 # Noise-free readings at one site agree if they do so to this many parts.
@@ -30,9 +31,11 @@ class Observed(NamedTuple):
 
 def observe(field: Field, settings: Floats, told: Floats) -> Observed:
     """Noise-free readings at one site become one, their mean: a repeat adds no information."""
-    if field.logarithmic and (told <= 0).any():
-        raise Unexplained(int(np.argmax(told <= 0)))
     values, rows = np.log(told) if field.logarithmic else told, np.arange(len(told))
+    if not (
+        possible := (np.abs(values) < LARGEST) & (np.abs(settings) < LARGEST).all(axis=1)
+    ).all():
+        raise Unexplained(int(possible.argmin()))
     exact = rows[(field.noise_factors(settings) == 0) | (field.scales[-1].given == 0)]
     if len(exact) < 2:
         return Observed(settings, values, rows, rows[:0])

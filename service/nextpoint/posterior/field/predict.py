@@ -10,9 +10,8 @@ import scipy.special
 from scipy.optimize.elementwise import find_root
 
 from nextpoint.arrays import Floats, Indices, quietly
-from nextpoint.posterior.field.belief import FieldBelief
-from nextpoint.posterior.field.learning import REPRESENTATIVES
-from nextpoint.posterior.field.process import Process
+from nextpoint.posterior.field.belief import FieldBelief, Weighted
+from nextpoint.posterior.field.thinning import REPRESENTATIVES
 
 LEVELS = (0.025, 0.5, 0.975)
 # Points are taken in parts with about this many factors in all, and no fewer than `_FEWEST`.
@@ -29,9 +28,10 @@ class Standard(NamedTuple):
 
 
 class Blend(NamedTuple):
-    """An even mixture for each of some quantities."""
+    """A mixture for each of some quantities."""
 
     standard: Standard
+    weights: Floats
     # [parts, quantities]
     locations: Floats
     scales: Floats
@@ -39,13 +39,13 @@ class Blend(NamedTuple):
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the sd, which are infinite where the tails are too heavy."""
         means = self.locations + self.standard.mean * self.scales
-        return _pooled(means, self.standard.variance * np.square(self.scales))
+        return self._pooled(means, self.standard.variance * np.square(self.scales))
 
     def exponential_moments(self) -> tuple[Floats, Floats]:
         """The same for its exponential. A Student-t's has none, so a normal stands in."""
         variances = self.standard.variance * np.square(self.scales)
         means = np.exp(self.locations + variances / 2)
-        return _pooled(means, np.square(means) * np.expm1(variances))
+        return self._pooled(means, np.square(means) * np.expm1(variances))
 
     def quantile(self, level: float) -> Floats:
         ends = self.locations + self.standard.quantile(level) * self.scales
@@ -56,12 +56,17 @@ class Blend(NamedTuple):
         def excess(share: Floats, index: Indices) -> Floats:
             value = low[index] + share * (high - low)[index]
             scores = (value - self.locations[:, index]) / self.scales[:, index]
-            return self.standard.cdf(scores).mean(axis=0) - level
+            return self.weights @ self.standard.cdf(scores) - level
 
         tolerances = {"xatol": 1e-9, "fatol": 1e-7}
         found = find_root(excess, (0.0, 1.0), args=(np.arange(len(low)),), tolerances=tolerances)
         # The search fails only where the parts agree to rounding.
         return low + np.where(found.success, found.x, 0.5) * (high - low)
+
+    def _pooled(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        mean = self.weights @ means
+        sd = np.sqrt(self.weights @ (variances + np.square(means - mean)))
+        return mean, np.where(np.isnan(sd), np.inf, sd)
 
 
 class Predictions(NamedTuple):
@@ -76,21 +81,21 @@ class Predictions(NamedTuple):
     reading_q975: Floats
 
 
-def bell(processes: list[Process], means: Floats, variances: Floats) -> Blend:
+def bell(processes: Weighted, means: Floats, variances: Floats) -> Blend:
     """The mixture that has these means and variances under the processes: [processes, any]."""
-    scales = np.sqrt(variances) + 1e-300
-    if (posterior := processes[0].variance_scale) is None:
-        return Blend(Standard(scipy.special.ndtr, scipy.special.ndtri, 0.0, 1.0), means, scales)
+    weights, scales = np.array([weight for weight, _ in processes]), np.sqrt(variances) + 1e-300
+    if (posterior := processes[0][1].variance_scale) is None:
+        return Blend(
+            Standard(scipy.special.ndtr, scipy.special.ndtri, 0.0, 1.0), weights, means, scales
+        )
     shape, freedom = posterior[0], 2 * posterior[0]
     cdf, quantile = partial(scipy.special.stdtr, freedom), partial(scipy.special.stdtrit, freedom)
     if shape <= 1:
-        return Blend(Standard(cdf, quantile, 0.0, math.inf), means, scales)
+        return Blend(Standard(cdf, quantile, 0.0, math.inf), weights, means, scales)
     variance = shape / (shape - 1)
-    return Blend(Standard(cdf, quantile, 0.0, variance), means, scales / math.sqrt(variance))
-
-
-def all_processes(belief: FieldBelief) -> list[Process]:
-    return [process for _, process in belief.processes(REPRESENTATIVES)]
+    return Blend(
+        Standard(cdf, quantile, 0.0, variance), weights, means, scales / math.sqrt(variance)
+    )
 
 
 @quietly
@@ -121,15 +126,9 @@ def predict(belief: FieldBelief, points: Floats, original_scale: bool = False) -
 
 def _blends(belief: FieldBelief, points: Floats) -> Iterator[tuple[Blend, Blend]]:
     """The noise-free value and a new reading, for one part of the points after another."""
-    processes = all_processes(belief)
-    size = int(np.clip(_FACTORS_AT_ONCE // (processes[0].width + 1), _FEWEST, _MOST))
+    processes = belief.processes(REPRESENTATIVES)
+    size = int(np.clip(_FACTORS_AT_ONCE // (processes[0][1].width + 1), _FEWEST, _MOST))
     for start in range(0, max(len(points), 1), size):
-        views = (process.at(points[start : start + size]) for process in processes)
+        views = (process.at(points[start : start + size]) for _, process in processes)
         means, variances, noise = np.stack([(v.mean, v.variances, v.noise) for v in views], axis=1)
         yield bell(processes, means, variances), bell(processes, means, variances + noise)
-
-
-def _pooled(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    mean = means.mean(axis=0)
-    sd = np.sqrt(variances.mean(axis=0) + np.square(means - mean).mean(axis=0))
-    return mean, np.where(np.isnan(sd), np.inf, sd)

@@ -238,7 +238,8 @@ class Sites:
             steep = np.tile(fit.kernel.steepness(others, self.places), len(trends))
             return steep * (along - others @ tangents.T)
 
-        return np.stack(np.hsplit(self.process.project(cross, np.hstack(trends))[0], len(trends)))
+        slopes, _ = self.process.project(cross, np.concatenate(trends, axis=1))
+        return np.stack(np.hsplit(slopes, len(trends)))
 
     def _differences(self, function: Callable[[Floats], Floats]) -> Floats:
         steps = 1e-5 * self.process.fit.field.spans

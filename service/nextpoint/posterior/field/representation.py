@@ -24,7 +24,8 @@ MOST_EXACT = 12_000
 # With fewer readings for each term, or in all, the exact covariance is cheaper.
 _READINGS_PER_TERM, _FEWEST_REDUCED = 4, 512
 # For each term, how much of the noise variance an expansion may drop, summed over the readings.
-_TOLERANCE = 0.002
+# Means then stay within about 0.015 sd of the exact ones; at the second figure, about 0.05.
+_TOLERANCE, _MOST_TOLERABLE = 0.0002, 0.002
 _REDUCED_BLOCK = 256
 
 
@@ -49,9 +50,14 @@ class Fitted(NamedTuple):
     # Every rank up to this has proved too small. More readings never change that.
     too_small: int
 
+    @property
+    def too_short(self) -> bool:
+        """Whether the expansion misleads. It is then the longest that was allowed."""
+        return not _accurate(self.fit, self.rank, _MOST_TOLERABLE)
 
-def accurate(fit: Fit, rank: int) -> bool:
-    return fit.reduced is None or fit.reduced.dropped <= _TOLERANCE * rank
+
+def _accurate(fit: Fit, rank: int, tolerance: float = _TOLERANCE) -> bool:
+    return fit.reduced is None or fit.reduced.dropped <= tolerance * rank
 
 
 def refit(field: Field, scales: Floats, observed: Observed, earlier: Fitted | None) -> Fitted:
@@ -81,9 +87,9 @@ def refit(field: Field, scales: Floats, observed: Observed, earlier: Fitted | No
             start = earlier.settled
         else:
             start = _unread(field, scales, support, rank)
-        goes_on = None if last_resort else partial(accurate, rank=rank)
+        goes_on = None if last_resort else partial(_accurate, rank=rank)
         settled, fit = _absorb(start, observed, goes_on)
-        if last_resort or accurate(fit, rank):
+        if last_resort or _accurate(fit, rank):
             return Fitted(observed, fit, settled, support, rank, too_small)
         too_small = rank
     start = earlier.settled if earlier and not earlier.rank else Fit.empty(field, scales)
