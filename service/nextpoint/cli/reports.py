@@ -53,7 +53,7 @@ def print_points(points: Sequence[Point], spec: Spec) -> None:
 
 def print_stage(stage: Stage, spec: Spec) -> None:
     if stage.points:
-        print_points(_with_sensors(stage), spec)
+        print_points(with_sensors(stage.points, stage.sensors), spec)
     else:
         print_line(f"{'Done' if stage.done else 'Waiting'}: {stage.reason}")
     if stage.cost is not None and stage.points:
@@ -76,13 +76,13 @@ def stage_document(stage: Stage) -> dict[str, object]:
 
 def save_sites(path: Path | None, stage: Stage, spec: Spec) -> None:
     if path and stage.points:
-        write_sites(path, _with_sensors(stage), spec)
+        write_sites(path, with_sensors(stage.points, stage.sensors), spec)
 
 
-def _with_sensors(stage: Stage) -> list[Point]:
-    if not stage.sensors or "sensor" in stage.points[0]:
-        return stage.points
-    return [{"sensor": n, **point} for n, point in zip(stage.sensors, stage.points, strict=True)]
+def with_sensors(points: list[Point], sensors: list[int]) -> list[Point]:
+    if not sensors:
+        return points
+    return [{"sensor": sensor, **point} for sensor, point in zip(sensors, points, strict=False)]
 
 
 def receipt_notes(receipt: Receipt) -> list[str]:

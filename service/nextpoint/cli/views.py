@@ -26,6 +26,7 @@ from nextpoint.cli.reports import (
     print_posterior,
     summary_cells,
     to_precision,
+    with_sensors,
 )
 from nextpoint_client import Observation, Status, UnreliablePosteriorWarning, connect, write_sites
 from nextpoint_client.client import DEFAULT_ADDRESS
@@ -92,6 +93,9 @@ def pending(
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec, points = experiment.status().spec, experiment.pending()
+        if spec.design.travel:
+            sensors = [p.sensor or 0 for p in experiment.points() if p.state == "pending"]
+            points = with_sensors(points, sensors)
     if out and points:
         write_sites(out, points, spec)
     if as_json:

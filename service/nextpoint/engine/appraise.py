@@ -35,11 +35,9 @@ def violations(problem: Problem, situation: Known, standing: Standing, design: F
     inputs = len(space.axes)
     if inputs:
         design = np.hstack([problem.space.matched(design[:, :inputs]), design[:, inputs:]])
-    allowed = ~space.offenders(design)
+    allowed = ~space.offenders(design) & problem.space.offers(design[:, :inputs])
     for axis, values in zip(space.axes, design.T, strict=False):
         allowed &= axis.allows(values)
-    if space.table is not None:
-        allowed &= problem.space.candidates_at(design[:, :inputs]) >= 0
     if not allowed.all():
         broken = np.flatnonzero(~allowed) + 1
         notes.append(f"Outside the spec's constraints: point {listing(broken)}.")

@@ -134,7 +134,7 @@ class FieldProblem(BaseProblem[FieldBelief, FieldSituation]):
             return None
         for bounds, relative in ((stop.sd, False), (stop.relative_sd, True)):
             if bounds:
-                found = {s.name: s for s in field_summary.summarise(belief, ()).parameters}
+                found = {s.name: s for s in field_summary.summaries(belief)}
                 sds, means = np.array([(found[b.name].sd, found[b.name].mean) for b in bounds]).T
                 if reason := bounds_met(bounds, sds, means, relative):
                     return reason

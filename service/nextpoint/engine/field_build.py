@@ -50,6 +50,11 @@ def build_field_problem(given: Spec) -> FieldProblem:
         if len(spec.existing) > MAX_EXISTING:
             raise LimitExceeded(f"there may be {MAX_EXISTING:,} at most")
         existing = _checked(field, read_sites(space, spec.existing, covariates))
+    if keys.covariance:
+        with about("forbidden"):
+            # A row of a matrix has no cell around it.
+            sites = _in_matrix(field, read_sites(space, spec.forbidden.sites, ()))
+            space = replace(space, forbidden=sites)
     everywhere = every_point(whole)
     over = everywhere = sample if everywhere is None else everywhere
     if whole.table is not None:
@@ -107,10 +112,16 @@ def _checked(field: Field, sites: Floats) -> Floats:
     """Refuses sites at which the model is not defined."""
     field.regressors(sites)
     field.noise_factors(sites)
+    return _in_matrix(field, sites)
+
+
+def _in_matrix(field: Field, sites: Floats) -> Floats:
     if isinstance(field.covariance, str):
         return sites
     if (unknown := ~np.isin(sites[:, 0], np.arange(len(field.covariance)))).any():
-        raise InvalidInput(f"the matrix has no site {sites[unknown.argmax(), 0]:g}")
+        raise InvalidInput(
+            f"the matrix has no site {sites[unknown.argmax(), 0]:g}; they count from 0"
+        )
     return sites
 
 

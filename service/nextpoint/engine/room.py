@@ -30,6 +30,8 @@ class Standing(NamedTuple):
     # Where each moving sensor is, and how often it has moved.
     positions: Floats
     moves: Indices
+    # [points, 2, inputs]: as planned and as measured, for those that were measured elsewhere.
+    displaced: Floats
 
 
 class Room(NamedTuple):
@@ -45,6 +47,10 @@ def stage_space(problem: Problem, situation: Known, standing: Standing) -> Space
     taken = [situation.pending[:, : len(base.axes)], base.taken]
     if base.separation.any():
         taken.insert(0, situation.readings.settings[:, : len(base.axes)])
+    if len(standing.displaced) and not base.gaps.any():
+        # A site is used up by a reading beside it, but not by one at another allowed site.
+        planned, actual = standing.displaced.transpose(1, 0, 2)
+        taken.append(planned[~base.offers(actual)])
     space = base.restricted(
         standing.ranges, np.concatenate(taken), standing.unreachable, standing.covariates
     )

@@ -133,6 +133,14 @@ class History:
                 moves[point["sensor"] - 1] += 1
         return positions, moves
 
+    def _displaced(self) -> Floats:
+        names, pairs = self.problem.model.structure.inputs, []
+        for point, number in () if self.problem.space.repeats else self.settled.items():
+            both = self.points[point]["inputs"], self.observations[number]["inputs"]
+            if both[0] != both[1]:
+                pairs.append([[inputs[name] for name in names] for inputs in both])
+        return np.reshape(pairs, (len(pairs), 2, len(names)))
+
     def readings(self) -> Readings:
         model = self.problem.model
         structure, covariates = model.structure, model.defaults.copy()
@@ -179,8 +187,16 @@ class History:
             ranges[model.clock] = max(passed), high
         unreachable = self.settings_of(self._unreachable)
         values = np.array(self.covariates(covariates), float)
-        turn, cost = len(self.points), self.cost_spent
-        return Standing(self.spent, ranges, unreachable, values, turn, cost, *self._sensors())
+        return Standing(
+            self.spent,
+            ranges,
+            unreachable,
+            values,
+            len(self.points),
+            self.cost_spent,
+            *self._sensors(),
+            self._displaced(),
+        )
 
     def as_if_asked(self, standing: Standing) -> Standing:
         """With no server each row stands for a point: it spends budget and moves a sensor."""

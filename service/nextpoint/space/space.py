@@ -160,6 +160,13 @@ class Space:
         nearest, reach = self._on_axes(inputs), [_TYPED * (not a.continuous) for a in self.axes]
         return np.where(np.abs(nearest - inputs) <= self.spans * reach, nearest, inputs)
 
+    def offers(self, inputs: Floats) -> Mask:
+        """Which points are in the table or on the axes, to the digits that people type."""
+        if self.table is not None:
+            return self.candidates_at(inputs) >= 0
+        matched = self.matched(inputs)
+        return np.all([axis.allows(matched[:, i]) for i, axis in enumerate(self.axes)], axis=0)
+
     def candidates_at(self, inputs: Floats) -> Indices:
         """The row of the table that has each point's inputs, or −1."""
         if not self.axes:
