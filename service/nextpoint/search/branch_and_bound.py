@@ -46,11 +46,13 @@ def prove(task: Task, found: Found, effort: float | None = None) -> Found:
         lambda work: work > most or task.deadline.passed(),
     )
     design = points[proof.sites]
+    # An earlier attempt may have got further than this one had time for.
+    bound = proof.bound if found.gap is None else min(proof.bound, found.value + found.gap)
     # Costs that are added in another order can pass the funds in the last digit.
     if not task.space.permits(design):
-        return found._replace(proved=False, gap=max(proof.bound - found.value, 0.0))
+        return found._replace(proved=False, gap=max(bound - found.value, 0.0))
     proved = bool(proof.bound <= proof.value)
-    gap = 0.0 if proved else float(proof.bound - proof.value)
+    gap = 0.0 if proved else max(float(bound - proof.value), 0.0)
     return Found(design, task.objective.value(design), proved, gap)
 
 

@@ -125,7 +125,7 @@ def _linx(matrix: Floats, size: int, memory: Floats) -> Tangent:
 RELAXATIONS = {
     "factorization": Relaxation(_factorization, None, 0.9),
     "complement": Relaxation(_complement, None, 0.3),
-    "linx": Relaxation(_linx, 0.5, 0.65),
+    "linx": Relaxation(_linx, 1.0, 0.6),
 }
 
 
