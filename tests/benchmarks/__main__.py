@@ -3,20 +3,24 @@
 import argparse
 import os
 import platform
+import shutil
 import tempfile
 from pathlib import Path
 
 from nextpoint_client import connect
 from tests.benchmarks.command_line import time_command
+from tests.benchmarks.network import NetworkOfTen, NetworkOfTwenty
 from tests.benchmarks.one_shot import PkFisher, PkStagedAtOnce
 from tests.benchmarks.pk_stage import PkStage
+from tests.benchmarks.placement import PLACEMENTS
 from tests.benchmarks.profile import profile
 from tests.benchmarks.resonance_cycle import ResonanceCycle
 from tests.benchmarks.tables import print_job, print_profiles
 from tests.benchmarks.timing import Stopwatch
 from tests.servers import ServerProcess
 
-JOBS = {job.name: job for job in (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)}
+_FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
+JOBS = {job.name: job for job in (*_FORMULAS, *PLACEMENTS, NetworkOfTen, NetworkOfTwenty)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -32,7 +36,18 @@ def parse_arguments() -> argparse.Namespace:
         help="the folder that holds the package optbayesexpt, to run it in place of its recorded"
         " figures (default $OPTBAYESEXPT)",
     )
+    parser.add_argument(
+        "--peer-python",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PROGRAM",
+        help="another interpreter that has peers installed, such as sgptools, which needs NumPy 1;"
+        " may be repeated",
+    )
     arguments = parser.parse_args()
+    if absent := [str(program) for program in arguments.peer_python if not shutil.which(program)]:
+        parser.error(f"{absent[0]} is not a program")
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(
             f"no job is called {', '.join(sorted(unknown))}; choose from {', '.join(JOBS)}"
@@ -47,7 +62,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     jobs = [
-        JOBS[name](arguments.repeats, arguments.optbayesexpt) for name in arguments.jobs or JOBS
+        JOBS[name](arguments.repeats, arguments.optbayesexpt, arguments.peer_python)
+        for name in arguments.jobs or JOBS
     ]
     print(
         f"# Benchmarks\n\n{os.cpu_count()} cores ({platform.machine()}), Python"
@@ -55,6 +71,11 @@ def main() -> None:
         " other prior numbers. The peers' times leave out imports and compiling.\n",
         flush=True,
     )
+    for job in [job for job in jobs if job.missing()]:
+        print(f"## {job.name}\n\nNot run: it needs {job.missing()}.\n")
+        jobs.remove(job)
+    if not jobs:
+        return
     # Not the system's temporary folder, which may be in memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(prefix=".benchmark-", dir=".") as name:
         folder = Path(name).resolve()

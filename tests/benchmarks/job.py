@@ -33,9 +33,17 @@ class Job(ABC):
     # How the repeats are summarised.
     average: Callable = staticmethod(np.median)
 
-    def __init__(self, repeats: int, optbayesexpt: Path | None = None) -> None:
+    def __init__(
+        self, repeats: int, optbayesexpt: Path | None = None, peer_pythons: Sequence[Path] = ()
+    ) -> None:
         self.repeats = repeats
         self.optbayesexpt = optbayesexpt
+        # Other interpreters to look for peers in.
+        self.peer_pythons = peer_pythons
+
+    def missing(self) -> str | None:
+        """What the job needs and does not have."""
+        return None
 
     @abstractmethod
     def ours(self, client, stopwatch: Stopwatch) -> Result:
@@ -43,7 +51,7 @@ class Job(ABC):
 
     @abstractmethod
     def peers(self) -> list[Result]:
-        """The first is the one that the target refers to."""
+        """The first, if there is any, is the one that the target refers to."""
 
     @abstractmethod
     def command(self) -> Command: ...

@@ -26,7 +26,7 @@ ENTRANCES = {
         "nextpoint.store.store.Store.add_experiment",
     ],
     "building the model": ["nextpoint.experiments.keeper.build_problem"],
-    "posterior update": ["nextpoint.experiments.draft.believe"],
+    "posterior update": ["nextpoint.engine.formula.believe", "nextpoint.engine.field.believe"],
     "design: set-up": ["nextpoint.engine.plan.make_task"],
     "design: search and rules": ["nextpoint.experiments.draft.plan"],
 }

@@ -41,15 +41,17 @@ def print_job(job: Job, ours: Result, commands: list[Result], peers: list[Result
             *([*cells(peer), f"{ratio(peer):,.1f}"] for peer in peers),
         ]
     )
-    peer, share = peers[0], ratio(peers[0]) / job.target
-    caution = " That time is from another machine, so the ratio is only a guide."
-    quality = {True: " The quality target is met.", False: " The quality target is MISSED."}
-    print(
-        f"Against {peer.tool}: a ratio of"
-        f" {ratio(peer):,.1f}, which is {share:.0%} of the target of {job.target}."
-        f"{caution if peer.recorded else ''}{quality.get(ours.good_enough, '')}\n",
-        flush=True,
-    )
+    verdicts = []
+    for peer in peers[:1]:
+        verdicts.append(
+            f"Against {peer.tool}: a ratio of {ratio(peer):,.1f},"
+            f" which is {ratio(peer) / job.target:.0%} of the target of {job.target}."
+        )
+        if peer.recorded:
+            verdicts.append("That time is from another machine, so the ratio is only a guide.")
+    if ours.good_enough is not None:
+        verdicts.append(f"The quality target is {'met' if ours.good_enough else 'MISSED'}.")
+    print(*verdicts, end="\n\n", flush=True)
 
 
 def print_profiles(profiles: dict[str, dict[str, float]]) -> None:

@@ -44,12 +44,20 @@ class Result:
 def other_priors(spec: dict, repeat: int | None) -> dict:
     """The same model with the first number of each prior changed, so no answer can be recalled.
 
-    A warm-up (`repeat` None) differs by 2%. A repeat differs by so little that the oracles of the
-    unchanged model still apply.
+    For a field it is the length, or the scale of its matrix. A warm-up (`repeat` None) differs
+    by 2%. A repeat differs by so little that the oracles of the unchanged model still apply.
     """
     factor = 1.02 if repeat is None else 1 + 1e-7 * (repeat + 1)
-    priors = {
-        name: re.sub(r"\b\d+(\.\d+)?", lambda number: str(float(number[0]) * factor), text, count=1)
-        for name, text in spec["parameters"].items()
-    }
-    return spec | {"parameters": priors, "seed": 0 if repeat is None else repeat + 1}
+    spec = spec | {"seed": 0 if repeat is None else repeat + 1}
+
+    def changed(text: str) -> str:
+        return re.sub(
+            r"\b\d+(\.\d+)?", lambda number: str(float(number[0]) * factor), text, count=1
+        )
+
+    if (field := spec.get("field")) is None:
+        return spec | {"parameters": {k: changed(text) for k, text in spec["parameters"].items()}}
+    if "covariance" in field:
+        matrix = (factor * np.array(field["covariance"])).tolist()
+        return spec | {"field": field | {"covariance": matrix}}
+    return spec | {"field": field | {"length": changed(str(field["length"]))}}
