@@ -48,7 +48,13 @@ class Differentiable(Protocol):
 
 
 @runtime_checkable
-class Smooth(Protocol):
+class Guide(Objective, Protocol):
+    """A stand-in whose `cost` counts the numbers that an exchanger holds for each pool point."""
+
+    @property
+    def overhead(self) -> float:
+        """In the same unit, the work of valuing one slot, however small the pool."""
+
     def slope(self, design: Floats) -> tuple[float, Floats]:
         """A smooth function that is close to the value, and its exact [points, inputs] gradient."""
 
@@ -57,7 +63,7 @@ class Smooth(Protocol):
 class Guided(Protocol):
     """An objective whose exact value is too slow or too jagged to search on."""
 
-    def guide(self, level: int, design: Floats) -> Objective | None:
+    def guide(self, level: int, design: Floats) -> Guide | None:
         """Stand-ins for levels from 0 until there is none, each truer near the design so far."""
 
     def places(self, points: Floats) -> Floats | None:

@@ -27,6 +27,9 @@ __all__ = [
     "worth",
 ]
 
+# Draws of the kernel parameters, where those are learned: for a search, and for a score.
+_QUICK_DRAWS, _CAREFUL_DRAWS = 4, 32
+_MOST_CAREFUL_POINTS = 100_000
 # In multiplications; about a minute's.
 _MOST_REMOVAL_WORK = 1e12
 
@@ -53,11 +56,13 @@ def check_search(aim: FieldAim, belief: FieldBelief, space: Space, fallback: Flo
 
 @quietly
 def worth(aim: FieldAim, belief: FieldBelief, pending: Floats, design: Floats) -> Worth:
-    """Exact, but for the few draws that stand for kernel parameters that are being learned."""
-    scene = (objective := _objective(aim, belief, pending, len(design))).scene
+    """Exact, but for the draws that stand for kernel parameters that are being learned."""
+    draws = _CAREFUL_DRAWS if len(aim.over) <= _MOST_CAREFUL_POINTS else _QUICK_DRAWS
+    scene = (objective := _objective(aim, belief, pending, len(design), draws)).scene
     values = [aim.criterion.utility(scene, draw, design) for _, draw in scene.draws]
-    error = np.std(values, ddof=1) / len(values) ** 0.5 if len(values) > 1 else 0.0
-    return Worth(aim.name, objective.mean(values), float(error))
+    utility = objective.mean(values)
+    variance = objective.mean([(value - utility) ** 2 for value in values])
+    return Worth(aim.name, utility, (variance / max(len(values) - 1, 1)) ** 0.5)
 
 
 def efficiency(aim: FieldAim, utility: float, best: float, size: int) -> float:
@@ -78,7 +83,7 @@ def removals(aim: FieldAim, belief: FieldBelief, sensors: Floats, count: int) ->
         raise LimitExceeded(
             f"sensors: a network may have {MAX_PLAN:,} at most; list those to judge"
         )
-    draws = [(weight, draw.unread()) for weight, draw in belief.processes()]
+    draws = [(weight, draw.unread()) for weight, draw in belief.processes(_QUICK_DRAWS)]
     objective = objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, len(sensors)))
     most = int(_MOST_REMOVAL_WORK / len(draws) / aim.criterion.removal_work(objective.scene))
     if count > max(most, 1):
@@ -88,6 +93,8 @@ def removals(aim: FieldAim, belief: FieldBelief, sensors: Floats, count: int) ->
     return least_losses(objective, sensors, count)
 
 
-def _objective(aim: FieldAim, belief: FieldBelief, pending: Floats, size: int) -> FieldObjective:
-    draws = [(weight, draw.given(pending)) for weight, draw in belief.processes()]
+def _objective(
+    aim: FieldAim, belief: FieldBelief, pending: Floats, size: int, count: int = _QUICK_DRAWS
+) -> FieldObjective:
+    draws = [(weight, draw.given(pending)) for weight, draw in belief.processes(count)]
     return objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, size))

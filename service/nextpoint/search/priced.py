@@ -23,7 +23,8 @@ def haggle(task: Task, found: Found, pool: Floats, sweeps: int) -> Found:
     costs = task.space.costs(pool)
     affordable = costs <= task.space.funds
     pool, costs = pool[affordable], costs[affordable]
-    if len(slots) == 1 or not len(pool) or not costs.std():
+    spare = task.space.funds - task.space.costs(found.design).sum()
+    if len(slots) == 1 or not len(pool) or np.ptp(costs) <= max(spare, 0):
         return found
     unit = objective.exchanger(found.design, pool).values(0).std() / costs.std()
     best, design = found, found.design

@@ -56,7 +56,7 @@ def _climb(task: Task, gradients: bool, persistent: bool = True) -> Found:
     def follow(guided: Task, designs: list[Floats]) -> Found:
         climb = Climb(guided, nearby, gradients)
         found = climb.resume(designs) if designs else climb.start()
-        return climb.persist(found) if persistent else found
+        return climb.persist(found, 0.25 if designs else 1.0) if persistent else found
 
     return _through_guides(task, follow)
 

@@ -9,6 +9,9 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.field.terms import Ledger, Term
 from nextpoint_client.errors import InvalidInput
 
+# Python's share of the work of valuing a slot.
+_CALLS = 60_000
+
 
 @dataclass(frozen=True, eq=False)
 class Sum:
@@ -26,6 +29,10 @@ class Sum:
     def cost(self) -> float:
         """The numbers that an exchanger holds for each point of its pool."""
         return sum(self.size + term.lens.process.width + term.width for _, term in self.terms)
+
+    @property
+    def overhead(self) -> float:
+        return sum(_CALLS + term.overhead for _, term in self.terms)
 
     @property
     def baseline(self) -> float:

@@ -1,4 +1,8 @@
-"""The few kinds of function that every field criterion is a weighted sum of."""
+"""The few kinds of function that every field criterion is a weighted sum of.
+
+Each says what it costs, in numbers gone through to value a slot: `width` for each point of the
+pool, and `overhead` besides.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -36,7 +40,7 @@ class LogDet:
 
     lens: Lens
     relative: bool = False
-    width = 0
+    width = overhead = 0
 
     def value(self, design: View) -> float:
         noise = np.log(design.noise).sum() if self.relative else 0.0
@@ -82,6 +86,7 @@ class Variances:
     lens: Lens
     goal: Goal
     power: float = 1
+    overhead = 0
 
     @property
     def width(self) -> int:
@@ -157,7 +162,11 @@ class Widest:
 
     @property
     def width(self) -> int:
-        return len(self.goal) * (16 + len(self.goal) // 8)
+        return 24 * len(self.goal)
+
+    @property
+    def overhead(self) -> int:
+        return len(self.goal) ** 2 * (100 + len(self.goal) // 4)
 
     def value(self, design: View) -> float:
         explained = design.whitener @ self.goal.cross(design).T
