@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from nextpoint.arrays import quietly
 from nextpoint.posterior import nuts
+from nextpoint.posterior.modes import hunt
 from nextpoint_client.errors import InvalidInput
 from tests.loop import Loop, assert_moments, grid_moments, line, line_posterior, single
 
@@ -234,3 +235,33 @@ def test_an_absurd_row_is_flagged_and_breaks_nothing():
     assert "Do not rely" in loop.tell({"x": 1e150, "y": 1}).notes[-1]
     assert not loop.diagnostics.reliable
     assert "Do not rely" in loop.ask().notes[-1]
+
+
+def test_a_remote_mode_of_one_part_in_100_000_is_kept_for_the_sd():
+    """theta is near 1 or near -1, and each reading at x = 1 weighs a little against -1."""
+    spec = {
+        "inputs": {"x": {"values": [0, 1]}},
+        "parameters": {"theta": "normal(0, 1)"},
+        "responses": {"y": "normal(where(x, theta, theta^2), where(x, 2, 0.05))"},
+    }
+    loop = Loop(spec)
+    for x in [0, 1] * 23 + [0] * 40:
+        loop.tell({"x": x, "y": 1})
+    grid = np.linspace(-1.1, 1.1, 200_001)
+    log_density = -(grid**2) / 2 - 23 * (grid - 1) ** 2 / 8 - 63 * (grid**2 - 1) ** 2 / 0.005
+    mean, sd = grid_moments(grid, log_density)
+    assert sd > 2 * grid_moments(grid[grid > 0], log_density[grid > 0])[1]
+    assert_moments(loop.summary(), mean, sd)
+    # One more reading at 0 would tell more about the main mode, and leave the sd as it is.
+    assert loop.points().tolist() == [[1]]
+
+
+def test_the_hunt_finds_each_mode_and_its_mass():
+    loop = Loop(single("normal(0.5, 1)", "normal(theta^2, 0.01)"))
+    loop.tell({"y": 4})
+    data, rng = loop.draft.belief.data, np.random.default_rng(0)
+    found = hunt(loop.draft.history.problem.prior(data.covariates), data, 1, rng)
+    assert [mode.normal.means.item() for mode in found] == pytest.approx([2, -2], abs=1e-3)
+    # Each mass is the prior's density over the slope of theta^2.
+    masses = stats.norm.logpdf([2, -2], 0.5) - np.log(4)
+    assert [mode.log_mass for mode in found] == pytest.approx(masses, abs=1e-2)

@@ -1,8 +1,11 @@
 """The criterion `information`: the expected Shannon information gain about the targets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria import regression
 from nextpoint.criteria.gain import expected_gain
 from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
@@ -11,6 +14,7 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.model.parser import Name
+from nextpoint.posterior.emphasis import has_outliers
 
 # The share of a slope's square that its mean must hold for the Laplace form to be trusted.
 _COHERENT = 0.5
@@ -28,7 +32,13 @@ def _objective(
     smooth = structure.smooth and not (
         situation.aim.targets and structure.jumps([Name(name) for name in situation.aim.targets])
     )
-    if smooth and _coherent(laplace, pool):
+    coherent = smooth and _coherent(laplace, pool)
+    # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
+    if len(situation.readings.values) and has_outliers(situation.particles):
+        situation = replace(situation, particles=situation.particles.emphasised())
+        if coherent and regression.applies(situation, pool, points):
+            return regression.Regression(situation, rng)
+    elif coherent:
         return laplace
     return Overlap(situation, root, points, rng)
 
@@ -51,7 +61,8 @@ def _worth(
     situation: Situation, pool: Floats, design: Floats, rng: np.random.Generator, progress: Progress
 ) -> Worth:
     if not situation.local:
-        return expected_gain(situation, design, rng, progress)
+        # Sorted, so that the order of the points does not change their random numbers.
+        return expected_gain(situation, np.array(sorted(design.tolist())), rng, progress)
     chosen = situation.particles.pick(1 if situation.certain else 1024, rng)
     draws = make_draws(situation, chosen, situation.covariance_root, None, rng)
     gains = draws.utilities(draws.information(design))

@@ -48,7 +48,7 @@ class Situation:
     def covariance_root(self) -> Floats:
         """Of the posterior: on the unconstrained scale, or on the declared one under `at`."""
         particles = self.particles
-        return moments(particles.theta if self.local else particles.positions, particles.weights)[1]
+        return (moments(particles.theta, particles.weights) if self.local else particles.moments)[1]
 
     def target_values(self, theta: Floats) -> Floats:
         return self.model.quantities(self.readings.covariates, theta, self.aim.targets)

@@ -11,16 +11,16 @@ from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine.plan import confounding_notes
 from nextpoint.model.chain import unlinked, walk
-from nextpoint.model.data import timeline
+from nextpoint.model.data import data_of, timeline
 from nextpoint.model.messages import listing, suggestion
 from nextpoint.model.parser import Name
+from nextpoint.posterior.intervals import LEVELS, sharpened
 from nextpoint.posterior.nuts import GOOD_R_HAT
 from nextpoint.posterior.particles import Particles, quantiles
 from nextpoint.posterior.update import POORLY_MIXED
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Prediction, Summary
 
-_LEVELS = np.array([0.025, 0.5, 0.975])
 _FEW_DRAWS = 200
 
 
@@ -28,12 +28,20 @@ _FEW_DRAWS = 200
 def summarise(situation: Situation, observation_ids: Sequence[int]) -> Posterior:
     model, particles = situation.model, situation.particles
     names = model.structure.parameters + model.structure.quantities
-    values = model.quantities(situation.readings.covariates, particles.theta, names)
+    data = data_of(model, situation.readings, situation.pending)
     diagnostics = diagnose(particles, observation_ids)
-    summaries = [
-        _summary(name, row, particles.weights, diagnostics)
-        for name, row in zip(names, values, strict=True)
-    ]
+    values, weights = sharpened(
+        particles, data, lambda theta: model.quantities(data.covariates, theta, names)
+    )
+    summaries = []
+    for name, row in zip(names, values, strict=True):
+        # The mean and the sd stay those of the particles, which the stop rules see.
+        summary = _summary(name, row[: len(particles.weights)], particles.weights, diagnostics)
+        if len(weights) > len(particles.weights) and (known := np.isfinite(row)).any():
+            summary.q025, summary.median, summary.q975 = quantiles(
+                row[known], weights[known], LEVELS
+            )
+        summaries.append(summary)
     if observation_ids:
         observed = Situation(
             model, situation.aim, situation.readings, situation.pending[:0], particles
@@ -127,7 +135,7 @@ def predict(
             )
             readings = response.quantile(levels)[:, 0]
             if (known_draws := np.isfinite(readings) & (weights > 0)).any():
-                low, _, high = quantiles(readings[known_draws], weights[known_draws], _LEVELS)
+                low, _, high = quantiles(readings[known_draws], weights[known_draws], LEVELS)
                 interval = {"reading_q025": low, "reading_q975": high}
         else:
             value = model.scope(particles.theta, conditions)(Name(name))
@@ -162,7 +170,7 @@ def _summary(name: str, values: Floats, weights: Floats, diagnostics: Diagnostic
             name=name, **dict.fromkeys(("mean", "sd", "q025", "median", "q975"), math.nan)
         )
     values, weights = values[known], weights[known] / share
-    low, median, high = quantiles(values, weights, _LEVELS)
+    low, median, high = quantiles(values, weights, LEVELS)
     mean = median + (values - median) @ weights
     sd = math.sqrt((values - mean) ** 2 @ weights)
     return Summary(name=name, mean=mean, sd=sd, q025=low, median=median, q975=high)

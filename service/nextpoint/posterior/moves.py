@@ -11,7 +11,7 @@ from nextpoint.posterior.mixture import Mixture, fit_mixture
 # Richer proposals cost more, so each is tried only when the one before is often rejected.
 _COMPONENTS = (1, 6, 20)
 _GOOD_ACCEPTANCE = 0.45
-_MOST_SWEEPS = 24
+_MOST_SWEEPS, _MOST_CLIMBING_SWEEPS = 24, 100
 
 
 class Walkers(NamedTuple):
@@ -54,37 +54,59 @@ class Crossed(NamedTuple):
         )
 
 
+class Renewal(NamedTuple):
+    # The share of the walkers that have taken an independent proposal since they stopped climbing.
+    independence: float
+    # How many sweeps found them still on their way to the target.
+    climbs: int
+
+
 def renew(
     walkers: Walkers, evaluate: Evaluate, temperature: float, goal: float, rng: np.random.Generator
-) -> tuple[Walkers, float]:
-    """Moves until a share `goal` have taken an independent proposal. Returns the share reached.
+) -> tuple[Walkers, Renewal]:
+    """Moves until the walkers are in equilibrium, and a share `goal` are as good as independent.
 
     Independent proposals also move weight between modes, which local steps never would.
     """
     dimensions, count = walkers.positions.shape
     richest = max(1, count // (dimensions + 1) ** 2 // 4)
     renewed = np.zeros(count, bool)
-    acceptance, level = 1.0, 0
-    for sweep in range(_MOST_SWEEPS):
-        struggling = acceptance < _GOOD_ACCEPTANCE
-        if struggling and level == len(_COMPONENTS) - 1:
-            for _ in range(2):
-                walkers = _differential_step(walkers, evaluate, temperature, rng)
-        if sweep == 0 or struggling:
+    level, struggling, climbing, climbs = 0, False, False, 0
+    for sweep in range(_MOST_CLIMBING_SWEEPS):
+        if sweep == 0 or struggling or climbing:
             level = min(level + struggling, len(_COMPONENTS) - 1)
             order, split = _two_groups(walkers.positions, sweep)
             walkers, renewed = walkers.take(order), renewed[order]
             proposal = _crossed(walkers.positions, split, min(_COMPONENTS[level], richest), rng)
             log_proposal = proposal.log_density(walkers.positions)
+        heights = walkers.log_target(temperature)
         proposed = evaluate(proposal.draw(walkers.positions.shape, rng))
         log_new = proposal.log_density(proposed.positions)
         walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
         log_proposal = np.where(accepted, log_new, log_proposal)
         renewed |= accepted
-        acceptance = accepted.mean()
-        if renewed.mean() >= goal:
+        struggling = accepted.mean() < _GOOD_ACCEPTANCE
+        stranded = _stranded(walkers.log_target(temperature) - log_proposal)
+        if climbing or stranded or (struggling and level == len(_COMPONENTS) - 1):
+            for _ in range(2):
+                walkers = _differential_step(walkers, evaluate, temperature, rng)
+            log_proposal = proposal.log_density(walkers.positions)
+        if climbing := _climbing(walkers.log_target(temperature) - heights):
+            renewed[:], climbs = False, climbs + 1
+        if renewed.mean() >= goal or sweep + 1 - climbs >= _MOST_SWEEPS:
             break
-    return walkers, float(renewed.mean())
+    return walkers, Renewal(float(renewed.mean()), climbs)
+
+
+def _climbing(rises: Floats) -> bool:
+    """In equilibrium every move is as likely as its reverse, so rises and falls balance."""
+    rises = np.tanh(np.nan_to_num(rises) / 4)
+    return bool(rises.sum() > 3.5 * np.sqrt(rises @ rises))
+
+
+def _stranded(log_ratios: Floats) -> bool:
+    """Whether some walkers stand beyond the proposal's reach, where only local steps help."""
+    return bool((log_ratios > np.median(log_ratios[::16]) + 5).mean() > 0.005)
 
 
 def _two_groups(positions: Floats, sweep: int) -> tuple[Indices, int]:

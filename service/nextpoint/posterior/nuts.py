@@ -15,7 +15,7 @@ from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
 from nextpoint.model.kernels import STRUCTURES_KEPT, Program
 from nextpoint.model.structure import Structure
-from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights, moments
+from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights
 from nextpoint.posterior.tempering import evaluator
 
 GOOD_R_HAT = 1.02
@@ -23,6 +23,8 @@ _CHAINS = 8
 _WARMUP = 400
 _THINNING = 2
 _ROWS_AT_ONCE = 32
+# Below this log density, rounding hides every step and each trajectory runs to its full length.
+_HOPELESS = -1e30
 
 
 def applies(data: Data) -> bool:
@@ -32,8 +34,8 @@ def applies(data: Data) -> bool:
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
     """Replaces the particles with draws from the posterior given the first `end` rows."""
-    first = _run(particles, data, end, rng)
-    if not np.isfinite(first.log_density).all():
+    hopeless = particles.log_density.max() < _HOPELESS
+    if hopeless or not np.isfinite((first := _run(particles, data, end, rng)).log_density).all():
         return replace(particles, independence=0.0)
     particles = first
     if particles.r_hat <= GOOD_R_HAT:
@@ -52,7 +54,7 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     )
     rows = np.zeros((MAX_ROWS + _ROWS_AT_ONCE, data.rows.shape[1]))
     rows[:end] = data.rows[:end]
-    _, root = moments(particles.positions, particles.weights)
+    _, root = particles.moments
     chains, divergences = zip(
         *(
             program(model.constants, data.covariates, rows, np.float64(end), start, root, seed)
@@ -72,6 +74,7 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
         theta=walkers.theta,
         log_density=walkers.settled,
         log_weights=even_log_weights(PARTICLES),
+        log_emphasis=0.0,
         independence=float(
             np.nan_to_num(effective_sample_size(draws).min() / PARTICLES).clip(0, 1)
         ),

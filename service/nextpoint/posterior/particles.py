@@ -23,6 +23,8 @@ class Particles:
     log_density: Floats
     # Normalised.
     log_weights: Floats
+    # How much more often than its weight deserves each place was sampled; see `emphasis`.
+    log_emphasis: Floats | float = 0.0
     # NaN once it has been lost.
     log_evidence: float = 0.0
     # The share of the particles that were as good as independent when they last moved.
@@ -50,21 +52,22 @@ class Particles:
     def pick(self, count: int, rng: np.random.Generator) -> Indices:
         return _spread(self._cumulative, count, rng)
 
-    def resampled(self, count: int, rng: np.random.Generator) -> "Particles":
-        chosen = self.pick(count, rng)
-        return replace(
-            self,
-            positions=self.positions.take(chosen, 1),
-            theta=self.theta.take(chosen, 1),
-            log_density=self.log_density[chosen],
-            log_weights=even_log_weights(count),
-        )
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """Of the positions."""
+        return moments(self.positions, self.weights)
+
+    def emphasised(self) -> "Particles":
+        """Weighted as they were sampled, so that remote possibilities get a hearing."""
+        log_weights, _ = normalised(self.log_weights + self.log_emphasis)
+        return replace(self, log_weights=log_weights, log_emphasis=0.0)
 
 
 def from_prior(model: Model, covariates: Floats, count: int, rng: np.random.Generator) -> Particles:
+    """`count` is a power of two."""
     levels = sobol(len(model.structure.parameters), count, rng)
-    # In this order, any evenly spaced subset is itself a Sobol set.
-    levels = levels.take(np.argsort(levels[0]), 1)
+    # With the bits of the index reversed, an evenly spaced subset is a whole run of the sequence.
+    levels = levels.take(np.arange(count).reshape([2] * int(math.log2(count))).T.ravel(), 1)
     return at_positions(model, covariates, model.prior_draws(covariates, levels)[1])
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.data import Data
-from nextpoint.posterior.moves import Evaluate, Walkers, renew
+from nextpoint.posterior.emphasis import emphasis
+from nextpoint.posterior.moves import Evaluate, Renewal, Walkers, renew
 from nextpoint.posterior.particles import (
+    PARTICLES,
     Particles,
     effective_share,
-    even_log_weights,
     largest_step,
     normalised,
     systematic,
@@ -20,14 +21,14 @@ from nextpoint.posterior.particles import (
 
 # Below this effective share the particles are resampled and moved.
 RESAMPLE_BELOW = 0.5
-_MOST_STEPS = 120
+_MOST_STEPS = 400
 # A large batch comes in growing parts, so that the early steps look at few rows.
 _FIRST_PART = 256
 
 
 class Tempered(NamedTuple):
     particles: Particles
-    # How many times the particles were resampled and moved.
+    # How many times the particles were resampled, or had to climb after the target.
     steps: int
     # False if the data were too far away to reach; the particles are then only a starting point.
     arrived: bool
@@ -64,17 +65,45 @@ def evaluator(data: Data, settled: Indices | slice, incoming: Indices | slice) -
 
 
 def moved(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
-    """Renews evenly weighted particles of the posterior given the first `end` rows."""
+    """Resamples and renews particles of the posterior given the first `end` rows."""
     zeros = np.zeros_like(particles.log_density)
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, zeros)
-    walkers, independence = renew(walkers, evaluator(data, slice(end), slice(0)), 1.0, 0.98, rng)
+    evaluate = evaluator(data, slice(end), slice(0))
+    walkers, log_emphasis, renewal = _renewed(
+        walkers, particles.log_weights, PARTICLES, evaluate, 1.0, 0.98, rng
+    )
     return replace(
         particles,
         positions=walkers.positions,
         theta=walkers.theta,
         log_density=walkers.settled,
-        independence=independence,
+        log_weights=normalised(-log_emphasis)[0],
+        log_emphasis=log_emphasis,
+        independence=renewal.independence,
     )
+
+
+def _renewed(
+    walkers: Walkers,
+    log_weights: Floats,
+    count: int,
+    evaluate: Evaluate,
+    temperature: float,
+    goal: float,
+    rng: np.random.Generator,
+) -> tuple[Walkers, Floats, Renewal]:
+    """The new walkers, the log emphasis of each, and how the moves went."""
+    log_emphasis = emphasis(walkers.positions, np.exp(log_weights))
+
+    def emphasised(walkers: Walkers) -> Walkers:
+        return walkers._replace(settled=walkers.settled + log_emphasis(walkers.positions))
+
+    chosen = systematic(np.exp(log_weights + log_emphasis(walkers.positions)), count, rng)
+    walkers, renewal = renew(
+        emphasised(walkers.take(chosen)), lambda x: emphasised(evaluate(x)), temperature, goal, rng
+    )
+    final = log_emphasis(walkers.positions)
+    return walkers._replace(settled=walkers.settled - final), final, renewal
 
 
 def _temper(
@@ -94,21 +123,26 @@ def _temper(
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, log_likelihood)
     count, temperature, steps = len(log_weights), 0.0, 0
     while temperature < 1 and steps < _MOST_STEPS:
-        step = 1 - temperature
-        if not (enough := effective_share(log_weights + step * walkers.incoming) >= RESAMPLE_BELOW):
-            step = largest_step(log_weights, walkers.incoming, step, share)
+        step, as_sampled = 1 - temperature, log_weights + particles.log_emphasis
+        if not (enough := effective_share(as_sampled + step * walkers.incoming) >= RESAMPLE_BELOW):
+            step = largest_step(as_sampled, walkers.incoming, step, share)
         temperature = 1.0 if step == 1 - temperature else temperature + step
         log_weights, log_total = normalised(log_weights + step * walkers.incoming)
         log_evidence += log_total
         if enough:
             break
-        walkers = walkers.take(systematic(np.exp(log_weights), count, rng))
-        goal = 0.9 if temperature == 1 else 0.8
-        walkers, renewed = renew(
-            walkers, evaluator(data, settled, incoming), temperature, goal, rng
+        goal, evaluate = 0.9 if temperature == 1 else 0.8, evaluator(data, settled, incoming)
+        walkers, log_emphasis, renewal = _renewed(
+            walkers, log_weights, count, evaluate, temperature, goal, rng
         )
-        particles = replace(particles, independence=renewed, r_hat=math.nan, divergent_share=0.0)
-        log_weights, steps = even_log_weights(count), steps + 1
+        particles = replace(
+            particles,
+            log_emphasis=log_emphasis,
+            independence=renewal.independence,
+            r_hat=math.nan,
+            divergent_share=0.0,
+        )
+        log_weights, steps = normalised(-log_emphasis)[0], steps + 1 + renewal.climbs
     particles = replace(
         particles,
         positions=walkers.positions,

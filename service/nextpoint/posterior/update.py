@@ -2,7 +2,7 @@
 
 1. Reweight, or temper and move.
 2. After a long journey or a surprise, a mode may have been missed or lost. Fit again from the
-   prior, pool the runs by their evidence, and let the moves balance the modes.
+   prior, hunt for modes, pool the runs by their evidence, and let the moves balance the modes.
 3. If the particles did not arrive, or no longer mix, run NUTS.
 """
 
@@ -19,17 +19,14 @@ from nextpoint.posterior.particles import (
     Particles,
     at_positions,
     from_prior,
-    moments,
-    normalised,
 )
+from nextpoint.posterior.second_opinion import second_opinion
 from nextpoint.posterior.surprise import surprising_rows
 from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 
-# The effective share kept at each step of an update, and of a more careful second fit.
-_BRISK, _CAREFUL = 0.35, 0.6
+# The effective share kept at each step of an update.
+_BRISK = 0.35
 _LONG_JOURNEY = 6
-# Honest runs differ in log evidence by a tenth or two.
-_DISAGREEMENT = 1.0
 POORLY_MIXED = 0.5
 
 
@@ -46,8 +43,9 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
     rng = np.random.default_rng([seed, end])
     surprises = surprising_rows(before, data, start, end, rng)
     run = absorb(before, data, start, end, _BRISK, rng)
-    if run is None or (run.arrived and run.steps > (2 if len(surprises) else _LONG_JOURNEY)):
-        run = _second_opinion(run, data, start, end, rng) or _from_afar(data, start, end, rng)
+    if run is None or _needs_checking(run, data, surprised=bool(len(surprises))):
+        pooled = second_opinion(run and run.particles, data, start, end, rng)
+        run = Tempered(pooled, 1, arrived=True) if pooled else _from_afar(data, start, end, rng)
     after = run.particles
     if not run.arrived or (run.steps and after.independence < POORLY_MIXED):
         if nuts.applies(data):
@@ -62,57 +60,16 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
     return after
 
 
-def _second_opinion(
-    first: Tempered | None, data: Data, start: int, end: int, rng: np.random.Generator
-) -> Tempered | None:
-    def fresh(count: int) -> list[Tempered]:
-        prior = from_prior(data.model, data.covariates, count, rng)
-        run = absorb(prior, data, 0, end, _CAREFUL, rng)
-        return [run] if run and run.arrived else []
-
-    def evidence(runs: list[Tempered]) -> float:
-        known = [run.particles.log_evidence for run in runs]
-        return max((value for value in known if not math.isnan(value)), default=-math.inf)
-
-    runs = [first] if first else []
-    # A journey that the particles could not mix along leaves no evidence worth comparing.
-    if first and first.particles.independence < POORLY_MIXED and nuts.applies(data):
-        return first
-    in_doubt = False
-    second = fresh(PARTICLES)
-    if first and (not second or math.isnan(first.particles.log_evidence)):
-        return first
-    surplus = evidence(second) - evidence(runs)
-    runs += second
-    # A fresh run that falls short of one built up batch by batch has merely missed its mode.
-    if not second or surplus > _DISAGREEMENT or (start == 0 and surplus < -_DISAGREEMENT):
-        third = fresh(4 * PARTICLES)
-        in_doubt = bool(runs) and evidence(third) > evidence(runs) + 2 * _DISAGREEMENT
-        runs += third
-    if not runs:
-        return None
-    pooled = _pooled([run.particles for run in runs]).resampled(PARTICLES, rng)
-    particles = replace(moved(pooled, data, end, rng), modes_in_doubt=in_doubt)
-    return Tempered(particles, sum(run.steps for run in runs), arrived=True)
-
-
-def _pooled(runs: list[Particles]) -> Particles:
-    log_weights, log_total = normalised(np.hstack([r.log_weights + r.log_evidence for r in runs]))
-    best = max(run.log_evidence for run in runs)
-    agreeing = sum(run.log_evidence > best - _DISAGREEMENT for run in runs)
-    return Particles(
-        np.hstack([run.positions for run in runs]),
-        np.hstack([run.theta for run in runs]),
-        np.hstack([run.log_density for run in runs]),
-        log_weights,
-        log_evidence=log_total - math.log(agreeing),
-    )
+def _needs_checking(run: Tempered, data: Data, surprised: bool) -> bool:
+    # A journey that the particles could not mix along leaves nothing worth comparing.
+    left_to_nuts = run.particles.independence < POORLY_MIXED and nuts.applies(data)
+    return run.arrived and not left_to_nuts and run.steps > (2 if surprised else _LONG_JOURNEY)
 
 
 def _from_afar(data: Data, start: int, end: int, rng: np.random.Generator) -> Tempered:
     """Looks beyond the bulk of the prior for parameters that can explain the rows."""
     prior = from_prior(data.model, data.covariates, 4 * PARTICLES, rng)
-    centre, _ = moments(prior.positions, prior.weights)
+    centre, _ = prior.moments
     widening = 2 ** rng.uniform(0, 5, len(prior.weights))
     positions = centre[:, None] + (prior.positions - centre[:, None]) * widening
     walkers = evaluator(data, slice(end), slice(0))(positions)
@@ -125,13 +82,14 @@ def _from_afar(data: Data, start: int, end: int, rng: np.random.Generator) -> Te
         log_density=walkers.settled,
         log_weights=np.log(possible / possible.sum()),
         log_evidence=math.nan,
-    ).resampled(PARTICLES, rng)
+    )
     # These are no posterior draws yet: they move until their density stops rising.
+    height = -math.inf
     for _ in range(40):
-        height = particles.log_density.mean()
         particles = moved(particles, data, end, rng)
         if particles.log_density.mean() < height + 0.01:
             return Tempered(particles, 1, arrived=True)
+        height = particles.log_density.mean()
     return Tempered(particles, 1, arrived=False)
 
 

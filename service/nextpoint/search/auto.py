@@ -1,7 +1,5 @@
 """The default search: exchange finds the basin and the replicate counts, and SGD polishes."""
 
-import numpy as np
-
 from nextpoint.criteria.objective import Differentiable
 from nextpoint.search.exchange import explore, sweep, zoom
 from nextpoint.search.sgd import ascend
