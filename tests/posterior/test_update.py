@@ -230,9 +230,10 @@ def test_the_tail_of_a_funnel():
     assert_moments(loop.summary("tau"), *grid_moments(grid, log_density))
 
 
-def test_an_absurd_row_is_flagged_and_breaks_nothing():
+@pytest.mark.parametrize("y", [1e12, 1e100])
+def test_an_absurd_row_is_flagged_and_breaks_nothing(y):
     loop = Loop(line())
-    assert "Do not rely" in loop.tell({"x": 1e150, "y": 1}).notes[-1]
+    assert "Do not rely" in loop.tell({"x": 1, "y": y}).notes[-1]
     assert not loop.diagnostics.reliable
     assert "Do not rely" in loop.ask().notes[-1]
 

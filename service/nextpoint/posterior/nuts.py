@@ -34,15 +34,14 @@ def applies(data: Data) -> bool:
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
     """Replaces the particles with draws from the posterior given the first `end` rows."""
-    hopeless = particles.log_density.max() < _HOPELESS
-    if hopeless or not np.isfinite((first := _run(particles, data, end, rng)).log_density).all():
+    if particles.log_density.max() < _HOPELESS:
         return replace(particles, independence=0.0)
-    particles = first
-    if particles.r_hat <= GOOD_R_HAT:
+    particles = _run(particles, data, end, rng)
+    if not particles.r_hat > GOOD_R_HAT:
         return particles
     # Chains that stalled far below the others start again from those, on a better scale.
     heights = particles.log_density.reshape(_CHAINS, -1).mean(axis=1)
-    kept = np.repeat(heights > heights.max() - 10 - len(particles.theta), PARTICLES // _CHAINS)
+    kept = np.repeat(heights >= heights.max() - 10 - len(particles.theta), PARTICLES // _CHAINS)
     return _run(replace(particles, log_weights=np.log(kept / kept.sum())), data, end, rng)
 
 
@@ -68,6 +67,8 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     )
     draws: Floats = np.array(chains)
     walkers = evaluator(data, slice(end), slice(0))(np.ascontiguousarray(np.vstack(chains).T))
+    if not np.isfinite(walkers.settled).all():
+        return replace(particles, independence=0.0)
     return replace(
         particles,
         positions=walkers.positions,

@@ -87,9 +87,10 @@ def even_log_weights(count: int) -> Floats:
 
 def normalised(log_weights: Floats) -> tuple[Floats, float]:
     """The log weights scaled to sum to one, and the log of what they summed to."""
-    top = log_weights.max()
-    log_total = top + math.log(np.exp(log_weights - top).sum())
-    return log_weights - log_total, float(log_total)
+    # In two steps, because the sum's logarithm is lost in rounding beside a huge top.
+    shifted = log_weights - (top := log_weights.max())
+    log_sum = math.log(np.exp(shifted).sum())
+    return shifted - log_sum, float(top + log_sum)
 
 
 def effective_share(log_weights: Floats) -> float:
@@ -127,7 +128,7 @@ def moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     mean = points @ weights
     centred = points - mean[:, None]
     covariance = (centred * weights) @ centred.T
-    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-280
+    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-307
     return mean, np.linalg.cholesky(covariance + np.diag(floor))
 
 
