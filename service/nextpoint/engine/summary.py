@@ -22,7 +22,6 @@ from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Prediction, Summary
 
 _FEW_DRAWS = 200
-_LOST_IN_ROUNDING = -1e14
 
 
 @quietly
@@ -93,7 +92,7 @@ def doubts(particles: Particles) -> list[str]:
         faults.append("its particles hardly moved")
     if particles.effective_draws < _FEW_DRAWS:
         faults.append(f"it rests on only {particles.effective_draws:.0f} effective draws")
-    if particles.log_density.max() < _LOST_IN_ROUNDING:
+    if particles.lost_in_rounding:
         faults.append("the data are so unlikely that rounding hides the parameters' effect")
     if particles.modes_in_doubt:
         faults.append("each wider search found a better mode, so another may remain")

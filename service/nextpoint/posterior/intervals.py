@@ -8,6 +8,7 @@ from nextpoint.arrays import Floats
 from nextpoint.model.data import Data
 from nextpoint.posterior.particles import Particles, quantiles
 from nextpoint.posterior.tempering import moved
+from nextpoint.posterior.update import POORLY_MIXED
 
 LEVELS = np.array([0.025, 0.5, 0.975])
 # In sds. The particles alone give a normal's outer quantiles to about 0.05.
@@ -23,8 +24,8 @@ def sharpened(
     """[quantities, draws] and their weights: the particles', and as many more as are needed."""
     values, weights = [quantities(particles.theta)], [particles.weights]
     error = max(_quantile_error(row, particles) for row in values[0])
-    # Where NUTS was needed, the moves do not mix.
-    if error > _TOLERATED_ERROR and len(data.rows) and np.isnan(particles.r_hat):
+    moves_mix = np.isnan(particles.r_hat) and particles.independence >= POORLY_MIXED
+    if error > _TOLERATED_ERROR and len(data.rows) and moves_mix:
         rng = np.random.default_rng(len(data.rows))
         for _ in range(
             int(min((error / _WANTED_ERROR) ** 2, _MOST_ROUNDS, _WORK / len(data.rows)))

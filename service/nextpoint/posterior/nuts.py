@@ -23,8 +23,6 @@ _CHAINS = 8
 _WARMUP = 400
 _THINNING = 2
 _ROWS_AT_ONCE = 32
-# Below this log density, rounding hides every step and each trajectory runs to its full length.
-_HOPELESS = -1e30
 
 
 def applies(data: Data) -> bool:
@@ -34,7 +32,8 @@ def applies(data: Data) -> bool:
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
     """Replaces the particles with draws from the posterior given the first `end` rows."""
-    if particles.log_density.max() < _HOPELESS:
+    if particles.lost_in_rounding:
+        # Every trajectory would run to its full length, and to no purpose.
         return replace(particles, independence=0.0)
     particles = _run(particles, data, end, rng)
     if not particles.r_hat > GOOD_R_HAT:

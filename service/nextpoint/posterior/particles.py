@@ -45,6 +45,11 @@ class Particles:
     def effective_draws(self) -> float:
         return self.independence / float(self.weights @ self.weights)
 
+    @property
+    def lost_in_rounding(self) -> bool:
+        """Whether the log density is so large that its differences have no digits left."""
+        return bool(self.log_density.max() < -1e13)
+
     @cached_property
     def _cumulative(self) -> Floats:
         return np.cumsum(self.weights)
