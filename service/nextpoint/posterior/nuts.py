@@ -15,7 +15,7 @@ from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
 from nextpoint.model.kernels import STRUCTURES_KEPT, Program
 from nextpoint.model.structure import Structure
-from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights, moments
+from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights
 from nextpoint.posterior.tempering import evaluator
 
 GOOD_R_HAT = 1.02
@@ -32,15 +32,15 @@ def applies(data: Data) -> bool:
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
     """Replaces the particles with draws from the posterior given the first `end` rows."""
-    first = _run(particles, data, end, rng)
-    if not np.isfinite(first.log_density).all():
+    if particles.lost_in_rounding:
+        # Every trajectory would run to its full length, and to no purpose.
         return replace(particles, independence=0.0)
-    particles = first
-    if particles.r_hat <= GOOD_R_HAT:
+    particles = _run(particles, data, end, rng)
+    if not particles.r_hat > GOOD_R_HAT:
         return particles
     # Chains that stalled far below the others start again from those, on a better scale.
     heights = particles.log_density.reshape(_CHAINS, -1).mean(axis=1)
-    kept = np.repeat(heights > heights.max() - 10 - len(particles.theta), PARTICLES // _CHAINS)
+    kept = np.repeat(heights >= heights.max() - 10 - len(particles.theta), PARTICLES // _CHAINS)
     return _run(replace(particles, log_weights=np.log(kept / kept.sum())), data, end, rng)
 
 
@@ -52,7 +52,7 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     )
     rows = np.zeros((MAX_ROWS + _ROWS_AT_ONCE, data.rows.shape[1]))
     rows[:end] = data.rows[:end]
-    _, root = moments(particles.positions, particles.weights)
+    _, root = particles.moments
     chains, divergences = zip(
         *(
             program(model.constants, data.covariates, rows, np.float64(end), start, root, seed)
@@ -66,12 +66,15 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     )
     draws: Floats = np.array(chains)
     walkers = evaluator(data, slice(end), slice(0))(np.ascontiguousarray(np.vstack(chains).T))
+    if not np.isfinite(walkers.settled).all():
+        return replace(particles, independence=0.0)
     return replace(
         particles,
         positions=walkers.positions,
         theta=walkers.theta,
         log_density=walkers.settled,
         log_weights=even_log_weights(PARTICLES),
+        log_emphasis=0.0,
         independence=float(
             np.nan_to_num(effective_sample_size(draws).min() / PARTICLES).clip(0, 1)
         ),

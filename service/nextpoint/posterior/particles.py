@@ -23,6 +23,8 @@ class Particles:
     log_density: Floats
     # Normalised.
     log_weights: Floats
+    # How much more often than its weight deserves each place was sampled; see `emphasis`.
+    log_emphasis: Floats | float = 0.0
     # NaN once it has been lost.
     log_evidence: float = 0.0
     # The share of the particles that were as good as independent when they last moved.
@@ -43,6 +45,11 @@ class Particles:
     def effective_draws(self) -> float:
         return self.independence / float(self.weights @ self.weights)
 
+    @property
+    def lost_in_rounding(self) -> bool:
+        """Whether the log density is so large that its differences have no digits left."""
+        return bool(self.log_density.max() < -1e13)
+
     @cached_property
     def _cumulative(self) -> Floats:
         return np.cumsum(self.weights)
@@ -50,21 +57,22 @@ class Particles:
     def pick(self, count: int, rng: np.random.Generator) -> Indices:
         return _spread(self._cumulative, count, rng)
 
-    def resampled(self, count: int, rng: np.random.Generator) -> "Particles":
-        chosen = self.pick(count, rng)
-        return replace(
-            self,
-            positions=self.positions.take(chosen, 1),
-            theta=self.theta.take(chosen, 1),
-            log_density=self.log_density[chosen],
-            log_weights=even_log_weights(count),
-        )
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """Of the positions."""
+        return moments(self.positions, self.weights)
+
+    def emphasised(self) -> "Particles":
+        """Weighted as they were sampled, so that remote possibilities get a hearing."""
+        log_weights, _ = normalised(self.log_weights + self.log_emphasis)
+        return replace(self, log_weights=log_weights, log_emphasis=0.0)
 
 
 def from_prior(model: Model, covariates: Floats, count: int, rng: np.random.Generator) -> Particles:
+    """`count` is a power of two."""
     levels = sobol(len(model.structure.parameters), count, rng)
-    # In this order, any evenly spaced subset is itself a Sobol set.
-    levels = levels.take(np.argsort(levels[0]), 1)
+    # With the bits of the index reversed, an evenly spaced subset is a whole run of the sequence.
+    levels = levels.take(np.arange(count).reshape([2] * int(math.log2(count))).T.ravel(), 1)
     return at_positions(model, covariates, model.prior_draws(covariates, levels)[1])
 
 
@@ -84,9 +92,10 @@ def even_log_weights(count: int) -> Floats:
 
 def normalised(log_weights: Floats) -> tuple[Floats, float]:
     """The log weights scaled to sum to one, and the log of what they summed to."""
-    top = log_weights.max()
-    log_total = top + math.log(np.exp(log_weights - top).sum())
-    return log_weights - log_total, float(log_total)
+    # In two steps, because the sum's logarithm is lost in rounding beside a huge top.
+    shifted = log_weights - (top := log_weights.max())
+    log_sum = math.log(np.exp(shifted).sum())
+    return shifted - log_sum, float(top + log_sum)
 
 
 def effective_share(log_weights: Floats) -> float:
@@ -124,7 +133,7 @@ def moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     mean = points @ weights
     centred = points - mean[:, None]
     covariance = (centred * weights) @ centred.T
-    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-280
+    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-307
     return mean, np.linalg.cholesky(covariance + np.diag(floor))
 
 
