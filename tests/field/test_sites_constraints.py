@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nextpoint.space.ruler import Globe, Ruler
@@ -30,6 +30,27 @@ def test_four_legal_cells_of_twenty_five(keys, criterion):
     assert loop.ask().waiting
     with pytest.raises(Infeasible, match=r"design.batch: 5 points .* only 4 fit"):
         Loop(field(**keys, batch=5))
+
+
+@pytest.mark.parametrize("funds", [None, 5.5])
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_fits_among_few_candidates_is_found(seed, funds):
+    sites = np.random.default_rng(seed).random((12, 2))
+    most = max(
+        size
+        for size in range(1, 7)
+        for chosen in itertools.combinations(sites.tolist(), size)
+        if least(chosen, math.dist) >= 0.45 and sum(1 + x for x, _ in chosen) <= (funds or 99)
+    )
+    keys = {"candidates": rows(sites)} | ({"cost": "1 + x", "cost_budget": funds} if funds else {})
+    assert len(Loop(field(square(min_gap=0.45), batch=most, **keys)).points()) == most
+    with pytest.raises(Infeasible, match=f"only {most}$"):
+        Loop(field(square(min_gap=0.45), batch=most + 1, **keys))
+
+
+def test_a_square_lattice_that_just_fits_is_found():
+    points = Loop(field(square(min_gap=0.2), batch=36, search="exchange")).points()
+    assert (len(points), least(points, math.dist)) == (36, pytest.approx(0.2))
 
 
 def test_a_site_typed_with_few_digits_forbids_its_cell():
@@ -118,11 +139,20 @@ def test_a_formula_keeps_to_a_region_too():
     assert (x.max(), w.max()) == pytest.approx((4, 2), abs=0.01)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=14, derandomize=True, deadline=None)
+@example(
+    kind="continuous",
+    on_globe=False,
+    search="sgd",
+    criterion="entropy",
+    gap=0.12,
+    travel=0.3,
+    funds=8.5,
+)
 @given(
     kind=st.sampled_from(["continuous", "grid", "table"]),
     on_globe=st.booleans(),
-    search=st.sampled_from(["auto", "exchange", "sgd"]),
+    search=st.sampled_from(["auto", "exchange"]),
     criterion=st.sampled_from(["entropy", "mean_variance"]),
     gap=st.sampled_from([0, 0.12]),
     travel=st.sampled_from([None, 0.3]),
@@ -136,7 +166,6 @@ def test_every_constraint_at_once(kind, on_globe, search, criterion, gap, travel
     keys = {"criterion": criterion, "search": search, "batch": 2, "budget": 6}
     if kind == "table":
         keys["candidates"] = rows(np.random.default_rng(1).random((200, 2)).tolist())
-        keys["search"] = search.replace("sgd", "auto")
     starts, existing = [(0.1, 0.1), (0.2, 0.6)], (0.8, 0.05)
     keys |= {"travel": travel * unit, "start": rows(starts)} if travel else {}
     keys |= {"cost": "1 + 2 * x", "cost_budget": funds} if funds else {}

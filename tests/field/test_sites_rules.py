@@ -35,6 +35,14 @@ def test_an_existing_sensor_counts_once_whether_read_or_not():
     assert unread.ask().reason == "no allowed point is left; 23 pending"
 
 
+def test_a_reading_takes_its_covariates_from_the_existing_sensor():
+    spec = field(existing=[{"x": 0.5, "y": 0.5, "wear": 3}]) | {"covariates": {"wear": 1}}
+    spec["field"]["noise_sd"] = "0.1 * wear"
+    loop = Loop(spec)
+    loop.tell({"x": 0.5, "y": 0.5, "z": 0}, {"x": 0.6, "y": 0.5, "z": 0})
+    assert loop.draft.history.readings().settings[:, 2].tolist() == [3, 1]
+
+
 def test_a_reading_beside_its_site_uses_it_up_and_one_at_another_site_does_not():
     loop = Loop(field({"x": {"values": [0, 1, 2]}}))
     first, second = loop.points(count=2)[:, 0]

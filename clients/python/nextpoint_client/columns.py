@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 from nextpoint_client.errors import InvalidInput
@@ -13,6 +14,7 @@ from nextpoint_client.v1.spec_pb2 import Cell, Column, Row
 
 # A table of candidates with more rows than this travels by the column.
 LONG = 10_000
+_PLAIN = re.compile(r"[-+.0-9eE]*")
 
 
 def plain_columns(text: str) -> list[Column] | None:
@@ -20,12 +22,14 @@ def plain_columns(text: str) -> list[Column] | None:
     if text.count("\n") <= LONG:
         return None
     try:
-        header, *body = filter(None, csv.reader(io.StringIO(text, newline=None), strict=True))
+        header, *body = filter(any, csv.reader(io.StringIO(text, newline=None), strict=True))
     except (csv.Error, ValueError):
         return None
     named = [name for name in header if name]
     regular = {*map(len, body)} == {len(header)} and len({*named}) == len(named) > 0
     if not regular or not all(name.isidentifier() for name in named) or "#" in text:
+        return None
+    if not any(map(parse_numeral, body[0])):
         return None
     columns = []
     for index, name in enumerate(header):
@@ -33,8 +37,9 @@ def plain_columns(text: str) -> list[Column] | None:
         try:
             columns.append(Column(name=name, values=map(float, cells)))
         except ValueError:
-            # A decimal comma or a repeated header needs the whole reader.
-            if any(cell == name or ("," in cell and parse_numeral(cell)) for cell in cells):
+            # A repeated header, or a number that Python cannot read, needs the whole reader.
+            odd = (cell for cell in cells if not _PLAIN.fullmatch(cell))
+            if name in cells or any(map(parse_numeral, odd)):
                 return None
             columns.append(_column(name, cells))
     return [column for column in columns if column.name]

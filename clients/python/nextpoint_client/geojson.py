@@ -29,7 +29,7 @@ def plane_of(spec: Spec) -> Sequence[str]:
 
 
 def is_json(text: str) -> bool:
-    return text.lstrip("\ufeff \t\r\n").startswith(("{", "["))
+    return text.lstrip("\ufeff \t\r\n").startswith(("{", "[")) or '"coordinates":' in text[:2000]
 
 
 def parse_json(text: str) -> object:

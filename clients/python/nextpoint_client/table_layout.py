@@ -89,8 +89,11 @@ def find_matrix(text: str) -> Layout:
     width = len(data[-1].filled)
     data = list(dropwhile(lambda r: not r.is_data or 2 * len(r.filled) < width, records))
     counting = [[str(n + first) for n in range(len(data) - 1)] for first in (0, 1)]
+    beside = [record.filled[0] for record in data[1:]]
+    # A symmetric matrix has this pattern too, but for its first cell, which is a number.
+    named = data and data[0].cells[1:] == beside and not parse_numeral(data[0].cells[0])
     # pandas and R number the columns, and pandas the rows too.
-    if len(data) > 2 and data[0].filled in counting:
+    if len(data) > 2 and (named or data[0].filled in counting):
         data = data[1:]
     body = [Record(record.line, record.filled) for record in data]
     if all(len(record.cells) == len(body) + 1 for record in body):

@@ -44,6 +44,11 @@ class FieldProblem(BaseProblem[FieldBelief, FieldSituation]):
     # [sensors, settings]
     existing: Floats
 
+    def with_covariates(self, site: Floats) -> Floats:
+        if (here := self.space.typing.close(site[None], self.existing)[0]).any():
+            site = np.where(np.isnan(site), self.existing[here.argmax()], site)
+        return super().with_covariates(site)
+
     def needs_exact(self, response: str) -> str | None:
         return "a field needs exact readings; tell a value, or leave the row out"
 

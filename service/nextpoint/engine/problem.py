@@ -17,6 +17,7 @@ from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.model.data import Readings
 from nextpoint.model.structure import Structure
 from nextpoint.search.task import Deadline, Found, Task
+from nextpoint.space.sites import with_candidate
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Map, Posterior, Removal
@@ -72,6 +73,10 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
     def subject_covariates(self) -> tuple[str, ...]:
         """The covariates that need one value for the whole subject."""
         return ()
+
+    def with_covariates(self, site: Floats) -> Floats:
+        """Fills those of a site's covariates that are NaN, where the spec lists that site."""
+        return with_candidate(self.space, site, self.model.structure.covariates)
 
     def compile_ahead(self) -> None:
         """Does the slow, one-off work that a reply would otherwise wait for."""

@@ -10,7 +10,7 @@ import numpy as np
 from nextpoint.arrays import Floats, Indices
 from nextpoint.engine.problem import MAX_PLAN, Known, Problem
 from nextpoint.model.messages import listing
-from nextpoint.space.packing import cheapest, movers, packing
+from nextpoint.space.packing import cheapest, is_exact, movers, packing
 from nextpoint.space.space import Space
 
 
@@ -84,8 +84,7 @@ def _fair_share(space: Space, fallback: Floats, left: int) -> float:
 
 
 def no_room(space: Space, wanted: int, room: int) -> str:
-    exact = np.count_nonzero(space.gaps) <= (0 if space.cost or space.travel else 1)
-    verdict = f"only {room} fit" if exact else f"room was found for only {room}"
+    verdict = f"only {room} fit" if is_exact(space) else f"room was found for only {room}"
     limits = {
         "the inputs' limits and gaps": True,
         "the region and what is forbidden": space.ground or len(space.forbidden),

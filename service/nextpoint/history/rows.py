@@ -20,7 +20,6 @@ from nextpoint.model.cells import (
 from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing, suggestion
 from nextpoint.space.ruler import check_degrees
-from nextpoint.space.sites import with_candidate
 from nextpoint_client.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from nextpoint_client.v1.results_pb2 import Receipt
 from nextpoint_client.v1.spec_pb2 import Cell, Row
@@ -205,10 +204,10 @@ def _same_place(problem: Problem, reading: Reading, pending: Mapping[int, Handed
 def _with_candidate(
     problem: Problem, inputs: Mapping[str, float], covariates: dict[str, float]
 ) -> dict[str, float]:
-    """Adds what the candidate at these inputs says of the covariates that a row leaves out."""
+    """Adds what the spec's site at these inputs says of the covariates that a row leaves out."""
     names = problem.model.structure.covariates
-    if problem.space.table is None or len(covariates) == len(names):
+    if len(covariates) == len(names):
         return covariates
     site = np.array([*inputs.values(), *(covariates.get(name, math.nan) for name in names)])
-    values = with_candidate(problem.space, site, names)[len(inputs) :].tolist()
+    values = problem.with_covariates(site)[len(inputs) :].tolist()
     return {name: v for name, v in zip(names, values, strict=True) if not math.isnan(v)}

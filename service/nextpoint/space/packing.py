@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 import scipy.optimize
 
-from nextpoint.arrays import Floats, Indices
-from nextpoint.space.pools import dense, make_pool
+from nextpoint.arrays import Floats, Indices, Mask
+from nextpoint.space.pools import MAX_GRID, dense, lattice, scatter
 from nextpoint.space.space import Space
 
 _CHUNK = 256
+# Sites, for the two slower ways to pack them.
+_MOST_COMPARED, _MOST_SOLVED = 4096, 160
 
 
 def packing(space: Space, most: int) -> Floats:
     """An allowed design of `most` points, or of as many as were found to fit.
 
-    The count is the true capacity where one input keeps the points apart, or none has a gap.
     Sensors that travel must each have somewhere to go: see `movers`.
     """
     best = space.with_covariates(np.zeros((0, len(space.axes))))
@@ -38,6 +39,12 @@ def packing(space: Space, most: int) -> Floats:
         if len(best) == most:
             break
     return best
+
+
+def is_exact(space: Space) -> bool:
+    """Whether a greedy packing is sure to be the largest."""
+    limits = np.count_nonzero(space.gaps) + (space.funds < math.inf)
+    return bool(limits <= 1) and not len(space.origins)
 
 
 def movers(space: Space, most: int) -> tuple[Indices, Floats]:
@@ -81,10 +88,7 @@ def cheapest(space: Space, count: int) -> float:
 def _attempts(space: Space, most: int) -> Iterator[Floats]:
     """Points in the orders to try them in, the quickest first."""
     if space.funds == math.inf:
-        table = space.table
-        yield (
-            make_pool(space, most + 16, np.random.default_rng(0)).points if table is None else table
-        )
+        yield scatter(space, 2 * most + 16) if space.table is None else space.table[: 2 * most + 16]
     points = dense(space)
     # Sweeping in order packs tightly.
     if space.gaps.any():
@@ -92,6 +96,52 @@ def _attempts(space: Space, most: int) -> Iterator[Floats]:
     if space.funds < math.inf:
         yield points[np.argsort(space.costs(points), kind="stable")]
     yield points
+    if space.table is None and np.count_nonzero(space.gaps) > 1 and not space.globe:
+        # In a small box, square rows can beat the sweep's staggered ones.
+        gaps = zip(space.axes, space.gaps.tolist(), strict=True)
+        lines = [np.array(axis.packed(gap, most if gap else 1)) for axis, gap in gaps]
+        if math.prod(map(len, lines)) <= MAX_GRID:
+            yield lattice(space, lines)
+    if not is_exact(space) and 1 < len(points) <= _MOST_COMPARED:
+        conflicts = space.conflicts(points, points) | np.eye(len(points), dtype=bool)
+        yield points[_loneliest_first(conflicts, most)]
+        if len(points) <= _MOST_SOLVED and space.funds > 0:
+            yield points[_solved(conflicts, space.costs(points), space.funds, most)]
+
+
+def _loneliest_first(conflicts: Mask, most: int) -> list[int]:
+    """Each time, the site that rules out the fewest others."""
+    chosen: list[int] = []
+    free, counts = np.ones(len(conflicts), bool), conflicts.sum(axis=1)
+    while free.any() and len(chosen) < most:
+        chosen.append(int(np.flatnonzero(free)[counts[free].argmin()]))
+        lost = conflicts[chosen[-1]] & free
+        free &= ~lost
+        counts -= conflicts[lost].sum(axis=0)
+    return chosen
+
+
+def _solved(conflicts: Mask, costs: Floats, funds: float, most: int) -> Mask:
+    """The largest set, by integer programming. Nodes limit the work, so the answer repeats."""
+    # At most one site from each group in which all conflict; the groups cover every conflict.
+    rows, uncovered = [], np.triu(conflicts, 1)
+    while uncovered.any():
+        first, second = np.unravel_index(uncovered.argmax(), uncovered.shape)
+        group = conflicts[first] & conflicts[second]
+        for site in np.flatnonzero(group):
+            if group[site]:
+                group &= conflicts[site]
+        uncovered[np.ix_(group, group)] = False
+        rows.append(group)
+    shares = np.minimum(costs / funds, 2) if funds < math.inf else np.zeros(len(costs))
+    result = scipy.optimize.milp(
+        -np.ones(len(costs)),
+        constraints=(np.vstack([*rows, shares, np.full(len(costs), 1 / most)]), 0, 1),
+        integrality=1,
+        bounds=(0, 1),
+        options={"node_limit": 100},
+    )
+    return np.zeros(len(costs), bool) if result.x is None else result.x > 0.5
 
 
 def _first_fit(space: Space, points: Floats, most: int) -> Floats:

@@ -78,10 +78,16 @@ def cover(space: Space, size: int) -> Floats:
             return points
         return points[np.sort(rng.choice(len(points), size, replace=False))]
     if len(space.axes) > 3:
-        points = _allowed(space, _at_levels(space, _even_levels(count, len(space.axes), rng)))
+        points = scatter(space, count)
     else:
         points = lattice(space, even_lines(space.axes, count))
     return points if len(points) else rim(space, size)
+
+
+def scatter(space: Space, count: int) -> Floats:
+    """The allowed ones of `count` points that are spread evenly over the axes."""
+    levels = _even_levels(count, len(space.axes), np.random.default_rng(0))
+    return _allowed(space, _at_levels(space, levels))
 
 
 def even_lines(axes: Sequence[Axis], count: int) -> list[Floats]:
