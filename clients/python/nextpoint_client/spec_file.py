@@ -16,11 +16,10 @@ from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_tables import Inliner
 from nextpoint_client.spec_values import entries, items, scalar
 from nextpoint_client.text_files import FilePath, read_text
-from nextpoint_client.v1.spec_pb2 import Numbers, Row, Spec
+from nextpoint_client.v1.spec_pb2 import Dose, Group, Numbers, Row, Spec
 from nextpoint_client.values import unwrap, wrong_type
 
-_NOT_SUPPORTED_YET = ("individual", "odes", "doses", "design.subjects")
-_ONE_OR_A_LIST = ("field.length", "field.trend", "field.trend_mean", "field.trend_sd")
+_ONE_OR_A_LIST = ("length", "trend", "trend_mean", "trend_sd", "hours")
 
 
 def load_spec(source: FilePath | Mapping[str, Any]) -> Spec:
@@ -47,21 +46,9 @@ def parse_spec(text: str) -> Spec:
 def _build(document: object, folder: Path | None) -> Spec:
     if not isinstance(document, Mapping):
         raise wrong_type("The experiment", "keys such as `parameters` and `responses`", document)
-    unsupported = [f"`{path}`" for path in _NOT_SUPPORTED_YET if _has_key(document, path)]
-    if unsupported:
-        verb = "is" if len(unsupported) == 1 else "are"
-        raise InvalidInput(f"{', '.join(unsupported)} {verb} not supported yet.")
     spec = Spec()
     _fill_message(spec, document, "", Inliner(spec, folder))
     return spec
-
-
-def _has_key(document: object, path: str) -> bool:
-    for key in path.split("."):
-        if not isinstance(document, Mapping) or key not in document:
-            return False
-        document = document[key]
-    return True
 
 
 def _fill_message(
@@ -102,14 +89,14 @@ def _fill_repeated(
     if kind is None:
         if path == "field.length" and isinstance(value, Mapping):
             value = _by_input(value, inliner.spec, path)
-        if path in _ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
+        if field.name in _ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
             value = [value]
         target.extend(scalar(field, item, where) for item, where in items(value, path))
     elif kind is Row.DESCRIPTOR:
         target.extend(inliner.table(value, path))
     elif kind is Numbers.DESCRIPTOR:
         target.extend(inliner.matrix(value, path))
-    elif "name" in kind.fields_by_name:
+    elif "name" in kind.fields_by_name and kind is not Dose.DESCRIPTOR:
         # Named things are written as a mapping. Those with one other field give it bare.
         others = [other for other in kind.fields if other.name != "name"]
         for name, item, where in entries(value, path):
@@ -119,7 +106,8 @@ def _fill_repeated(
                 _fill_message(target.add(name=name), item, where, inliner, named=True)
     else:
         for item, where in items(value, path):
-            _fill_message(target.add(), item, where, inliner)
+            is_size = kind is Group.DESCRIPTOR and not isinstance(item, Mapping)
+            _fill_message(target.add(), {"subjects": item} if is_size else item, where, inliner)
 
 
 def _by_input(lengths: Mapping[str, object], spec: Spec, path: str) -> list[object]:

@@ -75,6 +75,7 @@ class Experiment(_message.Message):
     BUDGET_SPENT_FIELD_NUMBER: _builtins.int
     NARROWED_FIELD_NUMBER: _builtins.int
     COST_SPENT_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Given by the server."""
     name: _builtins.str
@@ -101,6 +102,10 @@ class Experiment(_message.Message):
     def narrowed(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Input]:
         """The inputs whose range has been narrowed, with `min` and `max` as they are now."""
 
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedCompositeFieldContainer[Global___Subject]:
+        """The named subjects, in the order in which they first appeared."""
+
     def __init__(
         self,
         *,
@@ -114,16 +119,324 @@ class Experiment(_message.Message):
         budget_spent: _builtins.int = ...,
         narrowed: _abc.Iterable[_spec_pb2.Input] | None = ...,
         cost_spent: _builtins.float | None = ...,
+        subjects: _abc.Iterable[Global___Subject] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "budget_spent", b"budget_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "budget_spent", b"budget_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec", "subjects", b"subjects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_spent: _TypeAlias = _typing.Literal["cost_spent"]  # noqa: Y015
     _WhichOneofArgType__cost_spent: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_spent) -> _WhichOneofReturnType__cost_spent | None: ...
 
 Global___Experiment: _TypeAlias = Experiment  # noqa: Y015
+
+@_typing.final
+class Subject(_message.Message):
+    """Where one subject stands."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COVARIATES_FIELD_NUMBER: _builtins.int
+    OBSERVATION_COUNT_FIELD_NUMBER: _builtins.int
+    PENDING_COUNT_FIELD_NUMBER: _builtins.int
+    BUDGET_SPENT_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    observation_count: _builtins.int
+    """Observations that count in the posterior."""
+    pending_count: _builtins.int
+    """Points that await a result."""
+    budget_spent: _builtins.int
+    """Points of its budget that are pending or measured."""
+    start: _builtins.str
+    """The date and time at which its clock reads 0, where there is one."""
+    @_builtins.property
+    def covariates(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
+        """The earliest recorded value of each covariate that has one."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        covariates: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        observation_count: _builtins.int = ...,
+        pending_count: _builtins.int = ...,
+        budget_spent: _builtins.int = ...,
+        start: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_spent", b"budget_spent", "covariates", b"covariates", "name", b"name", "observation_count", b"observation_count", "pending_count", b"pending_count", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Subject: _TypeAlias = Subject  # noqa: Y015
+
+@_typing.final
+class ToldDose(_message.Message):
+    """A dose as it really is, or as it is proposed. What is left out stays as planned."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    INTO_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    EVERY_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    STEADY_STATE_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
+    ONWARD_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    """Who has it."""
+    name: _builtins.str
+    """The planned dose that it amends, such as `loading` or `daily:2`. Empty for an extra dose."""
+    amount: _builtins.float
+    """How much."""
+    into: _builtins.str
+    """The state that receives it; by default the one that the planned doses go into."""
+    duration: _builtins.float
+    """The length of an infusion; 0 for a bolus."""
+    every: _builtins.float
+    """The interval of an extra series, or of the doses that led to a steady state."""
+    count: _builtins.int
+    """How many doses an extra series has."""
+    steady_state: _builtins.bool
+    """The same dose was given `every` so often for a long time before."""
+    missed: _builtins.bool
+    """The named dose was not given."""
+    onward: _builtins.bool
+    """The change holds for the rest of the named dose's series too."""
+    @_builtins.property
+    def time(self) -> _spec_pb2.Cell:
+        """A number on the clock, or a date and time."""
+
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+        name: _builtins.str = ...,
+        time: _spec_pb2.Cell | None = ...,
+        amount: _builtins.float | None = ...,
+        into: _builtins.str = ...,
+        duration: _builtins.float | None = ...,
+        every: _builtins.float | None = ...,
+        count: _builtins.int | None = ...,
+        steady_state: _builtins.bool = ...,
+        missed: _builtins.bool = ...,
+        onward: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_count", b"_count", "_duration", b"_duration", "_every", b"_every", "amount", b"amount", "count", b"count", "duration", b"duration", "every", b"every", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_amount", b"_amount", "_count", b"_count", "_duration", b"_duration", "_every", b"_every", "amount", b"amount", "count", b"count", "duration", b"duration", "every", b"every", "into", b"into", "missed", b"missed", "name", b"name", "onward", b"onward", "steady_state", b"steady_state", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__amount: _TypeAlias = _typing.Literal["amount"]  # noqa: Y015
+    _WhichOneofArgType__amount: _TypeAlias = _typing.Literal["_amount", b"_amount"]  # noqa: Y015
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    _WhichOneofReturnType__duration: _TypeAlias = _typing.Literal["duration"]  # noqa: Y015
+    _WhichOneofArgType__duration: _TypeAlias = _typing.Literal["_duration", b"_duration"]  # noqa: Y015
+    _WhichOneofReturnType__every: _TypeAlias = _typing.Literal["every"]  # noqa: Y015
+    _WhichOneofArgType__every: _TypeAlias = _typing.Literal["_every", b"_every"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__amount) -> _WhichOneofReturnType__amount | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__duration) -> _WhichOneofReturnType__duration | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__every) -> _WhichOneofReturnType__every | None: ...
+
+Global___ToldDose: _TypeAlias = ToldDose  # noqa: Y015
+
+@_typing.final
+class DoseInUse(_message.Message):
+    """A dose that the model counts as given."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    INTO_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    STEADY_EVERY_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    """Who has it."""
+    name: _builtins.str
+    """Its name in the plan. Empty for an extra dose."""
+    time: _builtins.float
+    """On the subject's clock."""
+    date: _builtins.str
+    """The same as a date and time, where the clock has a start."""
+    into: _builtins.str
+    """The state that receives it."""
+    steady_every: _builtins.float
+    """The interval of the doses that led to a steady state; 0 if there is none."""
+    record: _builtins.int
+    """The record that told or last amended it; 0 if it is as planned."""
+    @_builtins.property
+    def amount(self) -> _spec_pb2.Cell:
+        """A number, or the plan's expression."""
+
+    @_builtins.property
+    def duration(self) -> _spec_pb2.Cell:
+        """A number, or the plan's expression; 0 for a bolus."""
+
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+        name: _builtins.str = ...,
+        time: _builtins.float = ...,
+        date: _builtins.str = ...,
+        amount: _spec_pb2.Cell | None = ...,
+        into: _builtins.str = ...,
+        duration: _spec_pb2.Cell | None = ...,
+        steady_every: _builtins.float = ...,
+        record: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "duration", b"duration"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "date", b"date", "duration", b"duration", "into", b"into", "name", b"name", "record", b"record", "steady_every", b"steady_every", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DoseInUse: _TypeAlias = DoseInUse  # noqa: Y015
+
+@_typing.final
+class Record(_message.Message):
+    """Something told of a subject that is not a reading: doses, covariates or the start of its clock."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    VOIDED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """Counts from 1 within the experiment, apart from the observations."""
+    subject: _builtins.str
+    """Whom it is about."""
+    kind: _builtins.str
+    """`dose`, `history`, `covariates` or `start`."""
+    description: _builtins.str
+    """What it says, for people."""
+    voided: _builtins.bool
+    """It was voided, and no longer counts."""
+    reason: _builtins.str
+    """Why it was voided."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        description: _builtins.str = ...,
+        voided: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "id", b"id", "kind", b"kind", "reason", b"reason", "subject", b"subject", "voided", b"voided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Record: _TypeAlias = Record  # noqa: Y015
+
+@_typing.final
+class SamplingWindow(_message.Message):
+    """The times between which a point may be taken."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POINT_FIELD_NUMBER: _builtins.int
+    MIN_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    MIN_DATE_FIELD_NUMBER: _builtins.int
+    MAX_DATE_FIELD_NUMBER: _builtins.int
+    min: _builtins.float
+    """The earliest time."""
+    max: _builtins.float
+    """The latest time."""
+    min_date: _builtins.str
+    """The earliest, as a date and time, where the clock has a start."""
+    max_date: _builtins.str
+    """The latest, likewise."""
+    @_builtins.property
+    def point(self) -> Global___Point:
+        """The point."""
+
+    def __init__(
+        self,
+        *,
+        point: Global___Point | None = ...,
+        min: _builtins.float = ...,
+        max: _builtins.float = ...,
+        min_date: _builtins.str = ...,
+        max_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["point", b"point"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "max_date", b"max_date", "min", b"min", "min_date", b"min_date", "point", b"point"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SamplingWindow: _TypeAlias = SamplingWindow  # noqa: Y015
+
+@_typing.final
+class Outlook(_message.Message):
+    """The best plan that is complete by one deadline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    UTILITY_FIELD_NUMBER: _builtins.int
+    SD_FIELD_NUMBER: _builtins.int
+    deadline: _builtins.float
+    """On the subject's clock."""
+    date: _builtins.str
+    """The same as a date and time, where the clock has a start."""
+    utility: _builtins.float
+    """What it is worth, in the criterion's units. Unset if no point fits."""
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
+        """The plan. None of it is handed out."""
+
+    @_builtins.property
+    def sd(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
+        """The standard deviation that each target is expected to be left with, where that is known."""
+
+    def __init__(
+        self,
+        *,
+        deadline: _builtins.float = ...,
+        date: _builtins.str = ...,
+        points: _abc.Iterable[Global___Point] | None = ...,
+        utility: _builtins.float | None = ...,
+        sd: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "utility", b"utility"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "date", b"date", "deadline", b"deadline", "points", b"points", "sd", b"sd", "utility", b"utility"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__utility: _TypeAlias = _typing.Literal["utility"]  # noqa: Y015
+    _WhichOneofArgType__utility: _TypeAlias = _typing.Literal["_utility", b"_utility"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__utility) -> _WhichOneofReturnType__utility | None: ...
+
+Global___Outlook: _TypeAlias = Outlook  # noqa: Y015
 
 @_typing.final
 class Point(_message.Message):
@@ -136,12 +449,21 @@ class Point(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
     SENSOR_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    DATE_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Counts from 1 within the experiment; 0 for a point that is only planned."""
     state: Global___PointState.ValueType
     """What has become of it."""
     sensor: _builtins.int
     """The moving sensor that goes there, counted from 1; 0 unless sensors travel."""
+    subject: _builtins.str
+    """Whom it is for, in a cohort."""
+    date: _builtins.str
+    """Its time as a date and time with an offset from UTC, where the clock has a start."""
+    group: _builtins.int
+    """The subject's group in `design.groups`, counted from 1; 0 unless there are groups."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
         """The planned inputs, in the spec's order."""
@@ -158,10 +480,13 @@ class Point(_message.Message):
         state: Global___PointState.ValueType = ...,
         covariates: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
         sensor: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        date: _builtins.str = ...,
+        group: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "date", b"date", "group", b"group", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -183,6 +508,8 @@ class Stage(_message.Message):
     PROVED_FIELD_NUMBER: _builtins.int
     GAP_FIELD_NUMBER: _builtins.int
     COST_FIELD_NUMBER: _builtins.int
+    RSE_FIELD_NUMBER: _builtins.int
+    SHRINKAGE_FIELD_NUMBER: _builtins.int
     done: _builtins.bool
     """No points, because the experiment is over."""
     waiting: _builtins.bool
@@ -209,6 +536,14 @@ class Stage(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Things that the experimenter should know."""
 
+    @_builtins.property
+    def rse(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
+        """The predicted relative standard error of each population parameter, in percent."""
+
+    @_builtins.property
+    def shrinkage(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
+        """The predicted shrinkage of each individual effect, in percent."""
+
     def __init__(
         self,
         *,
@@ -222,10 +557,12 @@ class Stage(_message.Message):
         proved: _builtins.bool | None = ...,
         gap: _builtins.float | None = ...,
         cost: _builtins.float | None = ...,
+        rse: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        shrinkage: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "gap", b"gap", "proved", b"proved", "utility", b"utility"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "done", b"done", "gap", b"gap", "later", b"later", "notes", b"notes", "points", b"points", "proved", b"proved", "reason", b"reason", "utility", b"utility", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "done", b"done", "gap", b"gap", "later", b"later", "notes", b"notes", "points", b"points", "proved", b"proved", "reason", b"reason", "rse", b"rse", "shrinkage", b"shrinkage", "utility", b"utility", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
     _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
@@ -257,6 +594,7 @@ class Receipt(_message.Message):
     SKIPPED_ROWS_FIELD_NUMBER: _builtins.int
     IGNORED_COLUMNS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    RECORDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def observations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The id of each stored observation, in order."""
@@ -277,6 +615,10 @@ class Receipt(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Things that the experimenter should know, such as a surprising reading."""
 
+    @_builtins.property
+    def records(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The id of each stored record of doses, covariates or a start, in order."""
+
     def __init__(
         self,
         *,
@@ -285,10 +627,11 @@ class Receipt(_message.Message):
         skipped_rows: _abc.Iterable[_builtins.int] | None = ...,
         ignored_columns: _abc.Iterable[_builtins.str] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        records: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ignored_columns", b"ignored_columns", "notes", b"notes", "observations", b"observations", "settled", b"settled", "skipped_rows", b"skipped_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ignored_columns", b"ignored_columns", "notes", b"notes", "observations", b"observations", "records", b"records", "settled", b"settled", "skipped_rows", b"skipped_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -395,6 +738,7 @@ class Diagnostics(_message.Message):
     BASIS_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
     TRUNCATION_ERROR_FIELD_NUMBER: _builtins.int
+    FAILED_SHARE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """`prior`, `particles` or `nuts`; for a field, `conjugate` or `mcmc`."""
     reliable: _builtins.bool
@@ -411,6 +755,8 @@ class Diagnostics(_message.Message):
     """The number of terms of its expansion."""
     truncation_error: _builtins.float
     """The share of the process's variance that the expansion leaves out."""
+    failed_share: _builtins.float
+    """The share of the draws for which the differential equations could not be solved."""
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Things that the experimenter should know, such as several modes."""
@@ -427,11 +773,14 @@ class Diagnostics(_message.Message):
         basis: _builtins.str = ...,
         rank: _builtins.int | None = ...,
         truncation_error: _builtins.float | None = ...,
+        failed_share: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "log_evidence", b"log_evidence", "r_hat", b"r_hat", "rank", b"rank", "truncation_error", b"truncation_error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failed_share", b"_failed_share", "_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "failed_share", b"failed_share", "log_evidence", b"log_evidence", "r_hat", b"r_hat", "rank", b"rank", "truncation_error", b"truncation_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "basis", b"basis", "effective_draws", b"effective_draws", "log_evidence", b"log_evidence", "method", b"method", "notes", b"notes", "r_hat", b"r_hat", "rank", b"rank", "reliable", b"reliable", "truncation_error", b"truncation_error"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failed_share", b"_failed_share", "_log_evidence", b"_log_evidence", "_r_hat", b"_r_hat", "_rank", b"_rank", "_truncation_error", b"_truncation_error", "basis", b"basis", "effective_draws", b"effective_draws", "failed_share", b"failed_share", "log_evidence", b"log_evidence", "method", b"method", "notes", b"notes", "r_hat", b"r_hat", "rank", b"rank", "reliable", b"reliable", "truncation_error", b"truncation_error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__failed_share: _TypeAlias = _typing.Literal["failed_share"]  # noqa: Y015
+    _WhichOneofArgType__failed_share: _TypeAlias = _typing.Literal["_failed_share", b"_failed_share"]  # noqa: Y015
     _WhichOneofReturnType__log_evidence: _TypeAlias = _typing.Literal["log_evidence"]  # noqa: Y015
     _WhichOneofArgType__log_evidence: _TypeAlias = _typing.Literal["_log_evidence", b"_log_evidence"]  # noqa: Y015
     _WhichOneofReturnType__r_hat: _TypeAlias = _typing.Literal["r_hat"]  # noqa: Y015
@@ -440,6 +789,8 @@ class Diagnostics(_message.Message):
     _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
     _WhichOneofReturnType__truncation_error: _TypeAlias = _typing.Literal["truncation_error"]  # noqa: Y015
     _WhichOneofArgType__truncation_error: _TypeAlias = _typing.Literal["_truncation_error", b"_truncation_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__failed_share) -> _WhichOneofReturnType__failed_share | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__log_evidence) -> _WhichOneofReturnType__log_evidence | None: ...
     @_typing.overload
@@ -494,10 +845,13 @@ class Prediction(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     READING_Q025_FIELD_NUMBER: _builtins.int
     READING_Q975_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
     reading_q025: _builtins.float
     """The 2.5% quantile of a new reading, noise included. Unset for a defined quantity."""
     reading_q975: _builtins.float
     """The 97.5% quantile of a new reading."""
+    probability: _builtins.float
+    """The probability that the noise-free value lies in the request's `range`."""
     @_builtins.property
     def value(self) -> Global___Summary:
         """The noise-free value."""
@@ -508,15 +862,20 @@ class Prediction(_message.Message):
         value: Global___Summary | None = ...,
         reading_q025: _builtins.float | None = ...,
         reading_q975: _builtins.float | None = ...,
+        probability: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_reading_q025", b"_reading_q025", "_reading_q975", b"_reading_q975", "reading_q025", b"reading_q025", "reading_q975", b"reading_q975", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "_reading_q025", b"_reading_q025", "_reading_q975", b"_reading_q975", "probability", b"probability", "reading_q025", b"reading_q025", "reading_q975", b"reading_q975", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reading_q025", b"_reading_q025", "_reading_q975", b"_reading_q975", "reading_q025", b"reading_q025", "reading_q975", b"reading_q975", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "_reading_q025", b"_reading_q025", "_reading_q975", b"_reading_q975", "probability", b"probability", "reading_q025", b"reading_q025", "reading_q975", b"reading_q975", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
+    _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
     _WhichOneofReturnType__reading_q025: _TypeAlias = _typing.Literal["reading_q025"]  # noqa: Y015
     _WhichOneofArgType__reading_q025: _TypeAlias = _typing.Literal["_reading_q025", b"_reading_q025"]  # noqa: Y015
     _WhichOneofReturnType__reading_q975: _TypeAlias = _typing.Literal["reading_q975"]  # noqa: Y015
     _WhichOneofArgType__reading_q975: _TypeAlias = _typing.Literal["_reading_q975", b"_reading_q975"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reading_q025) -> _WhichOneofReturnType__reading_q025 | None: ...
     @_typing.overload
@@ -611,7 +970,7 @@ class Event(_message.Message):
     revision: _builtins.int
     """The change that it was part of."""
     kind: _builtins.str
-    """`asked`, `told`, `released`, `voided`, `corrected` or `narrowed`."""
+    """`asked`, `told`, `released`, `voided`, `corrected`, `narrowed` or `struck` (a record was voided)."""
     description: _builtins.str
     """What happened, for people."""
     @_builtins.property

@@ -174,13 +174,29 @@ class AskOptions(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
     COVARIATES_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    NEW_COHORT_FIELD_NUMBER: _builtins.int
+    NOW_DATE_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """How many points; the spec's `batch` by default."""
     now: _builtins.float
     """The time on the experiment's clock. No point comes before it."""
+    new_cohort: _builtins.bool
+    """Starts a cohort of new subjects, as `design.subjects` or `design.groups` describes it."""
+    now_date: _builtins.str
+    """In place of `now`: a date and time."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
         """The covariates that will hold at the new points, where they are not the defaults."""
+
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Whom the points are for; several get one schedule. By default, the latest cohort."""
+
+    @_builtins.property
+    def deadline(self) -> _spec_pb2.Cell:
+        """In place of `design.deadline`, for this ask: a number on the clock, or a date and time."""
 
     def __init__(
         self,
@@ -188,10 +204,14 @@ class AskOptions(_message.Message):
         count: _builtins.int | None = ...,
         now: _builtins.float | None = ...,
         covariates: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        subjects: _abc.Iterable[_builtins.str] | None = ...,
+        new_cohort: _builtins.bool = ...,
+        now_date: _builtins.str = ...,
+        deadline: _spec_pb2.Cell | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "now", b"now"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "deadline", b"deadline", "now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "covariates", b"covariates", "now", b"now"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "covariates", b"covariates", "deadline", b"deadline", "new_cohort", b"new_cohort", "now", b"now", "now_date", b"now_date", "subjects", b"subjects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
@@ -269,13 +289,20 @@ class TellRequest(_message.Message):
     EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    DOSES_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     request_id: _builtins.str
     """Makes a retry count once."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Row]:
-        """Actual inputs, covariates, responses and, in the cell `point`, the point that is settled."""
+        """Actual inputs, covariates, responses and, in the cell `point`, the point that is settled.
+        A cohort's rows have a `subject`. Rows may also be the records of a NONMEM data set.
+        """
+
+    @_builtins.property
+    def doses(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.ToldDose]:
+        """Doses that were late, missed, changed or extra."""
 
     def __init__(
         self,
@@ -283,10 +310,11 @@ class TellRequest(_message.Message):
         experiment_id: _builtins.str = ...,
         request_id: _builtins.str = ...,
         rows: _abc.Iterable[_spec_pb2.Row] | None = ...,
+        doses: _abc.Iterable[_results_pb2.ToldDose] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "request_id", b"request_id", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doses", b"doses", "experiment_id", b"experiment_id", "request_id", b"request_id", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,6 +354,7 @@ class StepRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    DOSES_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     request_id: _builtins.str
@@ -338,6 +367,10 @@ class StepRequest(_message.Message):
     def options(self) -> Global___AskOptions:
         """As for Ask."""
 
+    @_builtins.property
+    def doses(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.ToldDose]:
+        """As for Tell."""
+
     def __init__(
         self,
         *,
@@ -345,10 +378,11 @@ class StepRequest(_message.Message):
         request_id: _builtins.str = ...,
         rows: _abc.Iterable[_spec_pb2.Row] | None = ...,
         options: Global___AskOptions | None = ...,
+        doses: _abc.Iterable[_results_pb2.ToldDose] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "options", b"options", "request_id", b"request_id", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doses", b"doses", "experiment_id", b"experiment_id", "options", b"options", "request_id", b"request_id", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -628,19 +662,23 @@ class ListPointsRequest(_message.Message):
 
     EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
     PENDING_ONLY_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     pending_only: _builtins.bool
     """Leaves out the points that are not pending."""
+    subject: _builtins.str
+    """Leaves out the points of other subjects."""
     def __init__(
         self,
         *,
         experiment_id: _builtins.str = ...,
         pending_only: _builtins.bool = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "pending_only", b"pending_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "pending_only", b"pending_only", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -678,19 +716,23 @@ class ListObservationsRequest(_message.Message):
 
     EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_VOIDED_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     include_voided: _builtins.bool
     """Includes those that were voided or corrected."""
+    subject: _builtins.str
+    """Leaves out the observations of other subjects."""
     def __init__(
         self,
         *,
         experiment_id: _builtins.str = ...,
         include_voided: _builtins.bool = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "include_voided", b"include_voided"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "include_voided", b"include_voided", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -773,16 +815,20 @@ class GetPosteriorRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
+    subject: _builtins.str
+    """Summarises this subject's own quantities, in place of the population's."""
     def __init__(
         self,
         *,
         experiment_id: _builtins.str = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -822,15 +868,33 @@ class PredictRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     RESPONSE_FIELD_NUMBER: _builtins.int
     ORIGINAL_SCALE_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    DOSES_FIELD_NUMBER: _builtins.int
+    REPLACE_FROM_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     response: _builtins.str
     """A response or a defined quantity; the first response by default."""
     original_scale: _builtins.bool
     """Undoes a field's transform."""
+    subject: _builtins.str
+    """Whom to predict for, unless a row has its own `subject`; in a cohort, a new subject by default."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Row]:
         """Inputs, and any covariates that are not the defaults."""
+
+    @_builtins.property
+    def doses(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.ToldDose]:
+        """Changes to the doses, for this prediction alone."""
+
+    @_builtins.property
+    def replace_from(self) -> _spec_pb2.Cell:
+        """The doses in use from this time on are left out, so that `doses` take their place."""
+
+    @_builtins.property
+    def range(self) -> _spec_pb2.Window:
+        """Asks for the probability of this range. An end that is left out is open."""
 
     def __init__(
         self,
@@ -839,10 +903,14 @@ class PredictRequest(_message.Message):
         rows: _abc.Iterable[_spec_pb2.Row] | None = ...,
         response: _builtins.str = ...,
         original_scale: _builtins.bool = ...,
+        subject: _builtins.str = ...,
+        doses: _abc.Iterable[_results_pb2.ToldDose] | None = ...,
+        replace_from: _spec_pb2.Cell | None = ...,
+        range: _spec_pb2.Window | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["range", b"range", "replace_from", b"replace_from"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "original_scale", b"original_scale", "response", b"response", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doses", b"doses", "experiment_id", b"experiment_id", "original_scale", b"original_scale", "range", b"range", "replace_from", b"replace_from", "response", b"response", "rows", b"rows", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -997,3 +1065,324 @@ class ListRemovalsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListRemovalsResponse: _TypeAlias = ListRemovalsResponse  # noqa: Y015
+
+@_typing.final
+class ListDosesRequest(_message.Message):
+    """Asks for the doses in use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    subject: _builtins.str
+    """Leaves out the doses of other subjects."""
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+        subject: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDosesRequest: _TypeAlias = ListDosesRequest  # noqa: Y015
+
+@_typing.final
+class ListDosesResponse(_message.Message):
+    """The doses in use."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DOSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def doses(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.DoseInUse]:
+        """By subject, then by time."""
+
+    def __init__(
+        self,
+        *,
+        doses: _abc.Iterable[_results_pb2.DoseInUse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doses", b"doses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDosesResponse: _TypeAlias = ListDosesResponse  # noqa: Y015
+
+@_typing.final
+class ListRecordsRequest(_message.Message):
+    """Asks for records."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    INCLUDE_VOIDED_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    include_voided: _builtins.bool
+    """Includes those that were voided."""
+    subject: _builtins.str
+    """Leaves out the records of other subjects."""
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+        include_voided: _builtins.bool = ...,
+        subject: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "include_voided", b"include_voided", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRecordsRequest: _TypeAlias = ListRecordsRequest  # noqa: Y015
+
+@_typing.final
+class ListRecordsResponse(_message.Message):
+    """The records."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.Record]:
+        """In order of id."""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[_results_pb2.Record] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["records", b"records"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRecordsResponse: _TypeAlias = ListRecordsResponse  # noqa: Y015
+
+@_typing.final
+class VoidRecordRequest(_message.Message):
+    """Voids a record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    request_id: _builtins.str
+    """Makes a retry count once."""
+    record: _builtins.int
+    """The record's id."""
+    reason: _builtins.str
+    """Why. Required."""
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        record: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id", "reason", b"reason", "record", b"record", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VoidRecordRequest: _TypeAlias = VoidRecordRequest  # noqa: Y015
+
+@_typing.final
+class VoidRecordResponse(_message.Message):
+    """The record is void."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VoidRecordResponse: _TypeAlias = VoidRecordResponse  # noqa: Y015
+
+@_typing.final
+class GetDataSetRequest(_message.Message):
+    """Asks for a NONMEM data set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiment_id", b"experiment_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDataSetRequest: _TypeAlias = GetDataSetRequest  # noqa: Y015
+
+@_typing.final
+class GetDataSetResponse(_message.Message):
+    """A NONMEM data set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The headings, in order."""
+
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Row]:
+        """The records, in the order in which NONMEM must read them."""
+
+    def __init__(
+        self,
+        *,
+        columns: _abc.Iterable[_builtins.str] | None = ...,
+        rows: _abc.Iterable[_spec_pb2.Row] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDataSetResponse: _TypeAlias = GetDataSetResponse  # noqa: Y015
+
+@_typing.final
+class ListWindowsRequest(_message.Message):
+    """Asks for sampling windows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    EFFICIENCY_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    subject: _builtins.str
+    """Whose pending points; by default, everybody's."""
+    efficiency: _builtins.float
+    """The efficiency to keep, from 0 to 1; 0.9 by default."""
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        efficiency: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "efficiency", b"efficiency"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "efficiency", b"efficiency", "experiment_id", b"experiment_id", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__efficiency: _TypeAlias = _typing.Literal["efficiency"]  # noqa: Y015
+    _WhichOneofArgType__efficiency: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__efficiency) -> _WhichOneofReturnType__efficiency | None: ...
+
+Global___ListWindowsRequest: _TypeAlias = ListWindowsRequest  # noqa: Y015
+
+@_typing.final
+class ListWindowsResponse(_message.Message):
+    """The sampling windows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def windows(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.SamplingWindow]:
+        """One for each pending point, in order of id."""
+
+    def __init__(
+        self,
+        *,
+        windows: _abc.Iterable[_results_pb2.SamplingWindow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["windows", b"windows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListWindowsResponse: _TypeAlias = ListWindowsResponse  # noqa: Y015
+
+@_typing.final
+class ListOutlooksRequest(_message.Message):
+    """Asks what waiting longer would gain."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    DEADLINES_FIELD_NUMBER: _builtins.int
+    experiment_id: _builtins.str
+    """The experiment's id."""
+    @_builtins.property
+    def options(self) -> Global___AskOptions:
+        """As for Ask. Its `deadline` must be unset."""
+
+    @_builtins.property
+    def deadlines(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Cell]:
+        """Numbers on the clock, or dates and times; by default a few up to the end of the clock's range."""
+
+    def __init__(
+        self,
+        *,
+        experiment_id: _builtins.str = ...,
+        options: Global___AskOptions | None = ...,
+        deadlines: _abc.Iterable[_spec_pb2.Cell] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadlines", b"deadlines", "experiment_id", b"experiment_id", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListOutlooksRequest: _TypeAlias = ListOutlooksRequest  # noqa: Y015
+
+@_typing.final
+class ListOutlooksResponse(_message.Message):
+    """What waiting longer would gain."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTLOOKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def outlooks(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.Outlook]:
+        """Earliest deadline first."""
+
+    def __init__(
+        self,
+        *,
+        outlooks: _abc.Iterable[_results_pb2.Outlook] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outlooks", b"outlooks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListOutlooksResponse: _TypeAlias = ListOutlooksResponse  # noqa: Y015

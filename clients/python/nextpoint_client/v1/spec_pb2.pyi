@@ -38,6 +38,12 @@ class Spec(_message.Message):
     FORBIDDEN_FIELD_NUMBER: _builtins.int
     EXISTING_FIELD_NUMBER: _builtins.int
     CANDIDATE_COLUMNS_FIELD_NUMBER: _builtins.int
+    INDIVIDUAL_FIELD_NUMBER: _builtins.int
+    CORRELATIONS_FIELD_NUMBER: _builtins.int
+    ODES_FIELD_NUMBER: _builtins.int
+    DOSES_FIELD_NUMBER: _builtins.int
+    LLOQ_FIELD_NUMBER: _builtins.int
+    ULOQ_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A label for people."""
     seed: _builtins.int
@@ -90,6 +96,30 @@ class Spec(_message.Message):
     def candidate_columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """The candidates by column, in place of `candidates`: the form for long tables."""
 
+    @_builtins.property
+    def individual(self) -> _containers.RepeatedCompositeFieldContainer[Global___Formula]:
+        """The distribution of each quantity that is drawn once for each subject."""
+
+    @_builtins.property
+    def correlations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Correlation]:
+        """Between the individual effects. Those that are not listed are independent."""
+
+    @_builtins.property
+    def odes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Ode]:
+        """States that are integrated over the clock input from 0."""
+
+    @_builtins.property
+    def doses(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dose]:
+        """The planned doses. They count as given until one is told otherwise."""
+
+    @_builtins.property
+    def lloq(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNumber]:
+        """The lower limit of quantification of a response. Values below it are censored."""
+
+    @_builtins.property
+    def uloq(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNumber]:
+        """The upper limit of quantification of a response. Values above it are censored."""
+
     def __init__(
         self,
         *,
@@ -107,14 +137,175 @@ class Spec(_message.Message):
         forbidden: Global___Forbidden | None = ...,
         existing: _abc.Iterable[Global___Row] | None = ...,
         candidate_columns: _abc.Iterable[Global___Column] | None = ...,
+        individual: _abc.Iterable[Global___Formula] | None = ...,
+        correlations: _abc.Iterable[Global___Correlation] | None = ...,
+        odes: _abc.Iterable[Global___Ode] | None = ...,
+        doses: _abc.Iterable[Global___Dose] | None = ...,
+        lloq: _abc.Iterable[Global___NamedNumber] | None = ...,
+        uloq: _abc.Iterable[Global___NamedNumber] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "covariates", b"covariates", "define", b"define", "design", b"design", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "inputs", b"inputs", "name", b"name", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "correlations", b"correlations", "covariates", b"covariates", "define", b"define", "design", b"design", "doses", b"doses", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "individual", b"individual", "inputs", b"inputs", "lloq", b"lloq", "name", b"name", "odes", b"odes", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed", "uloq", b"uloq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Spec: _TypeAlias = Spec  # noqa: Y015
+
+@_typing.final
+class Correlation(_message.Message):
+    """The correlation of two individual effects, on the scale on which they are normal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BETWEEN_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    value: _builtins.str
+    """A number, or an expression in the parameters."""
+    @_builtins.property
+    def between(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Two names from `individual`."""
+
+    def __init__(
+        self,
+        *,
+        between: _abc.Iterable[_builtins.str] | None = ...,
+        value: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["between", b"between", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Correlation: _TypeAlias = Correlation  # noqa: Y015
+
+@_typing.final
+class Ode(_message.Message):
+    """One state of a system of ordinary differential equations."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    INITIAL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name that formulas and doses use."""
+    rate: _builtins.str
+    """Its derivative with respect to the clock."""
+    initial: _builtins.str
+    """Its value at time 0; 0 by default."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        rate: _builtins.str = ...,
+        initial: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["initial", b"initial", "name", b"name", "rate", b"rate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Ode: _TypeAlias = Ode  # noqa: Y015
+
+@_typing.final
+class Dose(_message.Message):
+    """A planned dose, or a series of them. Text is a number or an expression."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    INTO_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    EVERY_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    STEADY_STATE_FIELD_NUMBER: _builtins.int
+    LAG_FIELD_NUMBER: _builtins.int
+    FRACTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What a told dose calls it; by default its position in the list, from 1."""
+    time: _builtins.float
+    """When it is given, or the first of the series."""
+    amount: _builtins.str
+    """How much."""
+    into: _builtins.str
+    """The state that receives it."""
+    duration: _builtins.str
+    """The length of an infusion; a bolus by default."""
+    every: _builtins.float
+    """The interval of a series, or of the doses that led to a steady state."""
+    count: _builtins.int
+    """How many doses the series has."""
+    steady_state: _builtins.bool
+    """The same dose has been given `every` so often for a long time before `time`."""
+    lag: _builtins.str
+    """The delay before it starts to arrive."""
+    fraction: _builtins.str
+    """The share that arrives; 1 by default."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        time: _builtins.float | None = ...,
+        amount: _builtins.str = ...,
+        into: _builtins.str = ...,
+        duration: _builtins.str = ...,
+        every: _builtins.float | None = ...,
+        count: _builtins.int | None = ...,
+        steady_state: _builtins.bool = ...,
+        lag: _builtins.str = ...,
+        fraction: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_every", b"_every", "_time", b"_time", "count", b"count", "every", b"every", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_every", b"_every", "_time", b"_time", "amount", b"amount", "count", b"count", "duration", b"duration", "every", b"every", "fraction", b"fraction", "into", b"into", "lag", b"lag", "name", b"name", "steady_state", b"steady_state", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    _WhichOneofReturnType__every: _TypeAlias = _typing.Literal["every"]  # noqa: Y015
+    _WhichOneofArgType__every: _TypeAlias = _typing.Literal["_every", b"_every"]  # noqa: Y015
+    _WhichOneofReturnType__time: _TypeAlias = _typing.Literal["time"]  # noqa: Y015
+    _WhichOneofArgType__time: _TypeAlias = _typing.Literal["_time", b"_time"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__every) -> _WhichOneofReturnType__every | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time) -> _WhichOneofReturnType__time | None: ...
+
+Global___Dose: _TypeAlias = Dose  # noqa: Y015
+
+@_typing.final
+class Group(_message.Message):
+    """Subjects of a cohort who share a schedule."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    COVARIATES_FIELD_NUMBER: _builtins.int
+    subjects: _builtins.int
+    """How many."""
+    @_builtins.property
+    def covariates(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNumber]:
+        """Their covariates, where they are not the defaults."""
+
+    def __init__(
+        self,
+        *,
+        subjects: _builtins.int = ...,
+        covariates: _abc.Iterable[Global___NamedNumber] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Group: _TypeAlias = Group  # noqa: Y015
 
 @_typing.final
 class Field(_message.Message):
@@ -326,6 +517,9 @@ class Input(_message.Message):
     CLOCK_FIELD_NUMBER: _builtins.int
     LONGITUDE_FIELD_NUMBER: _builtins.int
     LATITUDE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    HOURS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name used in formulas and rows."""
     min: _builtins.float
@@ -346,6 +540,10 @@ class Input(_message.Message):
     """Marks the input that is degrees east. Lengths, gaps and travel are then in metres."""
     latitude: _builtins.bool
     """Marks the input that is degrees north."""
+    start: _builtins.str
+    """The date and time at which the clock reads 0, such as `2027-03-26 08:00`. It needs a `unit`."""
+    time_zone: _builtins.str
+    """Where dates and times of day are read, such as `Europe/London`."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Allows only these values."""
@@ -353,6 +551,10 @@ class Input(_message.Message):
     @_builtins.property
     def windows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Window]:
         """Allows only values inside one of these."""
+
+    @_builtins.property
+    def hours(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """When samples can be taken, such as `Mon-Fri 08:00-17:00`. Always, by default."""
 
     def __init__(
         self,
@@ -369,10 +571,13 @@ class Input(_message.Message):
         clock: _builtins.bool = ...,
         longitude: _builtins.bool = ...,
         latitude: _builtins.bool = ...,
+        start: _builtins.str = ...,
+        time_zone: _builtins.str = ...,
+        hours: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "grid", b"grid", "max", b"max", "min", b"min", "min_gap", b"min_gap", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "clock", b"clock", "grid", b"grid", "latitude", b"latitude", "longitude", b"longitude", "max", b"max", "min", b"min", "min_gap", b"min_gap", "name", b"name", "step", b"step", "unit", b"unit", "values", b"values", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grid", b"_grid", "_max", b"_max", "_min", b"_min", "_min_gap", b"_min_gap", "_step", b"_step", "clock", b"clock", "grid", b"grid", "hours", b"hours", "latitude", b"latitude", "longitude", b"longitude", "max", b"max", "min", b"min", "min_gap", b"min_gap", "name", b"name", "start", b"start", "step", b"step", "time_zone", b"time_zone", "unit", b"unit", "values", b"values", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grid: _TypeAlias = _typing.Literal["grid"]  # noqa: Y015
     _WhichOneofArgType__grid: _TypeAlias = _typing.Literal["_grid", b"_grid"]  # noqa: Y015
@@ -504,6 +709,10 @@ class Design(_message.Message):
     COST_BUDGET_FIELD_NUMBER: _builtins.int
     TRAVEL_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    INFORMATION_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
     criterion: _builtins.str
     """What a design is worth; by default `information`, or `entropy` for a field."""
     search: _builtins.str
@@ -524,6 +733,12 @@ class Design(_message.Message):
     """What the pending and measured points may cost in all."""
     travel: _builtins.float
     """How far each of the `batch` moving sensors may go from one stage to the next."""
+    subjects: _builtins.int
+    """How many new subjects share one schedule; 1 by default."""
+    information: _builtins.str
+    """The form of a population's Fisher information: `block` (the default) or `full`."""
+    deadline: _builtins.float
+    """No point comes later than this on the clock."""
     @_builtins.property
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The parameters or defined quantities to learn; every parameter by default."""
@@ -548,6 +763,10 @@ class Design(_message.Message):
     def start(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]:
         """Where they begin: one row for all, or one for each. Anywhere by default."""
 
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Group]:
+        """In place of `subjects`: groups of new subjects, each with a schedule of its own."""
+
     def __init__(
         self,
         *,
@@ -567,10 +786,14 @@ class Design(_message.Message):
         cost_budget: _builtins.float | None = ...,
         travel: _builtins.float | None = ...,
         start: _abc.Iterable[Global___Row] | None = ...,
+        subjects: _builtins.int | None = ...,
+        groups: _abc.Iterable[Global___Group] | None = ...,
+        information: _builtins.str = ...,
+        deadline: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "_travel", b"_travel", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "repeats", b"repeats", "stop", b"stop", "time_limit", b"time_limit", "travel", b"travel"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "deadline", b"deadline", "repeats", b"repeats", "stop", b"stop", "subjects", b"subjects", "time_limit", b"time_limit", "travel", b"travel"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_repeats", b"_repeats", "_time_limit", b"_time_limit", "_travel", b"_travel", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "deadline", b"deadline", "groups", b"groups", "information", b"information", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "subjects", b"subjects", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
     _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015
@@ -578,8 +801,12 @@ class Design(_message.Message):
     _WhichOneofArgType__budget: _TypeAlias = _typing.Literal["_budget", b"_budget"]  # noqa: Y015
     _WhichOneofReturnType__cost_budget: _TypeAlias = _typing.Literal["cost_budget"]  # noqa: Y015
     _WhichOneofArgType__cost_budget: _TypeAlias = _typing.Literal["_cost_budget", b"_cost_budget"]  # noqa: Y015
+    _WhichOneofReturnType__deadline: _TypeAlias = _typing.Literal["deadline"]  # noqa: Y015
+    _WhichOneofArgType__deadline: _TypeAlias = _typing.Literal["_deadline", b"_deadline"]  # noqa: Y015
     _WhichOneofReturnType__repeats: _TypeAlias = _typing.Literal["repeats"]  # noqa: Y015
     _WhichOneofArgType__repeats: _TypeAlias = _typing.Literal["_repeats", b"_repeats"]  # noqa: Y015
+    _WhichOneofReturnType__subjects: _TypeAlias = _typing.Literal["subjects"]  # noqa: Y015
+    _WhichOneofArgType__subjects: _TypeAlias = _typing.Literal["_subjects", b"_subjects"]  # noqa: Y015
     _WhichOneofReturnType__time_limit: _TypeAlias = _typing.Literal["time_limit"]  # noqa: Y015
     _WhichOneofArgType__time_limit: _TypeAlias = _typing.Literal["_time_limit", b"_time_limit"]  # noqa: Y015
     _WhichOneofReturnType__travel: _TypeAlias = _typing.Literal["travel"]  # noqa: Y015
@@ -591,7 +818,11 @@ class Design(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_budget) -> _WhichOneofReturnType__cost_budget | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__deadline) -> _WhichOneofReturnType__deadline | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__repeats) -> _WhichOneofReturnType__repeats | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subjects) -> _WhichOneofReturnType__subjects | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit) -> _WhichOneofReturnType__time_limit | None: ...
     @_typing.overload
