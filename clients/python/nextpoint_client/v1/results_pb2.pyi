@@ -355,46 +355,6 @@ class Record(_message.Message):
 Global___Record: _TypeAlias = Record  # noqa: Y015
 
 @_typing.final
-class SamplingWindow(_message.Message):
-    """The times between which a point may be taken."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    POINT_FIELD_NUMBER: _builtins.int
-    MIN_FIELD_NUMBER: _builtins.int
-    MAX_FIELD_NUMBER: _builtins.int
-    MIN_DATE_FIELD_NUMBER: _builtins.int
-    MAX_DATE_FIELD_NUMBER: _builtins.int
-    min: _builtins.float
-    """The earliest time."""
-    max: _builtins.float
-    """The latest time."""
-    min_date: _builtins.str
-    """The earliest, as a date and time, where the clock has a start."""
-    max_date: _builtins.str
-    """The latest, likewise."""
-    @_builtins.property
-    def point(self) -> Global___Point:
-        """The point."""
-
-    def __init__(
-        self,
-        *,
-        point: Global___Point | None = ...,
-        min: _builtins.float = ...,
-        max: _builtins.float = ...,
-        min_date: _builtins.str = ...,
-        max_date: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["point", b"point"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "max_date", b"max_date", "min", b"min", "min_date", b"min_date", "point", b"point"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___SamplingWindow: _TypeAlias = SamplingWindow  # noqa: Y015
-
-@_typing.final
 class Outlook(_message.Message):
     """The best plan that is complete by one deadline."""
 
@@ -404,20 +364,18 @@ class Outlook(_message.Message):
     DATE_FIELD_NUMBER: _builtins.int
     POINTS_FIELD_NUMBER: _builtins.int
     UTILITY_FIELD_NUMBER: _builtins.int
-    SD_FIELD_NUMBER: _builtins.int
+    EFFICIENCY_FIELD_NUMBER: _builtins.int
     deadline: _builtins.float
     """On the subject's clock."""
     date: _builtins.str
     """The same as a date and time, where the clock has a start."""
     utility: _builtins.float
     """What it is worth, in the criterion's units. Unset if no point fits."""
+    efficiency: _builtins.float
+    """Its efficiency against the plan with no deadline, from 0 to 1."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
         """The plan. None of it is handed out."""
-
-    @_builtins.property
-    def sd(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
-        """The standard deviation that each target is expected to be left with, where that is known."""
 
     def __init__(
         self,
@@ -426,14 +384,19 @@ class Outlook(_message.Message):
         date: _builtins.str = ...,
         points: _abc.Iterable[Global___Point] | None = ...,
         utility: _builtins.float | None = ...,
-        sd: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        efficiency: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "utility", b"utility"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_utility", b"_utility", "efficiency", b"efficiency", "utility", b"utility"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_utility", b"_utility", "date", b"date", "deadline", b"deadline", "points", b"points", "sd", b"sd", "utility", b"utility"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_utility", b"_utility", "date", b"date", "deadline", b"deadline", "efficiency", b"efficiency", "points", b"points", "utility", b"utility"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__efficiency: _TypeAlias = _typing.Literal["efficiency"]  # noqa: Y015
+    _WhichOneofArgType__efficiency: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency"]  # noqa: Y015
     _WhichOneofReturnType__utility: _TypeAlias = _typing.Literal["utility"]  # noqa: Y015
     _WhichOneofArgType__utility: _TypeAlias = _typing.Literal["_utility", b"_utility"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__efficiency) -> _WhichOneofReturnType__efficiency | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__utility) -> _WhichOneofReturnType__utility | None: ...
 
 Global___Outlook: _TypeAlias = Outlook  # noqa: Y015
@@ -452,6 +415,8 @@ class Point(_message.Message):
     SUBJECT_FIELD_NUMBER: _builtins.int
     DATE_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    WINDOW_DATES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Counts from 1 within the experiment; 0 for a point that is only planned."""
     state: Global___PointState.ValueType
@@ -472,6 +437,14 @@ class Point(_message.Message):
     def covariates(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
         """The covariates that it was designed for, where they are not the defaults."""
 
+    @_builtins.property
+    def window(self) -> _spec_pb2.Window:
+        """When it may be taken, where a `window` was asked for."""
+
+    @_builtins.property
+    def window_dates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ends of the window as dates and times, where the clock has a start."""
+
     def __init__(
         self,
         *,
@@ -483,10 +456,12 @@ class Point(_message.Message):
         subject: _builtins.str = ...,
         date: _builtins.str = ...,
         group: _builtins.int = ...,
+        window: _spec_pb2.Window | None = ...,
+        window_dates: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "date", b"date", "group", b"group", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "date", b"date", "group", b"group", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state", "subject", b"subject", "window", b"window", "window_dates", b"window_dates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

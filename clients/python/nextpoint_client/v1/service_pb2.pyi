@@ -178,6 +178,7 @@ class AskOptions(_message.Message):
     NEW_COHORT_FIELD_NUMBER: _builtins.int
     NOW_DATE_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """How many points; the spec's `batch` by default."""
     now: _builtins.float
@@ -186,6 +187,8 @@ class AskOptions(_message.Message):
     """Starts a cohort of new subjects, as `design.subjects` or `design.groups` describes it."""
     now_date: _builtins.str
     """In place of `now`: a date and time."""
+    window: _builtins.float
+    """In place of `design.window`, for this ask."""
     @_builtins.property
     def covariates(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
         """The covariates that will hold at the new points, where they are not the defaults."""
@@ -208,19 +211,24 @@ class AskOptions(_message.Message):
         new_cohort: _builtins.bool = ...,
         now_date: _builtins.str = ...,
         deadline: _spec_pb2.Cell | None = ...,
+        window: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "deadline", b"deadline", "now", b"now"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "_window", b"_window", "count", b"count", "deadline", b"deadline", "now", b"now", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "count", b"count", "covariates", b"covariates", "deadline", b"deadline", "new_cohort", b"new_cohort", "now", b"now", "now_date", b"now_date", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "_now", b"_now", "_window", b"_window", "count", b"count", "covariates", b"covariates", "deadline", b"deadline", "new_cohort", b"new_cohort", "now", b"now", "now_date", b"now_date", "subjects", b"subjects", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
     _WhichOneofReturnType__now: _TypeAlias = _typing.Literal["now"]  # noqa: Y015
     _WhichOneofArgType__now: _TypeAlias = _typing.Literal["_now", b"_now"]  # noqa: Y015
+    _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
+    _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__now) -> _WhichOneofReturnType__now | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window) -> _WhichOneofReturnType__window | None: ...
 
 Global___AskOptions: _TypeAlias = AskOptions  # noqa: Y015
 
@@ -1272,62 +1280,6 @@ class GetDataSetResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetDataSetResponse: _TypeAlias = GetDataSetResponse  # noqa: Y015
-
-@_typing.final
-class ListWindowsRequest(_message.Message):
-    """Asks for sampling windows."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    EXPERIMENT_ID_FIELD_NUMBER: _builtins.int
-    SUBJECT_FIELD_NUMBER: _builtins.int
-    EFFICIENCY_FIELD_NUMBER: _builtins.int
-    experiment_id: _builtins.str
-    """The experiment's id."""
-    subject: _builtins.str
-    """Whose pending points; by default, everybody's."""
-    efficiency: _builtins.float
-    """The efficiency to keep, from 0 to 1; 0.9 by default."""
-    def __init__(
-        self,
-        *,
-        experiment_id: _builtins.str = ...,
-        subject: _builtins.str = ...,
-        efficiency: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "efficiency", b"efficiency"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "efficiency", b"efficiency", "experiment_id", b"experiment_id", "subject", b"subject"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__efficiency: _TypeAlias = _typing.Literal["efficiency"]  # noqa: Y015
-    _WhichOneofArgType__efficiency: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__efficiency) -> _WhichOneofReturnType__efficiency | None: ...
-
-Global___ListWindowsRequest: _TypeAlias = ListWindowsRequest  # noqa: Y015
-
-@_typing.final
-class ListWindowsResponse(_message.Message):
-    """The sampling windows."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    WINDOWS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def windows(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.SamplingWindow]:
-        """One for each pending point, in order of id."""
-
-    def __init__(
-        self,
-        *,
-        windows: _abc.Iterable[_results_pb2.SamplingWindow] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["windows", b"windows"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ListWindowsResponse: _TypeAlias = ListWindowsResponse  # noqa: Y015
 
 @_typing.final
 class ListOutlooksRequest(_message.Message):

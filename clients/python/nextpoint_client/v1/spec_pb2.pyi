@@ -713,6 +713,7 @@ class Design(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     INFORMATION_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
     criterion: _builtins.str
     """What a design is worth; by default `information`, or `entropy` for a field."""
     search: _builtins.str
@@ -739,6 +740,8 @@ class Design(_message.Message):
     """The form of a population's Fisher information: `block` (the default) or `full`."""
     deadline: _builtins.float
     """No point comes later than this on the clock."""
+    window: _builtins.float
+    """Gives each point a window in time that keeps this efficiency, between 0 and 1."""
     @_builtins.property
     def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The parameters or defined quantities to learn; every parameter by default."""
@@ -790,10 +793,11 @@ class Design(_message.Message):
         groups: _abc.Iterable[Global___Group] | None = ...,
         information: _builtins.str = ...,
         deadline: _builtins.float | None = ...,
+        window: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "deadline", b"deadline", "repeats", b"repeats", "stop", b"stop", "subjects", b"subjects", "time_limit", b"time_limit", "travel", b"travel"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "deadline", b"deadline", "repeats", b"repeats", "stop", b"stop", "subjects", b"subjects", "time_limit", b"time_limit", "travel", b"travel", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "deadline", b"deadline", "groups", b"groups", "information", b"information", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "subjects", b"subjects", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "deadline", b"deadline", "groups", b"groups", "information", b"information", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "subjects", b"subjects", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
     _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015
@@ -811,6 +815,8 @@ class Design(_message.Message):
     _WhichOneofArgType__time_limit: _TypeAlias = _typing.Literal["_time_limit", b"_time_limit"]  # noqa: Y015
     _WhichOneofReturnType__travel: _TypeAlias = _typing.Literal["travel"]  # noqa: Y015
     _WhichOneofArgType__travel: _TypeAlias = _typing.Literal["_travel", b"_travel"]  # noqa: Y015
+    _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
+    _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__batch) -> _WhichOneofReturnType__batch | None: ...
     @_typing.overload
@@ -827,6 +833,8 @@ class Design(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_limit) -> _WhichOneofReturnType__time_limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__travel) -> _WhichOneofReturnType__travel | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window) -> _WhichOneofReturnType__window | None: ...
 
 Global___Design: _TypeAlias = Design  # noqa: Y015
 
