@@ -1,0 +1,1 @@
+"""A population of subjects, each with parameters of its own."""

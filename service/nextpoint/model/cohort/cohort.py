@@ -1,0 +1,107 @@
+"""A cohort's model: population parameters, and individual ones that are drawn for each subject.
+
+A subject's *effects* are independent standard normals. Correlated, they are its *scores*, and each
+individual parameter has the rank of its score in its own distribution (a Gaussian copula).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from nextpoint.model.backends import JAX, Backend, Value
+from nextpoint.model.cohort import triangular
+from nextpoint.model.cohort.effects import at_score, is_gaussian
+from nextpoint.model.expressions import Scope
+from nextpoint.model.laws import Law
+from nextpoint.model.model import Model
+from nextpoint.model.parser import Name, Node
+from nextpoint.model.structure import Structure
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """A cohort's model without its numbers."""
+
+    # Of one subject. Its parameters are the population's, and then the individual ones.
+    structure: Structure
+    population_count: int
+    # The positions of two individual parameters, the later one first, and their correlation.
+    correlations: tuple[tuple[tuple[int, int], Node], ...]
+
+    @cached_property
+    def population(self) -> tuple[str, ...]:
+        return self.structure.parameters[: self.population_count]
+
+    @cached_property
+    def individual(self) -> tuple[str, ...]:
+        return self.structure.parameters[self.population_count :]
+
+    @cached_property
+    def laws(self) -> tuple[Law, ...]:
+        return tuple(law for _, law in self.structure.priors[self.population_count :])
+
+    @cached_property
+    def centred(self) -> tuple[bool, ...]:
+        """Which individual parameters are normal, or their logarithms, given the population."""
+        return tuple(
+            is_gaussian(law) and not self.is_individual(*law.arguments) for law in self.laws
+        )
+
+    @cached_property
+    def population_quantities(self) -> tuple[str, ...]:
+        """The definitions that are the same for every subject."""
+        own = {*self.individual, *self.structure.covariates}
+        names = self.structure.quantities
+        return tuple(name for name in names if own.isdisjoint(self.structure.reach([Name(name)])))
+
+    def is_individual(self, *nodes: Node) -> bool:
+        return not self.structure.reach(nodes).isdisjoint(self.individual)
+
+    def scope(self, backend: Backend, constants: Value, covariates: Value, theta: Value) -> Scope:
+        """`theta` holds one array for each population parameter; the arrays broadcast."""
+        scope = self.structure.covariate_scope(backend, constants, covariates)
+        scope.known.update(zip(self.population, theta, strict=True))
+        return scope
+
+    def correlation_root(self, scope: Scope) -> triangular.Rows:
+        """Lower triangular. It holds NaN where the correlations contradict each other."""
+        matrix: list[list[Value]] = [[0.0] * i + [1.0] for i in range(len(self.individual))]
+        for (i, j), node in self.correlations:
+            matrix[i][j] = scope(node)
+        return triangular.cholesky(scope.backend.xp, matrix) if self.correlations else matrix
+
+    def at_scores(self, scope: Scope, scores: Sequence[Value]) -> list[Value]:
+        """The individual parameters, which are also added to the scope."""
+        for index in self.structure.prior_order:
+            if (own := index - self.population_count) >= 0:
+                name, law = self.structure.priors[index]
+                scope.known[name] = at_score(law, law.evaluate(scope), scores[own])
+        return [scope.known[name] for name in self.individual]
+
+    def individual_values(
+        self,
+        constants: Value,
+        covariates: Value,
+        theta: Value,
+        effects: Value,
+        backend: Backend = JAX,
+    ) -> Value:
+        """[individual, ...] from [population, ...] and [individual, ...], which broadcast."""
+        scope = self.scope(backend, constants, covariates, theta)
+        values = self.at_scores(scope, triangular.times(self.correlation_root(scope), effects))
+        return backend.xp.stack(backend.xp.broadcast_arrays(*values))
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    hierarchy: Hierarchy
+    # One subject on the planned doses. Its prior leaves out the correlations.
+    flat: Model
+
+    @cached_property
+    def population(self) -> Model:
+        """The prior of the population alone. It has no likelihood."""
+        full = self.flat.structure
+        priors = full.priors[: self.hierarchy.population_count]
+        structure = Structure(full.inputs, full.covariates, priors, full.definitions, ())
+        return replace(self.flat, structure=structure)

@@ -1,0 +1,1 @@
+"""The posterior of a population and of each of its subjects."""
