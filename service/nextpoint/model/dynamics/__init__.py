@@ -1,0 +1,1 @@
+"""Differential equations and doses, for one subject."""
