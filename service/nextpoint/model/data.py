@@ -10,6 +10,7 @@ from nextpoint.arrays import Floats, Indices
 from nextpoint.model.chain import stratified_levels, walk
 from nextpoint.model.densities import Kind
 from nextpoint.model.model import Model
+from nextpoint.model.subjects import Roster
 
 MAX_ROWS = 100_000
 # Simulated paths through a predecessor whose result is not known.
@@ -29,6 +30,8 @@ class Readings(NamedTuple):
     batch_ends: tuple[int, ...]
     # The subject's value of each covariate: the earliest recorded, else the default.
     covariates: Floats
+    # Set where the model has `odes` or `individual`.
+    roster: Roster | None = None
 
 
 class Gap(NamedTuple):
