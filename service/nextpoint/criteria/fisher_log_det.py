@@ -1,12 +1,14 @@
 """The criterion `fisher_log_det`: E log det of the Fisher information, earlier points included."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
-from nextpoint.criteria.log_det import cholesky, make_draws, objective_of
+from nextpoint.arrays import Floats
+from nextpoint.criteria.log_det import Draws, cholesky, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
@@ -35,9 +37,12 @@ def _root(situation: Situation, pool: Floats, rng: np.random.Generator) -> Float
     untargeted = replace(situation, aim=situation.aim._replace(targets=()))
     plain = make_draws(untargeted, situation.particles.pick(DRAW_TILE, rng), np.eye(size), 0.0, rng)
     probe = pool[:: -(-len(pool) // 128)]
-    typical = (plain.information(probe) / (len(probe) + len(situation.readings.values))).mean(
-        axis=0
-    )
+    points = len(probe) + len(situation.readings.values)
+    return unit_root((plain.information(probe) / points).mean(axis=0))
+
+
+def unit_root(typical: Floats) -> Floats:
+    """Coordinates in which that information is the identity."""
     # A parameter that no point informs keeps its own units.
     floor = np.where(np.diag(typical) > 1e-280, 1e-12 * np.diag(typical), 1.0)
     return np.linalg.inv(np.linalg.cholesky(typical + np.diag(floor))).T
@@ -52,22 +57,45 @@ def _objective(
 def _worth(
     situation: Situation, pool: Floats, design: Floats, rng: np.random.Generator, progress: Progress
 ) -> Worth:
-    root, structure = _root(situation, pool, rng), situation.model.structure
-    chosen = situation.particles.pick(1 if situation.certain else _SCORED_DRAWS, rng)
-    utilities, errors, deficient = [], [], []
+    root, model = _root(situation, pool, rng), situation.model
+    names, covariates = (
+        model.structure.parameters + model.structure.quantities,
+        situation.readings.covariates,
+    )
+    chosen, parts = situation.particles.pick(1 if situation.certain else _SCORED_DRAWS, rng), []
     # Each part spreads evenly by itself, so their means differ by less than independent draws do.
     for part in chosen.reshape(-1, min(len(chosen), _PARTS)).T:
         draws = make_draws(situation, part, root, RIDGE, rng)
-        information = draws.information(design)
-        utilities.append(draws.utilities(information))
+        _, slopes = model.jacobians(covariates, draws.theta, draws.theta, names)
+        values = model.quantities(covariates, draws.theta, names)
+        parts.append(Part(draws, draws.information(design), slopes, values))
+        progress("Scoring", len(parts) * len(part) / len(chosen))
+    return worth_of_parts(parts, names)
+
+
+class Part(NamedTuple):
+    """A design's information at some of the draws."""
+
+    draws: Draws
+    information: Floats
+    # Of the quantities whose errors are wanted: [draws, names, parameters] and [names, draws].
+    slopes: Floats
+    values: Floats
+
+    def relative_variances(self, information: Floats) -> Floats:
+        white = np.linalg.solve(cholesky(information), self.draws.basis @ self.slopes.mT)
+        return (white**2).sum(axis=1) / self.values.T**2
+
+
+def worth_of_parts(parts: Sequence[Part], names: Sequence[str]) -> Worth:
+    utilities, errors, deficient = [], [], []
+    for part in parts:
+        utilities.append(part.draws.utilities(part.information))
         # What depends on the ridge is not determined by the points.
-        eased = information + 9 * RIDGE * np.eye(len(root))
-        deficient.append(draws.utilities(eased) - utilities[-1] > 1)
-        variances, eased_variances = (
-            _variances(situation, part, draws.basis, matrix) for matrix in (information, eased)
-        )
+        eased = part.information + 9 * RIDGE * np.eye(part.information.shape[-1])
+        deficient.append(part.draws.utilities(eased) - utilities[-1] > 1)
+        variances, eased_variances = map(part.relative_variances, (part.information, eased))
         errors.append(np.where(variances > 2 * eased_variances, np.inf, variances))
-        progress("Scoring", len(utilities) * len(part) / len(chosen))
     values, relative = (
         np.concatenate(utilities),
         100 * np.sqrt(np.median(np.vstack(errors), axis=0)),
@@ -79,20 +107,9 @@ def _worth(
             "really minus infinity. The figure given counts each undetermined direction as a "
             "billionth of a typical point."
         )
-    names = structure.parameters + structure.quantities
     rse = {n: float(e) if math.isfinite(e) else None for n, e in zip(names, relative, strict=True)}
-    error = float(np.mean(utilities, axis=1).std() / math.sqrt(_PARTS - 1))
+    error = float(np.mean(utilities, axis=1).std() / math.sqrt(max(len(parts) - 1, 1)))
     return Worth("fisher_log_det", float(values.mean()), error, rse, notes, singular=bool(notes))
-
-
-def _variances(situation: Situation, chosen: Indices, basis: Floats, information: Floats) -> Floats:
-    """[draws, parameters + quantities]: each one's variance over its squared value."""
-    model, covariates = situation.model, situation.readings.covariates
-    names = model.structure.parameters + model.structure.quantities
-    theta = situation.theta.take(chosen, 1)
-    _, slopes = model.jacobians(covariates, theta, theta, names)
-    white = np.linalg.solve(cholesky(information), basis @ slopes.transpose(0, 2, 1))
-    return (white**2).sum(axis=1) / model.quantities(covariates, theta, names).T ** 2
 
 
 FISHER_LOG_DET = Criterion(

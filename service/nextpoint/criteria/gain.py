@@ -16,14 +16,16 @@ from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import make_draws
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
+from nextpoint.model.backends import Value
 from nextpoint.model.chain import walk
 from nextpoint.model.data import Data, data_of, timeline
 from nextpoint.model.densities import Kind
-from nextpoint.posterior.mixture import fit_mixture
+from nextpoint.posterior.mixture import Mixture, fit_mixture
 from nextpoint.posterior.particles import (
     PARTICLES,
     Particles,
     effective_share,
+    even_log_weights,
     from_prior,
     largest_step,
     normalised,
@@ -45,7 +47,12 @@ def expected_gain(
 ) -> Worth:
     started = time.monotonic()
     data = data_of(situation.model, situation.readings, situation.pending)
-    sampler = _Sampler(data, rng)
+    # What other subjects taught has no density at hand, so a mixture stands in for it all.
+    known = situation.particles
+    stand_in = (
+        fit_mixture(known.positions, known.weights, 6, rng, 12) if situation.borrowed else None
+    )
+    sampler = _Sampler(data, stand_in, rng)
     now = sampler.reference(situation.particles)
     situation = replace(situation, particles=now)
     entropy = _target_entropy(situation) if situation.aim.targets else None
@@ -104,7 +111,7 @@ def _simulated_rows(
 ) -> Floats:
     """[truths, points, conditions + values + kinds]"""
     model, theta = situation.model, situation.particles.theta.take(truths, 1)
-    count, earlier = len(model.structure.responses), 0
+    count, earlier, limits = len(model.structure.responses), 0, situation.aim.limits
     known = np.full((len(design), count), np.nan)
     if model.structure.lagged:
         line = timeline(model, situation.readings, situation.pending)
@@ -118,23 +125,30 @@ def _simulated_rows(
     for link, level in list(zip(links, levels, strict=True))[earlier:]:
         responses = zip(model.distributions(theta, link.conditions), level, strict=True)
         values = [response.quantile(q[:, None]) for response, q in responses]
-        rows.append(
-            np.hstack(np.broadcast_arrays(*link.conditions, *values, *[Kind.EXACT] * count))
-        )
+        kinds: list[Value] = [Kind.EXACT] * count
+        for index, (lower, upper) in enumerate(() if limits is None else limits):
+            beyond = [values[index] <= lower, values[index] > upper]
+            kinds[index] = np.select(beyond, [Kind.AT_MOST, Kind.ABOVE], Kind.EXACT)
+            values[index] = np.clip(values[index], lower, upper)
+        rows.append(np.hstack(np.broadcast_arrays(*link.conditions, *values, *kinds)))
     return np.stack(rows, axis=1)
 
 
 class _Sampler:
     """Adaptive importance sampling, always on one set of Sobol points."""
 
-    def __init__(self, data: Data, rng: np.random.Generator) -> None:
+    def __init__(self, data: Data, stand_in: Mixture | None, rng: np.random.Generator) -> None:
         self._data = data
+        self._stand_in = stand_in
         self._rng = rng
         self._normals = scipy.special.ndtri(sobol(len(data.model.structure.priors), PARTICLES, rng))
 
     def reference(self, particles: Particles) -> Particles:
         """The present posterior, with `log_density` normalised."""
         data = self._data
+        if self._stand_in:
+            positions = self._stand_in.draw(self._normals, self._rng.random())
+            return Particles(positions, *self._present(positions), even_log_weights(PARTICLES))
         if not len(data.rows):
             return from_prior(data.model, data.covariates, PARTICLES, self._rng)
         drawn, _, log_total = self._adapt(particles, np.zeros(PARTICLES), data.rows[:0])
@@ -158,6 +172,14 @@ class _Sampler:
         log_ratio = log_likelihood - (log_total - now.log_evidence)
         return drawn, drawn.log_density - now.log_evidence, log_ratio
 
+    def _present(self, positions: Floats) -> tuple[Floats, Floats]:
+        """The parameters at each position, and the log density there before any new result."""
+        data = self._data
+        theta, log_prior = data.model.constrain(data.covariates, positions)
+        if self._stand_in:
+            return theta, self._stand_in.log_density(positions)
+        return theta, log_prior + data.log_likelihood(theta, slice(None))
+
     def _adapt(
         self, drawn: Particles, log_ratio: Floats, rows: Floats
     ) -> tuple[Particles, Floats, float]:
@@ -170,8 +192,7 @@ class _Sampler:
             weights = np.exp(normalised(log_weights + step * log_ratio)[0])
             proposal = fit_mixture(drawn.positions, weights, size, rng).defended(1 / 8, 2.0)
             positions = proposal.draw(self._normals, rng.random())
-            theta, log_prior = data.model.constrain(data.covariates, positions)
-            log_density = log_prior + data.log_likelihood(theta, slice(None))
+            theta, log_density = self._present(positions)
             log_likelihood = data.model.log_likelihood(theta, rows)
             log_ratio = log_density + log_likelihood - proposal.log_density(positions)
             log_weights = np.zeros(PARTICLES)

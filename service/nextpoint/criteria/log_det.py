@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
+from nextpoint.criteria.assay import Assay
 from nextpoint.criteria.information_matrix import (
     Chain,
     earlier_information,
@@ -20,13 +21,12 @@ from nextpoint.criteria.objective import Exchanger, WholeDesigns
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 from nextpoint.model.kernels import DRAW_TILE
-from nextpoint.model.model import Model
 
 
 class Draws(NamedTuple):
     """Parameter draws, each with working coordinates in which the nuisance directions are first."""
 
-    model: Model
+    assay: Assay
     theta: Floats
     # [draws, q, parameters]: takes a gradient into the working coordinates.
     basis: Floats
@@ -45,7 +45,7 @@ class Draws(NamedTuple):
     def information(self, design: Floats) -> Floats:
         if self.chain:
             return self.known + self.chain.information(design[None])[0]
-        return self.known + independent_information(self.model, self.theta, self.basis, design)
+        return self.known + independent_information(self.assay, self.theta, self.basis, design)
 
     def utilities(self, information: Floats) -> Floats:
         pivots = np.diagonal(cholesky(information), 0, -2, -1)[..., self.nuisances :]
@@ -83,21 +83,31 @@ def make_draws(
     nats. With one, the observed points count in place of the posterior, and the utility is the
     log det for the quantities as declared."""
     theta = situation.theta.take(chosen, 1)
-    frames, slopes = local_frames(situation, chosen, root)
-    size, targets = len(root), min(len(root), slopes.shape[1])
+    draws = bare_draws(situation.assay, theta, *local_frames(situation, chosen, root), ridge)
+    earlier, chain = earlier_information(situation, theta, draws.basis, ridge is not None, rng)
+    draws = draws._replace(known=draws.known + earlier, chain=chain)
+    if ridge is None and len(situation.pending):
+        return draws._replace(offset=-draws.utilities(draws.known))
+    return draws
+
+
+def bare_draws(
+    assay: Assay, theta: Floats, frames: Floats, slopes: Floats, ridge: float | None
+) -> Draws:
+    """Before any point counts. `frames` and `slopes` are as from `local_frames`."""
+    size = frames.shape[2]
+    targets = min(size, slopes.shape[1])
     volumes = frames
     if targets:
         rotation, triangle = np.linalg.qr(slopes.transpose(0, 2, 1), mode="complete")
         frames, volumes = frames @ rotation[:, :, ::-1], triangle[:, :targets, :targets]
     basis = np.ascontiguousarray(frames.transpose(0, 2, 1))
-    earlier, chain = earlier_information(situation, theta, basis, ridge is not None, rng)
-    known = earlier + np.eye(size) * (1.0 if ridge is None else ridge)
-    nuisances, zero = size - (targets or size), np.zeros(len(chosen))
-    draws = Draws(situation.model, theta, basis, known, nuisances, 0.5, zero, chain)
-    if ridge is not None:
-        log_volumes = np.maximum(np.linalg.slogdet(volumes).logabsdet, -700)
-        return draws._replace(scale=1.0, offset=-2 * log_volumes)
-    return draws._replace(offset=-draws.utilities(known)) if len(situation.pending) else draws
+    known = np.zeros_like(basis) + np.eye(size) * (1.0 if ridge is None else ridge)
+    nuisances = size - (targets or size)
+    if ridge is None:
+        return Draws(assay, theta, basis, known, nuisances, 0.5, np.zeros(len(basis)), None)
+    log_volumes = np.maximum(np.linalg.slogdet(volumes).logabsdet, -700)
+    return Draws(assay, theta, basis, known, nuisances, 1.0, -2 * log_volumes, None)
 
 
 class LogDet:
@@ -122,7 +132,7 @@ class LogDet:
     def plain_table(self, pool: Floats) -> Floats:
         """The factors of each pool point, kept because one pool is looked at many times."""
         if self._tabled is None or self._tabled[0] is not pool:
-            self._tabled = pool, self.draws.model.factors(self.draws.theta, unlinked(pool))
+            self._tabled = pool, self.draws.assay.factors(self.draws.theta, unlinked(pool))
         return self._tabled[1]
 
     def exchanger(self, design: Floats, pool: Floats) -> "RankUpdates":
@@ -130,7 +140,7 @@ class LogDet:
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
         draws = self._fresh(DRAW_TILE, rng) if self.stochastic else self.draws
-        both = draws.model.slopes(draws.theta, unlinked(design))
+        both = draws.assay.slopes(draws.theta, unlinked(design))
         factors, slopes = rotated(draws.basis, both[:, 0]), both[:, 1:]
         # The log det of the targets' block has slope M⁻¹ − (M's nuisance block)⁻¹ = RᵀR.
         rows = np.linalg.inv(cholesky(draws.known + outer(factors)))[:, draws.nuisances :]
@@ -172,7 +182,7 @@ class RankUpdates:
         self._table = table
         self._factors = table[..., :0]
         if len(design):
-            self._factors = draws.model.factors(draws.theta, unlinked(design))
+            self._factors = draws.assay.factors(draws.theta, unlinked(design))
 
     def log_dets(self, slot: int) -> tuple[Floats, Floats]:
         """[draws, pool]: the log det of the whole matrix, and of its nuisance block."""

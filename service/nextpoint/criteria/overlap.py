@@ -30,7 +30,7 @@ class Overlap:
         outer, inner = (particles.pick(count, rng) for count in (OUTER * scale, INNER * scale**2))
         alike = _alike(situation, outer, root, ALIKE * scale**2, rng)
         theta = np.hstack([particles.theta.take(outer, 1), particles.theta.take(inner, 1), alike])
-        self._predict = partial(predict, situation.model, theta, len(outer), len(inner))
+        self._predict = partial(predict, situation.assay, theta, len(outer), len(inner))
         self._pending = self._pairs(situation.pending)
         draws = make_draws(situation, outer, root, None, rng)
         self._laplace = LogDet(draws, lambda count, rng: draws)

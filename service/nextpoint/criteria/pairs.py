@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.assay import Assay, pooled
 from nextpoint.model.backends import Value
 from nextpoint.model.chain import unlinked
 from nextpoint.model.kernels import Program
-from nextpoint.model.model import Model
 
 # The sizes of one tile: points, outer draws, inner draws, and alike draws for each outer one.
 POINTS, OUTER, INNER, ALIKE = 64, 64, 128, 8
@@ -47,13 +47,15 @@ class Predicted(NamedTuple):
         return sums[:, :points], np.einsum("moc,mo->oc", alike, alike_weights)
 
 
-def predict(model: Model, theta: Floats, outer: int, inner: int, points: Floats) -> Predicted:
+def predict(assay: Assay, theta: Floats, outer: int, inner: int, points: Floats) -> Predicted:
     """`theta` holds the outer draws, the inner ones and then the alike ones."""
-    responses = model.distributions(theta, unlinked(points))
+    responses = assay.model.distributions(theta, unlinked(points))
     # Single precision is enough once each point's predictions are centred and scaled.
     values = np.empty((len(responses), 2, theta.shape[1], len(points)), np.float32)
-    for response, (locations, spreads) in zip(responses, values, strict=True):
+    for index, (response, (locations, spreads)) in enumerate(zip(responses, values, strict=True)):
         location, spread = np.broadcast_arrays(*response.stabilised(), locations)[:2]
+        if assay.limits is not None and np.isfinite(assay.limits[index]).any():
+            location, spread = pooled(response, assay.limits[index], location, spread)
         centre = np.where(np.isfinite(location[outer // 2]), location[outer // 2], 0.0)
         unit = np.where(spread[outer // 2] > 0, spread[outer // 2], 1.0)
         np.divide(location - centre, unit, out=locations)

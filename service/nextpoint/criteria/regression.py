@@ -15,7 +15,7 @@ _DRAWS = 256
 
 
 def applies(situation: Situation, pool: Floats, points: int) -> bool:
-    if points + len(situation.pending) > 1:
+    if points + len(situation.pending) > 1 or situation.aim.limits is not None:
         return False
     responses = situation.model.distributions(situation.theta[:, :2], unlinked(pool[:1]))
     return all(np.size(response.stabilised()[1]) == 1 for response in responses)

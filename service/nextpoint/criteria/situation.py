@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.assay import Assay
 from nextpoint.model.data import Readings
 from nextpoint.model.model import Model
 from nextpoint.posterior.particles import Particles, moments
@@ -17,6 +18,8 @@ class Aim(NamedTuple):
     targets: tuple[str, ...]
     # A value for each parameter, NaN where the posterior supplies it.
     at: Floats
+    # [responses, lower or upper] limits of quantification, infinite where there is none.
+    limits: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,12 @@ class Situation:
     # [points, settings]
     pending: Floats
     particles: Particles
+    # Whether the particles rest on more than these readings, as those of a cohort's subject do.
+    borrowed: bool = False
+
+    @property
+    def assay(self) -> Assay:
+        return Assay(self.model, self.aim.limits)
 
     @cached_property
     def theta(self) -> Floats:

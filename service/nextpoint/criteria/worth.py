@@ -26,6 +26,8 @@ class Worth:
     notes: list[str] = field(default_factory=list)
     # The utility stands in for minus infinity.
     singular: bool = False
+    # For a cohort, in percent: how much less the subjects' estimates spread than their true values.
+    shrinkage: dict[str, float] = field(default_factory=dict)
 
 
 class Criterion(NamedTuple):

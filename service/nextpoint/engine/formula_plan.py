@@ -5,11 +5,29 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.identifiability import confounded
 from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.worth import Criterion
 from nextpoint.engine.checks import bounds_met
+from nextpoint.engine.near_doses import breaks_of, split_at, with_breaks
 from nextpoint.model.messages import listing
+from nextpoint.search.task import Deadline, Task
 from nextpoint.space.pools import Pool, make_pool, snapped
 from nextpoint.space.space import Space
 from nextpoint_client.v1.spec_pb2 import Stop
+
+
+def stage_task(
+    situation: Situation,
+    criterion: Criterion,
+    space: Space,
+    fallback: Floats,
+    deadline: Deadline,
+    rng: np.random.Generator,
+) -> Task:
+    breaks = breaks_of([situation.model], space)
+    space, fallback = split_at(space, fallback, breaks)
+    pool = with_breaks(stage_pool(situation, space, fallback, rng), space, breaks, rng)
+    objective = criterion.objective(situation, pool.points, len(fallback), rng)
+    return Task(objective, space, pool, fallback, deadline, rng, fenced=bool(breaks))
 
 
 def stage_pool(

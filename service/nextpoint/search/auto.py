@@ -30,7 +30,7 @@ def run(task: Task) -> Found:
 def _polish(task: Task, found: Found, stochastic: bool) -> Found:
     rates = 0.25 * neighbourhoods(task.space, task.pool, found.design)
     steps, decay = (min(24 * rates.shape[1], 200), 0.15) if stochastic else (200, 1e-3)
-    return ascend(task, found.design, rates, steps, decay)
+    return ascend(task, found.design, rates, steps, decay, task.fenced)
 
 
 AUTO = Search(run, needs_coordinates=False)

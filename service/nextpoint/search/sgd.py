@@ -19,11 +19,20 @@ def run(task: Task) -> Found:
     return best_of(*found)
 
 
-def ascend(task: Task, start: Floats, rates: Floats, steps: int, decay: float) -> Found:
-    """`rates` ([points, inputs]) are the first step sizes; the last are `decay` times those."""
+def ascend(
+    task: Task, start: Floats, rates: Floats, steps: int, decay: float, fenced: bool = False
+) -> Found:
+    """`rates` ([points, inputs]) are the first step sizes; the last are `decay` times those.
+    If `fenced`, each point stays in the interval in which it starts."""
     space, inputs = task.space, len(task.space.axes)
     lows, highs = np.array([(axis.starts[0], axis.ends[-1]) for axis in space.axes]).T
     continuous = np.array([axis.continuous for axis in space.axes])
+    if fenced:
+        lows, highs = np.tile(lows, (len(start), 1)), np.tile(highs, (len(start), 1))
+        for index in np.flatnonzero(continuous):
+            axis = space.axes[index]
+            own = np.maximum(np.searchsorted(axis.starts, start[:, index], "right") - 1, 0)
+            lows[:, index], highs[:, index] = axis.starts[own], axis.ends[own]
     # An input on a grid moves between its values, so that small steps can add up.
     design, relaxed = start, start.copy()
     mean, square = np.zeros((2, len(start), inputs))
@@ -50,7 +59,8 @@ def _gradient(task: Task, design: Floats, sizes: Floats, lows: Floats, highs: Fl
     values = []
     for side in (signs, -signs):
         probe = design.copy()
-        probe[:, : len(lows)] = np.clip(design[:, : len(lows)] + side * sizes, lows, highs)
+        inputs = sizes.shape[1]
+        probe[:, :inputs] = np.clip(design[:, :inputs] + side * sizes, lows, highs)
         values.append(task.objective.value(probe))
     return (values[0] - values[1]) * signs / (2 * sizes)
 

@@ -34,6 +34,8 @@ class Task:
     fallback: Floats
     deadline: Deadline
     rng: np.random.Generator
+    # Whether the objective may jump between the intervals of an axis.
+    fenced: bool = False
 
 
 class Found(NamedTuple):

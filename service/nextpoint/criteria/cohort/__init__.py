@@ -1,0 +1,1 @@
+"""What a schedule is worth to a population, or to subjects of one."""
