@@ -9,9 +9,10 @@ from nextpoint.engine.compiling import configure
 from nextpoint.experiments import offline
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.state import History
+from nextpoint_client.arguments import told_doses
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import to_rows
-from nextpoint_client.v1.service_pb2 import AskOptions
+from nextpoint_client.v1.service_pb2 import AskOptions, PredictRequest
 from nextpoint_client.v1.spec_pb2 import Spec
 
 
@@ -58,8 +59,12 @@ class Loop:
     def __init__(self, spec):
         self.draft = Draft(History(problem_of(spec)))
 
-    def tell(self, *rows):
-        return self.draft.tell(to_rows(rows))
+    def tell(self, *rows, doses=()):
+        return self.draft.tell(to_rows(rows), told_doses(doses))
+
+    def predict(self, rows, response="", **others):
+        request = PredictRequest(rows=to_rows(rows), response=response, **others)
+        return self.draft.predict(request).predictions
 
     def ask(self, **options):
         return self.draft.ask(AskOptions(**options))

@@ -122,20 +122,6 @@ def test_a_wrong_structure_is_refused_by_its_key(text, message):
         parse_spec(text)
 
 
-@pytest.mark.parametrize(
-    ("text", "key"),
-    [
-        ("individual: {}", "individual"),
-        ("odes: {}", "odes"),
-        ("doses: []", "doses"),
-        ("design: {subjects: 3}", "design.subjects"),
-    ],
-)
-def test_a_missing_feature_is_the_first_complaint(text, key):
-    with pytest.raises(InvalidInput, match=f"^`{key}` is not supported yet"):
-        parse_spec(f"nmae: a\nseed: 1\nseed: 2\ncandidates: absent.csv\n{text}")
-
-
 def nested_aliases():
     levels = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(12)]
     return "\n".join(["a0: &a0 1", *levels])

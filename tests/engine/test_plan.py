@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.tables import to_rows
 from tests.loop import Loop, assert_moments, decay, example, line, line_posterior, single
 
 
@@ -120,13 +119,11 @@ def test_predictions():
     loop.tell({"x": 1, "y": 1}, {"x": 6, "y": 4})
     mean, covariance = line_posterior([1, 6], [1, 4])
     centre, variance = mean @ [1, 12], [1, 12] @ covariance @ [1, 12]
-    rows = to_rows([{"x": 12}])
-    predicted = loop.draft.predict(rows, "").predictions[0]
+    rows = [{"x": 12}]
+    predicted = loop.predict(rows)[0]
     assert_moments(predicted.value, centre, variance**0.5)
     noisy = (variance + 1) ** 0.5
     assert predicted.reading_q975 == pytest.approx(centre + 1.96 * noisy, abs=0.28 * noisy)
-    assert_moments(
-        loop.draft.predict(rows, "double").predictions[0].value, 2 * centre, 2 * variance**0.5
-    )
+    assert_moments(loop.predict(rows, "double")[0].value, 2 * centre, 2 * variance**0.5)
     with pytest.raises(InvalidInput, match="did you mean 'double'"):
-        loop.draft.predict(rows, "duble")
+        loop.predict(rows, "duble")

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextpoint.engine.plan import make_task
 from nextpoint.engine.room import make_room, stage_space
+from nextpoint.history.standing import standing_of
 from tests.field.model_cases import correlation
 from tests.loop import Loop
 
@@ -119,7 +120,7 @@ def log_det(matrix):
 def task_of(loop, size):
     """What the search is given for the loop's next stage."""
     history, situation = loop.draft.history, loop.draft.situation()
-    problem, standing = history.problem, history.standing(None, {})
+    problem, standing = history.problem, standing_of(history, None, {})
     room = make_room(stage_space(problem, situation, standing), standing, size, np.inf)
     return make_task(problem, situation, room, standing)
 

@@ -10,7 +10,7 @@ from nextpoint.history import amendments
 from nextpoint_client.errors import Infeasible, InvalidInput, LimitExceeded
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import to_row, to_rows
-from nextpoint_client.v1.service_pb2 import GetMapRequest, ListRemovalsRequest
+from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
 from nextpoint_client.v1.spec_pb2 import Window
 from tests.field.sites import covariance, field, globe, kriged, polygon, ring, rows, square
 from tests.loop import Loop, line, problem_of
@@ -166,10 +166,10 @@ def test_no_sensor_takes_the_only_site_that_another_can_reach():
 def test_with_no_server_the_rows_move_the_sensors_and_spend_the_money():
     spec = load_spec(field(ROAD, 30, travel=2, start=[{"x": 0}], cost="x", cost_budget=17))
     data = to_rows([{"x": 3, "z": 0}, {"x": 6, "z": 0}])
-    (point,) = offline.design(spec, data, None, None, lambda *_: None).stage.points
+    (point,) = offline.design(spec, data, AskOptions(), lambda *_: None).stage.points
     assert point.inputs[0].value == 8
     spec.design.cost_budget = 12
-    assert offline.design(spec, data, None, None, lambda *_: None).stage.done
+    assert offline.design(spec, data, AskOptions(), lambda *_: None).stage.done
 
 
 def test_removals_default_to_every_site_in_use_and_name_the_redundant_one():

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.tables import to_rows
 from tests.loop import Loop, assert_moments, grid_moments, score
 
 RATES = np.linspace(0.2, 3, 2000)
@@ -61,7 +60,7 @@ def test_a_row_that_makes_an_earlier_one_impossible_is_refused():
 def test_a_prediction_follows_the_last_count():
     loop = Loop(death())
     loop.tell({"t": 1, "alive": 20})
-    predicted = loop.draft.predict(to_rows([{"t": 1.5}]), "").predictions[0].value
+    predicted = loop.predict([{"t": 1.5}])[0].value
     log_density = LOG_PRIOR + stats.binom.logpmf(20, 50, np.exp(-RATES))
     assert_moments(predicted, *grid_moments(20 * np.exp(-0.5 * RATES), log_density))
 

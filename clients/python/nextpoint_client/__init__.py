@@ -1,6 +1,7 @@
 """The Python client of nextpoint. Start with `connect`."""
 
 from nextpoint_client.client import Client, connect
+from nextpoint_client.clinical import Dose, Outlook, Record, Subject
 from nextpoint_client.errors import (
     Conflict,
     Error,
@@ -10,28 +11,26 @@ from nextpoint_client.errors import (
     NotFound,
     Unavailable,
 )
-from nextpoint_client.experiment import Experiment, UnreliablePosteriorWarning
+from nextpoint_client.estimates import Diagnostics, Map, Posterior, Prediction, Removal, Summary
+from nextpoint_client.experiment import Experiment
 from nextpoint_client.exports import write_sites
 from nextpoint_client.results import (
-    Diagnostics,
     Event,
-    Map,
     Observation,
     Point,
     PointRecord,
-    Posterior,
-    Prediction,
     Receipt,
-    Removal,
     Stage,
     Status,
-    Summary,
+    Window,
 )
+from nextpoint_client.views import UnreliablePosteriorWarning
 
 __all__ = [
     "Client",
     "Conflict",
     "Diagnostics",
+    "Dose",
     "Error",
     "Event",
     "Experiment",
@@ -41,17 +40,21 @@ __all__ = [
     "Map",
     "NotFound",
     "Observation",
+    "Outlook",
     "Point",
     "PointRecord",
     "Posterior",
     "Prediction",
     "Receipt",
+    "Record",
     "Removal",
     "Stage",
     "Status",
+    "Subject",
     "Summary",
     "Unavailable",
     "UnreliablePosteriorWarning",
+    "Window",
     "connect",
     "write_sites",
 ]

@@ -2,19 +2,28 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.spec_values import entries, scalar, unknown_key
 from nextpoint_client.tables import read_rows, to_rows
 from nextpoint_client.text_files import FilePath
+from nextpoint_client.v1.results_pb2 import ToldDose
 from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
-from nextpoint_client.v1.spec_pb2 import NamedNumber, Row
+from nextpoint_client.v1.spec_pb2 import Cell, NamedNumber, Row, Window
 from nextpoint_client.values import as_number, as_text, as_whole, unwrap, wrong_type
 
 # A table file, one mapping, or any number of mappings.
 Rows = FilePath | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 # A point's id, or the point itself.
 PointOrId = int | Mapping[str, Any]
+# A number on the clock, or a date and time.
+Time = float | str | datetime
+Subject = str | int
+Subjects = Subject | Iterable[Subject]
+# One dose or several, each with the keys of the message `ToldDose`.
+Doses = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
 
 def request_id_or_new(request_id: str | None) -> str:
@@ -31,16 +40,89 @@ def row_messages(rows: Rows) -> list[Row]:
 
 
 def ask_options(
-    count: int | None, now: float | None, covariates: Mapping[str, float] | None
+    count: int | None = None,
+    now: Time | None = None,
+    covariates: Mapping[str, float] | None = None,
+    subject: Subjects | None = None,
+    new_cohort: bool = False,
+    deadline: Time | None = None,
+    window: float | None = None,
 ) -> AskOptions:
-    options = AskOptions()
+    options = AskOptions(new_cohort=bool(new_cohort))
     if count is not None:
         options.count = as_whole(count, "count", bits=32)
     if now is not None:
-        options.now = as_number(now, "now")
+        if (cell := time_cell(now, "now")).HasField("number"):
+            options.now = cell.number
+        else:
+            options.now_date = cell.text
     if covariates is not None:
         options.covariates.extend(named_numbers(covariates, "covariates"))
+    if subject is not None:
+        options.subjects.extend(map(subject_text, _one_or_many(subject)))
+        if not options.subjects:
+            raise InvalidInput("subject: the list is empty.")
+    if deadline is not None:
+        options.deadline.CopyFrom(time_cell(deadline, "deadline"))
+    if window is not None:
+        options.window = as_number(window, "window")
     return options
+
+
+def time_cell(time: object, key: str) -> Cell:
+    if isinstance(time, datetime):
+        return Cell(text=time.isoformat())
+    if not isinstance(time, str):
+        return Cell(number=as_number(time, key))
+    if not any(map(str.isdigit, time)):
+        raise wrong_type(key, "a number, or a date and time", time)
+    return Cell(text=as_text(time, key))
+
+
+def deadline_cells(deadlines: Time | Iterable[Time]) -> list[Cell]:
+    return [time_cell(deadline, "deadlines") for deadline in _one_or_many(deadlines)]
+
+
+def subject_text(subject: object) -> str:
+    """Empty for None."""
+    if subject is None or isinstance(subject, str):
+        return as_text(subject or "", "subject")
+    return f"{as_number(subject, 'subject'):.15g}"
+
+
+def told_doses(doses: Doses) -> list[ToldDose]:
+    messages = []
+    for position, dose in enumerate(_one_or_many(doses), 1):
+        message, fields = ToldDose(), ToldDose.DESCRIPTOR.fields_by_name
+        if not isinstance(dose, Mapping):
+            raise wrong_type(f"Dose {position}", "a mapping such as {'time': 0, ...}", dose)
+        for key, value, where in entries(dose, f"dose {position}"):
+            if key not in fields:
+                raise unknown_key(key, where, list(fields))
+            if value is None:
+                continue
+            if key == "time":
+                message.time.CopyFrom(time_cell(value, where))
+            elif key == "subject":
+                message.subject = subject_text(value)
+            else:
+                setattr(message, key, scalar(fields[key], value, where))
+        messages.append(message)
+    return messages
+
+
+def window_of(low: float | None, high: float | None) -> Window:
+    return Window(
+        min=None if low is None else as_number(low, "min"),
+        max=None if high is None else as_number(high, "max"),
+    )
+
+
+def _one_or_many(given: object) -> Iterable[Any]:
+    given = unwrap(given)
+    if isinstance(given, Iterable) and not isinstance(given, Mapping | str | bytes):
+        return given
+    return [given]
 
 
 def named_numbers(numbers: Mapping[str, float], key: str) -> list[NamedNumber]:
@@ -70,10 +152,7 @@ def removals_request(count: int, sensors: Rows | None) -> ListRemovalsRequest:
 
 
 def point_ids(points: PointOrId | Iterable[PointOrId]) -> list[int]:
-    given = unwrap(points)
-    is_many = isinstance(given, Iterable) and not isinstance(given, Mapping | str | bytes)
-    many: Any = given if is_many else [given]
     return [
         as_whole(point.get("point") if isinstance(point, Mapping) else point, "A point's id")
-        for point in many
+        for point in _one_or_many(points)
     ]

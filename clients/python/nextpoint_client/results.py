@@ -7,23 +7,27 @@ from typing import Any, Self
 
 from nextpoint_client.v1 import results_pb2, spec_pb2
 
-# The inputs by name, and `point`, the id, where the point has been handed out.
-Point = dict[str, float]
+# The inputs by name, and `point`, the id, where the point has been handed out. A cohort's has its
+# `subject` and any `group`, and where the clock has a start there is a `date`.
+Point = dict[str, Any]
 
 
 def to_point(message: results_pb2.Point) -> Point:
     """A point as a plain dict, ready to be told back with its readings."""
-    point = _numbers(message.inputs)
+    point: Point = numbers_of(message.inputs)
+    for key in ("date", "subject", "group"):
+        if value := getattr(message, key):
+            point.setdefault(key, value)
     if message.id:
         point["point"] = message.id
     return point
 
 
-def _numbers(entries: Iterable[spec_pb2.NamedNumber]) -> dict[str, float]:
+def numbers_of(entries: Iterable[spec_pb2.NamedNumber]) -> dict[str, float]:
     return {entry.name: entry.value for entry in entries}
 
 
-def _optional(message: Any, name: str) -> float | None:
+def optional(message: Any, name: str) -> float | None:
     return getattr(message, name) if message.HasField(name) else None
 
 
@@ -36,6 +40,8 @@ class Receipt:
     skipped_rows: list[int]
     ignored_columns: list[str]
     notes: list[str]
+    # The ids of what was stored of doses, covariates and starts.
+    records: list[int] = field(default_factory=list)
 
     @classmethod
     def from_message(cls, message: results_pb2.Receipt) -> Self:
@@ -45,7 +51,24 @@ class Receipt:
             message.skipped_rows[:],
             message.ignored_columns[:],
             message.notes[:],
+            message.records[:],
         )
+
+
+@dataclass(frozen=True)
+class Window:
+    """The times between which a point may be taken."""
+
+    earliest: float
+    latest: float
+    earliest_date: str | None = None
+    latest_date: str | None = None
+
+    @classmethod
+    def of(cls, point: results_pb2.Point) -> Self | None:
+        if not point.HasField("window"):
+            return None
+        return cls(point.window.min, point.window.max, *point.window_dates)
 
 
 @dataclass(frozen=True)
@@ -69,6 +92,11 @@ class Stage:
     cost: float | None = None
     # The moving sensor that goes to each point, counted from 1. Empty unless sensors travel.
     sensors: list[int] = field(default_factory=list)
+    # When each point may be taken, where a `window` was asked for.
+    windows: list[Window] = field(default_factory=list)
+    # For a cohort, in percent: the relative standard errors and the shrinkage to expect.
+    rse: dict[str, float] = field(default_factory=dict)
+    shrinkage: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_message(cls, message: results_pb2.Stage, receipt: Receipt | None = None) -> Self:
@@ -78,13 +106,16 @@ class Stage:
             message.waiting,
             message.reason,
             [to_point(point) for point in message.later],
-            _optional(message, "utility"),
+            optional(message, "utility"),
             message.notes[:],
             receipt,
             message.proved if message.HasField("proved") else None,
-            _optional(message, "gap"),
-            _optional(message, "cost"),
+            optional(message, "gap"),
+            optional(message, "cost"),
             [point.sensor for point in message.points if point.sensor],
+            [*filter(None, map(Window.of, message.points))],
+            numbers_of(message.rse),
+            numbers_of(message.shrinkage),
         )
 
 
@@ -98,12 +129,22 @@ class PointRecord:
     inputs: dict[str, float]
     covariates: dict[str, float]
     sensor: int | None
+    subject: str | None = None
+    window: Window | None = None
 
     @classmethod
     def from_message(cls, message: results_pb2.Point) -> Self:
         state = results_pb2.PointState.Name(message.state).removeprefix("POINT_STATE_").lower()
-        inputs, covariates = _numbers(message.inputs), _numbers(message.covariates)
-        return cls(message.id, state, inputs, covariates, message.sensor or None)
+        inputs, covariates = numbers_of(message.inputs), numbers_of(message.covariates)
+        return cls(
+            message.id,
+            state,
+            inputs,
+            covariates,
+            message.sensor or None,
+            message.subject or None,
+            Window.of(message),
+        )
 
 
 @dataclass(frozen=True)
@@ -135,111 +176,6 @@ class Observation(Mapping[str, float | str]):
 
     def __len__(self) -> int:
         return len(self.row)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """The posterior of one quantity."""
-
-    mean: float
-    sd: float
-    q025: float
-    median: float
-    q975: float
-
-
-def _statistics(message: results_pb2.Summary) -> tuple[float, float, float, float, float]:
-    return message.mean, message.sd, message.q025, message.median, message.q975
-
-
-@dataclass(frozen=True)
-class Prediction(Summary):
-    """The noise-free value at one place, and the 95% interval of a new reading there."""
-
-    reading_q025: float | None
-    reading_q975: float | None
-
-    @classmethod
-    def from_message(cls, message: results_pb2.Prediction) -> Self:
-        low, high = _optional(message, "reading_q025"), _optional(message, "reading_q975")
-        return cls(*_statistics(message.value), low, high)
-
-
-@dataclass(frozen=True)
-class Diagnostics:
-    """How far the posterior can be trusted."""
-
-    method: str
-    reliable: bool
-    effective_draws: float
-    r_hat: float | None
-    log_evidence: float | None
-    notes: list[str]
-    # Of a field: its representation, the terms of its expansion, and the variance left out.
-    basis: str | None = None
-    rank: int | None = None
-    truncation_error: float | None = None
-
-    @classmethod
-    def from_message(cls, message: results_pb2.Diagnostics) -> Self:
-        return cls(
-            message.method,
-            message.reliable,
-            message.effective_draws,
-            _optional(message, "r_hat"),
-            _optional(message, "log_evidence"),
-            message.notes[:],
-            message.basis or None,
-            message.rank if message.HasField("rank") else None,
-            _optional(message, "truncation_error"),
-        )
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """What has been learned about the parameters and the quantities defined from them."""
-
-    parameters: dict[str, Summary]
-    diagnostics: Diagnostics
-    observation_count: int
-
-    @classmethod
-    def from_message(cls, message: results_pb2.Posterior) -> Self:
-        return cls(
-            {summary.name: Summary(*_statistics(summary)) for summary in message.parameters},
-            Diagnostics.from_message(message.diagnostics),
-            message.observation_count,
-        )
-
-
-@dataclass(frozen=True)
-class Map:
-    """A field's noise-free value at many places, by the column."""
-
-    inputs: dict[str, list[float]]
-    mean: list[float]
-    sd: list[float]
-    diagnostics: Diagnostics
-
-    @classmethod
-    def from_message(cls, message: results_pb2.Map) -> Self:
-        inputs = {column.name: column.values[:] for column in message.inputs}
-        diagnostics = Diagnostics.from_message(message.diagnostics)
-        return cls(inputs, message.mean[:], message.sd[:], diagnostics)
-
-
-@dataclass(frozen=True)
-class Removal:
-    """A sensor that could go, once those before it in the list have gone."""
-
-    site: Point
-    # The utility that goes with it, and that of the sensors that remain.
-    loss: float
-    utility: float
-
-    @classmethod
-    def from_message(cls, message: results_pb2.Removal) -> Self:
-        return cls(_numbers(message.inputs), message.loss, message.utility)
 
 
 @dataclass(frozen=True)
@@ -281,7 +217,7 @@ class Status:
             message.pending_count,
             message.budget_spent,
             design.budget if design.HasField("budget") else None,
-            {i.name: (_optional(i, "min"), _optional(i, "max")) for i in message.narrowed},
+            {i.name: (optional(i, "min"), optional(i, "max")) for i in message.narrowed},
             message.spec,
-            _optional(message, "cost_spent"),
+            optional(message, "cost_spent"),
         )

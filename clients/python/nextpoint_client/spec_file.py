@@ -3,7 +3,6 @@
 The message descriptors drive the reading, so a new field in the schema needs no code here.
 """
 
-import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +13,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from nextpoint_client.documents import MAX_TEXT_BYTES, parse_document
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_tables import Inliner
-from nextpoint_client.spec_values import entries, items, scalar
+from nextpoint_client.spec_values import entries, items, scalar, unknown_key
 from nextpoint_client.text_files import FilePath, read_text
 from nextpoint_client.v1.spec_pb2 import Dose, Group, Numbers, Row, Spec
 from nextpoint_client.values import unwrap, wrong_type
@@ -67,7 +66,7 @@ def _fill_message(
     # Coordinates and lengths are read by the names of the inputs.
     for key, item, where in sorted(entries(value, path), key=lambda entry: entry[2] != "inputs"):
         if key not in fields:
-            raise _unknown_key(key, where, list(fields))
+            raise unknown_key(key, where, list(fields))
         field = fields[key]
         if where in own:
             own[where](item, where)
@@ -116,11 +115,3 @@ def _by_input(lengths: Mapping[str, object], spec: Spec, path: str) -> list[obje
     if set(given) != set(names):
         raise InvalidInput(f"{path}: give one for all inputs, or one for each: {', '.join(names)}.")
     return [given[name] for name in names]
-
-
-def _unknown_key(key: str, where: str, known: list[str]) -> InvalidInput:
-    nearest = difflib.get_close_matches(key.lower()[:100], known, n=1, cutoff=0.5)
-    hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
-    if ":" in key:
-        hint = " Put a space after the colon."
-    return InvalidInput(f"{where}: unknown key.{hint} The keys here are {', '.join(known)}.")

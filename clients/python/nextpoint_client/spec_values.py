@@ -1,5 +1,6 @@
 """Reads the mappings, lists and scalars of an experiment, and names the key of a wrong one."""
 
+import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -85,3 +86,11 @@ def resolved(value: object) -> object:
     if _NOT_FINITE.fullmatch(value):
         return float(value.replace(".", ""))
     return value
+
+
+def unknown_key(key: str, where: str, known: list[str]) -> InvalidInput:
+    nearest = difflib.get_close_matches(key.lower()[:100], known, n=1, cutoff=0.5)
+    hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
+    if ":" in key:
+        hint = " Put a space after the colon."
+    return InvalidInput(f"{where}: unknown key.{hint} The keys here are {', '.join(known)}.")

@@ -1,6 +1,8 @@
 """Makes rows from table files and from mappings. The server decides what each cell means."""
 
+import re
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
 from nextpoint_client.errors import InvalidInput
@@ -11,6 +13,7 @@ from nextpoint_client.v1.spec_pb2 import Row
 from nextpoint_client.values import as_number, as_text, unwrap, wrong_type
 
 MAX_TABLE_BYTES = 32 << 20
+_SPELLING_MATTERS = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*0|[0-9]{15,}")
 
 
 def read_rows(path: FilePath) -> list[Row]:
@@ -45,6 +48,8 @@ def to_row(mapping: Mapping[str, Any], where: str) -> Row:
             cell.number = float(value)
         elif isinstance(value, str):
             cell.text = as_text(value, f"{where}, {name}")
+        elif isinstance(value, date):
+            cell.text = value.isoformat()
         elif value is not None:
             cell.number = as_number(value, f"{where}, {name}")
     return row
@@ -58,7 +63,7 @@ def rows_of(layout: Layout) -> list[Row]:
         for index, name in enumerate(layout.header.cells)
         if name
     }
-    numerals = {name: [parse_numeral(text) for text in column] for name, column in texts.items()}
+    numerals = {name: [_numeral(name, text) for text in column] for name, column in texts.items()}
     table_habits = Habits(numeral for column in numerals.values() for numeral in column)
     for name, column in numerals.items():
         habits = Habits(column)
@@ -74,6 +79,13 @@ def rows_of(layout: Layout) -> list[Row]:
             else:
                 cell.number = float(numeral.spelled(mark))
     return rows
+
+
+def _numeral(column: str, text: str) -> Numeral | None:
+    """The subjects 007 and 7 are two, and so are 1.1 and 1.10."""
+    if column.casefold() in ("subject", "id") and _SPELLING_MATTERS.fullmatch(text):
+        return None
+    return parse_numeral(text)
 
 
 def _ambiguous(line: int, column: str, text: str, numeral: Numeral) -> InvalidInput:

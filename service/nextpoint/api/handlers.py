@@ -4,8 +4,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.keeper import Keeper
+from nextpoint.experiments.stages import outlooks
 from nextpoint.history import amendments, views
 from nextpoint.history.events import Release
+from nextpoint.history.nonmem.writer import data_set
+from nextpoint.history.wording import describe
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.spec_file import parse_spec
 from nextpoint_client.v1 import results_pb2 as results
@@ -47,11 +50,13 @@ class Handlers:
 
     def Tell(self, request: api.TellRequest) -> api.TellResponse:
         reply = api.TellResponse
-        return self._keeper.change(request, reply, lambda d: reply(receipt=d.tell(request.rows)))
+        return self._keeper.change(
+            request, reply, lambda d: reply(receipt=d.tell(request.rows, request.doses))
+        )
 
     def Step(self, request: api.StepRequest) -> api.StepResponse:
         def step(draft: Draft) -> api.StepResponse:
-            receipt = draft.tell(request.rows)
+            receipt = draft.tell(request.rows, request.doses)
             return api.StepResponse(receipt=receipt, stage=draft.ask(request.options))
 
         return self._keeper.change(request, api.StepResponse, step)
@@ -95,13 +100,14 @@ class Handlers:
 
     def ListPoints(self, request: api.ListPointsRequest) -> api.ListPointsResponse:
         _, state = self._keeper.current(request.experiment_id)
-        return api.ListPointsResponse(points=views.points(state.history, request.pending_only))
+        found = views.points(state.history, request.pending_only, request.subject)
+        return api.ListPointsResponse(points=found)
 
     def ListObservations(
         self, request: api.ListObservationsRequest
     ) -> api.ListObservationsResponse:
         _, state = self._keeper.current(request.experiment_id)
-        found = views.observations(state.history, request.include_voided)
+        found = views.observations(state.history, request.include_voided, request.subject)
         return api.ListObservationsResponse(observations=found)
 
     def ListEvents(self, request: api.ListEventsRequest) -> api.ListEventsResponse:
@@ -112,7 +118,7 @@ class Handlers:
                     revision=change.revision,
                     time=_time(change.created),
                     kind=event["kind"],
-                    description=views.describe(event),
+                    description=describe(event),
                 )
                 for change in self._keeper.store.news(stored.id, after=0)[0]
                 for event in change.events
@@ -120,14 +126,11 @@ class Handlers:
         )
 
     def GetPosterior(self, request: api.GetPosteriorRequest) -> api.GetPosteriorResponse:
-        posterior = self._keeper.read(request.experiment_id, Draft.posterior)
+        posterior = self._keeper.read(request.experiment_id, lambda d: d.posterior(request.subject))
         return api.GetPosteriorResponse(posterior=posterior)
 
     def Predict(self, request: api.PredictRequest) -> api.PredictResponse:
-        return self._keeper.read(
-            request.experiment_id,
-            lambda d: d.predict(request.rows, request.response, request.original_scale),
-        )
+        return self._keeper.read(request.experiment_id, lambda d: d.predict(request))
 
     def GetMap(self, request: api.GetMapRequest) -> api.GetMapResponse:
         reply = api.GetMapResponse
@@ -137,6 +140,32 @@ class Handlers:
         reply = api.ListRemovalsResponse
         return self._keeper.read(
             request.experiment_id, lambda d: reply(removals=d.removals(request))
+        )
+
+    def ListDoses(self, request: api.ListDosesRequest) -> api.ListDosesResponse:
+        _, state = self._keeper.current(request.experiment_id)
+        return api.ListDosesResponse(doses=views.doses(state.history, request.subject))
+
+    def ListRecords(self, request: api.ListRecordsRequest) -> api.ListRecordsResponse:
+        _, state = self._keeper.current(request.experiment_id)
+        found = views.records(state.history, request.include_voided, request.subject)
+        return api.ListRecordsResponse(records=found)
+
+    def VoidRecord(self, request: api.VoidRecordRequest) -> api.VoidRecordResponse:
+        def void(draft: Draft) -> api.VoidRecordResponse:
+            draft.amend(amendments.strike(draft.history, request.record, request.reason))
+            return api.VoidRecordResponse()
+
+        return self._keeper.change(request, api.VoidRecordResponse, void)
+
+    def GetDataSet(self, request: api.GetDataSetRequest) -> api.GetDataSetResponse:
+        return data_set(self._keeper.current(request.experiment_id)[1].history)
+
+    def ListOutlooks(self, request: api.ListOutlooksRequest) -> api.ListOutlooksResponse:
+        reply = api.ListOutlooksResponse
+        return self._keeper.read(
+            request.experiment_id,
+            lambda d: reply(outlooks=outlooks(d, request.options, request.deadlines)),
         )
 
     def _experiment(self, experiment_id: str) -> results.Experiment:
@@ -151,6 +180,7 @@ class Handlers:
             pending_count=len(history.pending),
             budget_spent=history.spent,
             cost_spent=history.cost_spent if history.problem.space.cost else None,
+            subjects=views.subjects(history),
             narrowed=[
                 Input(name=n, min=low, max=high) for n, (low, high) in history.ranges.items()
             ],

@@ -21,17 +21,22 @@ def void(
     experiment_id: ExperimentId,
     observation: ObservationId,
     reason: Reason,
+    record: Annotated[
+        bool, Option("--record", help="The id is that of a told dose, as `records` lists it.")
+    ] = False,
     request_id: RequestId = None,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Stop an observation from counting. The history keeps it."""
+    """Stop an observation, or a record, from counting. The history keeps it."""
     with connect(server) as client, progress("Updating the posterior"):
-        client.get(experiment_id).void(observation, reason, request_id=request_id)
+        experiment = client.get(experiment_id)
+        stop = experiment.void_record if record else experiment.void
+        stop(observation, reason, request_id=request_id)
     if as_json:
         print_json({"voided": observation})
     else:
-        print_line(f"Observation {observation} no longer counts.")
+        print_line(f"{'Record' if record else 'Observation'} {observation} no longer counts.")
 
 
 def correct(

@@ -6,9 +6,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from nextpoint.cli.options import AsJson, Data, OriginalScale, Server, parse_numbers
+from nextpoint.cli.options import (
+    AsJson,
+    Data,
+    OriginalScale,
+    Server,
+    Source,
+    is_file,
+    parse_numbers,
+)
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import counted, receipt_notes, to_precision
@@ -28,10 +36,6 @@ from nextpoint_client.tables import read_rows
 
 _PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 _MOST_PRINTED = 400
-
-Source = Annotated[
-    str, Argument(metavar="ID | SPEC", help="An experiment on the server, or an experiment file.")
-]
 
 
 def map_field(
@@ -55,7 +59,7 @@ def map_field(
     with progress("Mapping"), warnings.catch_warnings():
         # The notes say the same.
         warnings.simplefilter("ignore", UnreliablePosteriorWarning)
-        if _is_file(source, data):
+        if is_file(source, data):
             from nextpoint.experiments import offline
 
             rows, request = read_rows(data) if data else [], map_request(grid, held, original_scale)
@@ -117,7 +121,7 @@ def removals(
     """Say which sensors could go at least loss."""
     notes = []
     with progress("Weighing the sensors"):
-        if _is_file(source, data):
+        if is_file(source, data):
             from nextpoint.experiments import offline
 
             rows, request = read_rows(data) if data else [], removals_request(count, sensors)
@@ -133,13 +137,6 @@ def removals(
     lines = ([*each.site.values(), f"{each.loss:.4g}", f"{each.utility:.5g}"] for each in found)
     print_table([*found[0].site, "loss", "utility left"], lines)
     print_notes(notes)
-
-
-def _is_file(source: str, data: Path | None) -> bool:
-    is_file = not source.isalnum() or Path(source).is_file()
-    if data and not is_file:
-        raise InvalidInput("--data goes with an experiment file. Use `tell` for one on a server.")
-    return is_file
 
 
 def _rows(columns: dict[str, list[float]]) -> Iterator[dict[str, float]]:

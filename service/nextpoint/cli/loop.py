@@ -1,21 +1,24 @@
 """The commands of the loop: create, ask and tell."""
 
-from typing import Annotated
-
-from typer import Option
-
 from nextpoint.cli.options import (
     AsJson,
     Count,
+    Covariates,
+    Deadline,
+    Efficiency,
     ExperimentId,
     FileOrPairs,
+    NewCohort,
     Now,
     RequestId,
     Server,
     SitesFile,
     SpecPath,
+    Subject,
+    Subjects,
     parse_numbers,
     parse_rows_argument,
+    parse_time,
 )
 from nextpoint.cli.output import print_json, print_line, print_notes
 from nextpoint.cli.progress import progress
@@ -44,10 +47,11 @@ def ask(
     experiment_id: ExperimentId,
     count: Count = None,
     now: Now = None,
-    covariate: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="A covariate at the new points. May be repeated."),
-    ] = None,
+    covariate: Covariates = None,
+    subject: Subjects = None,
+    new_cohort: NewCohort = False,
+    deadline: Deadline = None,
+    window: Efficiency = None,
     out: SitesFile = None,
     request_id: RequestId = None,
     server: Server = DEFAULT_ADDRESS,
@@ -61,7 +65,16 @@ def ask(
         spec = experiment.status().spec
         if out:
             check_target(out, spec)
-        stage = experiment.ask(count, now, covariates, request_id=request_id)
+        stage = experiment.ask(
+            count,
+            parse_time(now),
+            covariates,
+            subject=subject,
+            new_cohort=new_cohort,
+            deadline=parse_time(deadline),
+            window=window,
+            request_id=request_id,
+        )
     if as_json:
         print_json(stage_document(stage), stage.notes)
     else:
@@ -73,6 +86,7 @@ def ask(
 def tell(
     experiment_id: ExperimentId,
     rows: FileOrPairs,
+    subject: Subject = None,
     request_id: RequestId = None,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
@@ -80,5 +94,5 @@ def tell(
     """Report readings, from a table file or as `point=1 t=0.5 conc=7.1`."""
     told = parse_rows_argument(rows)
     with connect(server) as client, progress("Updating the posterior"):
-        receipt = client.get(experiment_id).tell(told, request_id=request_id)
+        receipt = client.get(experiment_id).tell(told, subject=subject, request_id=request_id)
     report_receipt(receipt, as_json)

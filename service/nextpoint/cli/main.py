@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import amend, demo, examples, fields, loop, offline, serve, views
+from nextpoint.cli import (
+    amend,
+    clinic,
+    demo,
+    examples,
+    fields,
+    loop,
+    offline,
+    predict,
+    serve,
+    views,
+)
 from nextpoint.cli.output import print_error, print_line
 from nextpoint_client import Error
 
@@ -20,8 +31,15 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "show": views.show,
         "pending": views.pending,
         "observations": views.observations,
-        "predict": views.predict,
+        "predict": predict.predict,
         "history": views.history,
+    },
+    "Doses and subjects": {
+        "dose": clinic.dose,
+        "doses": clinic.doses,
+        "records": clinic.records,
+        "outlook": clinic.outlook,
+        "nonmem": clinic.nonmem,
     },
     "Fields, on a server or from files": {"map": fields.map_field, "removals": fields.removals},
     "Amend it": {

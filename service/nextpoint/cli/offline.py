@@ -2,24 +2,40 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from nextpoint.cli.options import AsJson, Count, Data, Now, SitesFile, SpecPath
-from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint.cli.options import (
+    AsJson,
+    Count,
+    Covariates,
+    Data,
+    Deadline,
+    Efficiency,
+    Now,
+    SitesFile,
+    SpecPath,
+    Subject,
+    Subjects,
+    parse_numbers,
+    parse_time,
+)
+from nextpoint.cli.output import print_json, print_line, print_notes
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
     posterior_notes,
     print_posterior,
+    print_precision,
     print_stage,
     receipt_notes,
     save_sites,
     stage_document,
 )
 from nextpoint_client import InvalidInput, Posterior, Receipt, Stage, geojson
+from nextpoint_client.arguments import ask_options
 from nextpoint_client.exports import check_target
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import MAX_TABLE_BYTES, parse_rows, read_rows, to_rows
@@ -35,20 +51,25 @@ def design(
     data: Data = None,
     count: Count = None,
     now: Now = None,
+    covariate: Covariates = None,
+    subject: Subjects = None,
+    deadline: Deadline = None,
+    window: Efficiency = None,
     out: SitesFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Design the next stage. The data's rows count as budget spent."""
     spec, rows = load_spec(spec_path), read_rows(data) if data else []
+    covariates = parse_numbers(covariate, "--covariate")
+    options = ask_options(
+        count, parse_time(now), covariates, subject, deadline=parse_time(deadline), window=window
+    )
     if out:
         check_target(out, spec)
     with progress("Preparing the model") as report:
         from nextpoint.experiments import offline
 
-        designed = offline.design(spec, rows, count, now, report)
-    for point in designed.stage.points:
-        # Nothing was handed out, so an id would name nothing.
-        point.ClearField("id")
+        designed = offline.design(spec, rows, options, report)
     stage, worth = Stage.from_message(designed.stage), designed.worth
     notes = receipt_notes(Receipt.from_message(designed.receipt)) + stage.notes
     notes = list(dict.fromkeys(notes + (worth.notes if worth else [])))
@@ -56,7 +77,7 @@ def design(
     if as_json:
         print_json(stage_document(stage) | (_worth_document(worth) if worth else {}), notes)
         return
-    print_stage(stage, spec)
+    print_stage(replace(stage, rse={}, shrinkage={}), spec)
     if worth:
         print_line()
         _print_worth(worth)
@@ -66,6 +87,7 @@ def design(
 def fit(
     spec_path: SpecPath,
     data: Annotated[Path, Argument(metavar="DATA", help="A table of readings.")],
+    subject: Subject = None,
     as_json: AsJson = False,
 ) -> None:
     """Compute the posterior from a table of readings."""
@@ -73,7 +95,7 @@ def fit(
     with progress("Computing the posterior"):
         from nextpoint.experiments import offline
 
-        message, receipt = offline.fit(spec, rows)
+        message, receipt = offline.fit(spec, rows, subject or "")
     posterior = Posterior.from_message(message)
     notes = receipt_notes(Receipt.from_message(receipt)) + posterior_notes(posterior)
     notes = list(dict.fromkeys(notes))
@@ -90,6 +112,7 @@ def score(
         Path, Argument(metavar="POINTS", help="A table, GeoJSON, or what `design --json` wrote.")
     ],
     data: Data = None,
+    subject: Subjects = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a given design is worth, beside the best one found."""
@@ -98,7 +121,7 @@ def score(
     with progress("Preparing the model") as report:
         from nextpoint.experiments import offline
 
-        scored = offline.score(spec, points, rows, report)
+        scored = offline.score(spec, points, rows, report, subject or ())
     notes = list(dict.fromkeys(scored.worth.notes + scored.notes))
     if as_json:
         best = _worth_document(scored.best) if scored.best else None
@@ -130,7 +153,8 @@ def _read_points(path: Path, spec: Spec) -> list[Row]:
 
 def _worth_document(worth: "Worth") -> dict[str, object]:
     document = {"criterion": worth.criterion, "utility": worth.utility, "error": worth.error}
-    return {**document, "rse": worth.rse} if worth.rse else document
+    precision = {"rse": worth.rse, "shrinkage": worth.shrinkage}
+    return {**document, **{key: value for key, value in precision.items() if value}}
 
 
 def _utility(worth: "Worth") -> str:
@@ -140,9 +164,4 @@ def _utility(worth: "Worth") -> str:
 
 def _print_worth(worth: "Worth") -> None:
     print_line(f"Utility ({worth.criterion}): {_utility(worth)}")
-    if worth.rse:
-        rows = (
-            [name, "not estimable" if percent is None else f"{percent:.3g}%"]
-            for name, percent in worth.rse.items()
-        )
-        print_table(["quantity", "relative standard error"], rows, text_columns=["quantity"])
+    print_precision(worth.rse, worth.shrinkage)

@@ -24,7 +24,29 @@ Count = Annotated[
     int | None, Option("--count", min=1, help="How many points; the spec's batch by default.")
 ]
 Now = Annotated[
-    float | None, Option("--now", help="The time on the clock input. No point comes before it.")
+    str | None,
+    Option(metavar="TIME", help="The time on the clock, or a date and time. No point is earlier."),
+]
+Deadline = Annotated[
+    str | None,
+    Option(metavar="TIME", help="A time on the clock, or a date and time. No point is later."),
+]
+Efficiency = Annotated[
+    float | None,
+    Option(metavar="EFFICIENCY", help="Give each point a window that keeps this, such as 0.9."),
+]
+Covariates = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="A covariate at the new points. May be repeated."),
+]
+Subject = Annotated[str | None, Option(metavar="NAME", help="One subject of a cohort.")]
+Subjects = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Whom the points are for. Several get one schedule."),
+]
+NewCohort = Annotated[bool, Option("--new-cohort", help="Start the next cohort of new subjects.")]
+Source = Annotated[
+    str, Argument(metavar="ID | SPEC", help="An experiment on the server, or an experiment file.")
 ]
 SitesFile = Annotated[
     Path | None,
@@ -64,3 +86,25 @@ def parse_rows_argument(words: list[str]) -> Rows:
     if len(words) == 1 and ("=" not in words[0] or Path(words[0]).is_file()):
         return words[0]
     return parse_pairs(words)
+
+
+def parse_time(text: str | None) -> float | str | None:
+    """A number if it is one. The server reads dates."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def parse_dose(words: list[str]) -> dict[str, object]:
+    """From `key=value` words, and bare ones such as `missed`."""
+    truths = {"true": True, "false": False}
+    pairs = parse_pairs([word if "=" in word else f"{word}=true" for word in words])
+    return {key: truths.get(value, value) for key, value in pairs.items()}
+
+
+def is_file(source: str, data: Path | None) -> bool:
+    found = not source.isalnum() or Path(source).is_file()
+    if data and not found:
+        raise InvalidInput("--data goes with an experiment file. Use `tell` for one on a server.")
+    return found

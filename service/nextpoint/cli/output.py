@@ -41,9 +41,16 @@ def print_json(document: Mapping[str, object], notes: Sequence[str] | None = Non
 
 
 def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: Sequence[str] = ()
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    text_columns: Sequence[str] = (),
+    drop_empty: bool = False,
 ) -> None:
     """Numbers get ten significant digits and are aligned right; `text_columns` are aligned left."""
+    if drop_empty:
+        columns = [c for c in zip(headings, *rows, strict=True) if set(c[1:]) - {None, ""}]
+        headings, *rows = zip(*columns, strict=True)
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(_cell(heading), justify="left" if heading in text_columns else "right")

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
+from itertools import zip_longest
 from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
-from nextpoint_client import Point, Posterior, Receipt, Stage, Summary, write_sites
+from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
 from nextpoint_client.v1.spec_pb2 import Spec
 
 SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
@@ -46,14 +47,16 @@ def summary_cells(summary: Summary) -> list[str]:
 
 def print_points(points: Sequence[Point], spec: Spec) -> None:
     units = {entry.name: entry.unit for entry in spec.inputs}
-    names = sorted(points[0], key=lambda name: name != "point")
+    names = sorted(
+        points[0], key=lambda name: (name != "point", name != "subject", name != "group")
+    )
     headings = [f"{name} ({units[name]})" if units.get(name) else name for name in names]
-    print_table(headings, ([point[name] for name in names] for point in points))
+    print_table(headings, ([point.get(name) for name in names] for point in points))
 
 
 def print_stage(stage: Stage, spec: Spec) -> None:
     if stage.points:
-        print_points(with_sensors(stage.points, stage.sensors), spec)
+        print_points(annotated(stage.points, stage.sensors, stage.windows), spec)
     else:
         print_line(f"{'Done' if stage.done else 'Waiting'}: {stage.reason}")
     if stage.cost is not None and stage.points:
@@ -65,24 +68,52 @@ def print_stage(stage: Stage, spec: Spec) -> None:
     if clock and stage.later:
         times = listed([f"{point[clock]:.4g}" for point in stage.later])
         print_line(f"Planned for later, until results change it: {clock} = {times}")
+    if stage.rse or stage.shrinkage:
+        print_line()
+        print_precision(stage.rse, stage.shrinkage)
+
+
+def print_precision(rse: Mapping[str, float | None], shrinkage: Mapping[str, float]) -> None:
+    for heading, figures in (("relative standard error", rse), ("shrinkage", shrinkage)):
+        if figures:
+            rows = (
+                [name, "not estimable" if percent is None else f"{percent:.3g}%"]
+                for name, percent in figures.items()
+            )
+            print_table(["quantity", heading], rows, text_columns=["quantity"])
+
+
+def print_doses(doses: Sequence[Dose]) -> None:
+    headings = ["subject", "dose", "time", "date", "amount", "into", "duration"]
+    headings += ["steady state every", "record"]
+    print_table(headings, map(astuple, doses), text_columns=["subject", "dose"], drop_empty=True)
 
 
 def stage_document(stage: Stage) -> dict[str, object]:
     """Leaves out what only some problems have, where this one does not."""
-    document = asdict(stage) | {"sensors": stage.sensors or None}
-    optional = "receipt", "proved", "gap", "cost", "sensors"
+    tables = "sensors", "windows", "rse", "shrinkage"
+    document = asdict(stage)
+    document |= {key: document[key] or None for key in tables}
+    optional = "receipt", "proved", "gap", "cost", *tables
     return {k: value for k, value in document.items() if value is not None or k not in optional}
 
 
 def save_sites(path: Path | None, stage: Stage, spec: Spec) -> None:
     if path and stage.points:
-        write_sites(path, with_sensors(stage.points, stage.sensors), spec)
+        write_sites(path, annotated(stage.points, stage.sensors, stage.windows), spec)
 
 
-def with_sensors(points: list[Point], sensors: list[int]) -> list[Point]:
-    if not sensors:
-        return points
-    return [{"sensor": sensor, **point} for sensor, point in zip(sensors, points, strict=False)]
+def annotated(
+    points: list[Point], sensors: Sequence[int | None], windows: Sequence[Window | None]
+) -> list[Point]:
+    """With the sensor and the window of each point that has one."""
+    found = []
+    for point, sensor, window in zip_longest(points, sensors, windows):
+        found.append({"sensor": sensor, **point} if sensor else {**point})
+        if window:
+            found[-1]["earliest"] = window.earliest_date or window.earliest
+            found[-1]["latest"] = window.latest_date or window.latest
+    return found
 
 
 def receipt_notes(receipt: Receipt) -> list[str]:
@@ -102,6 +133,9 @@ def report_receipt(receipt: Receipt, as_json: bool) -> None:
     line = f"Stored {counted(len(receipt.observations), 'observation')}"
     if receipt.observations:
         line += f" (id {listed(receipt.observations)})"
+    if receipt.records:
+        stored = f"{counted(len(receipt.records), 'record')} (id {listed(receipt.records)})"
+        line = f"{line} and {stored}" if receipt.observations else f"Stored {stored}"
     if receipt.settled:
         line += f", settling point {listed(receipt.settled)}"
     print_line(f"{line}.")

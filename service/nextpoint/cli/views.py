@@ -7,28 +7,31 @@ from typing import Annotated
 
 from typer import Option
 
+import nextpoint_client
 from nextpoint.cli.options import (
     AsJson,
     ExperimentId,
-    FileOrPairs,
-    OriginalScale,
     Server,
     SitesFile,
-    parse_rows_argument,
+    Subject,
 )
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
-    SUMMARY_HEADINGS,
+    annotated,
     counted,
     posterior_notes,
+    print_doses,
     print_points,
     print_posterior,
-    summary_cells,
-    to_precision,
-    with_sensors,
 )
-from nextpoint_client import Observation, Status, UnreliablePosteriorWarning, connect, write_sites
+from nextpoint_client import (
+    Observation,
+    Status,
+    UnreliablePosteriorWarning,
+    connect,
+    write_sites,
+)
 from nextpoint_client.client import DEFAULT_ADDRESS
 
 
@@ -48,15 +51,20 @@ def list_experiments(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) 
 
 
 def show(
-    experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
+    experiment_id: ExperimentId,
+    subject: Subject = None,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
 ) -> None:
     """Show where an experiment stands, and what it has learned."""
     with connect(server) as client, progress("Summarising the posterior"):
         experiment = client.get(experiment_id)
-        status, points = experiment.status(), experiment.pending()
+        status, points = experiment.status(), experiment.pending(subject)
+        subjects = experiment.subjects() if status.spec.individual else []
+        doses = experiment.doses(subject) if status.spec.odes else []
         # The notes say the same.
         with warnings.catch_warnings(action="ignore", category=UnreliablePosteriorWarning):
-            posterior = experiment.posterior()
+            posterior = experiment.posterior(subject)
     if as_json:
         document = {
             "id": experiment.id,
@@ -70,6 +78,10 @@ def show(
             },
             "pending": points,
         }
+        if status.spec.individual:
+            document["subjects"] = subjects
+        if status.spec.odes:
+            document["doses"] = doses
         print_json(document | asdict(posterior), posterior_notes(posterior))
         return
     print_line(f"{experiment.name or 'Experiment'} ({experiment.id})")
@@ -77,6 +89,13 @@ def show(
     print_line()
     print_posterior(posterior)
     print_notes(posterior_notes(posterior))
+    if subjects and not subject:
+        print_line()
+        _print_subjects(subjects)
+    if doses:
+        print_line()
+        print_line("Doses in use:")
+        print_doses(doses)
     if points:
         print_line()
         print_line("Pending:")
@@ -85,6 +104,7 @@ def show(
 
 def pending(
     experiment_id: ExperimentId,
+    subject: Subject = None,
     out: SitesFile = None,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
@@ -92,10 +112,10 @@ def pending(
     """List the points that await a result."""
     with connect(server) as client:
         experiment = client.get(experiment_id)
-        spec, points = experiment.status().spec, experiment.pending()
-        if spec.design.travel:
-            sensors = [p.sensor or 0 for p in experiment.points() if p.state == "pending"]
-            points = with_sensors(points, sensors)
+        spec, points = experiment.status().spec, experiment.pending(subject)
+        handed = {record.id: record for record in experiment.points(subject)}
+    own = [handed[point["point"]] for point in points]
+    points = annotated(points, [each.sensor for each in own], [each.window for each in own])
     if out and points:
         write_sites(out, points, spec)
     if as_json:
@@ -108,6 +128,7 @@ def pending(
 
 def observations(
     experiment_id: ExperimentId,
+    subject: Subject = None,
     include_voided: Annotated[
         bool, Option("--all", help="Include those that were voided or corrected.")
     ] = False,
@@ -118,7 +139,7 @@ def observations(
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec = experiment.status().spec
-        readings = experiment.observations(include_voided=include_voided)
+        readings = experiment.observations(subject, include_voided=include_voided)
     if as_json:
         print_json({"observations": readings})
     elif readings:
@@ -128,41 +149,6 @@ def observations(
         print_table(["observation", "point", *names, ""], rows, text_columns=[""])
     else:
         print_line("No observations yet.")
-
-
-def predict(
-    experiment_id: ExperimentId,
-    rows: FileOrPairs,
-    response: Annotated[
-        str | None, Option(help="A response or a defined quantity; the first response by default.")
-    ] = None,
-    original_scale: OriginalScale = False,
-    server: Server = DEFAULT_ADDRESS,
-    as_json: AsJson = False,
-) -> None:
-    """Predict a response at the inputs in a table file, or at `t=12`."""
-    places = parse_rows_argument(rows)
-    with (
-        connect(server) as client,
-        progress("Predicting"),
-        warnings.catch_warnings(
-            record=True, action="always", category=UnreliablePosteriorWarning
-        ) as warned,
-    ):
-        predictions = client.get(experiment_id).predict(
-            places, response, original_scale=original_scale
-        )
-    notes = [str(warning.message) for warning in warned]
-    if as_json:
-        print_json({"predictions": predictions}, notes)
-        return
-    table = []
-    for number, prediction in enumerate(predictions, 1):
-        ends = prediction.reading_q025, prediction.reading_q975
-        reading = [None if end is None else to_precision(end, prediction.sd) for end in ends]
-        table.append([number, *summary_cells(prediction), *reading])
-    print_table(["row", *SUMMARY_HEADINGS, "reading 2.5%", "reading 97.5%"], table)
-    print_notes(notes)
 
 
 def history(
@@ -183,7 +169,9 @@ def history(
 
 def _print_status(status: Status) -> None:
     line = f"{counted(status.observation_count, 'observation')}, {status.pending_count} pending"
-    if status.budget is not None:
+    if status.budget is not None and status.spec.individual:
+        line += f", with a budget of {status.budget} for each subject"
+    elif status.budget is not None:
         line += f", {status.budget_spent} of the budget of {status.budget} spent"
     if status.cost_spent is not None:
         funds = status.spec.design.cost_budget
@@ -194,6 +182,16 @@ def _print_status(status: Status) -> None:
     for name, ends in status.narrowed.items():
         low, high = ("its own limit" if end is None else f"{end:.10g}" for end in ends)
         print_line(f"{name} is narrowed: from {low} to {high}.")
+
+
+def _print_subjects(subjects: list[nextpoint_client.Subject]) -> None:
+    names = [*dict.fromkeys(name for subject in subjects for name in subject.covariates)]
+    rows = (
+        [s.name, s.observation_count, s.pending_count, s.start, *map(s.covariates.get, names)]
+        for s in subjects
+    )
+    headings = ["subject", "observations", "pending", "start", *names]
+    print_table(headings, rows, text_columns=["subject"], drop_empty=True)
 
 
 def _remark(reading: Observation) -> str:

@@ -25,7 +25,8 @@ def best_rival(problem: Problem, situation: Known, standing: Standing, size: int
     room = make_room(stage_space(problem, situation, standing), standing, size, math.inf)
     if len(room.fallback) < size:
         return None
-    return room.space.rounded(problem.run(make_task(problem, situation, room, standing)).design)
+    task = make_task(problem, situation, room, standing)
+    return task.space.rounded(problem.run(task).design)
 
 
 @quietly

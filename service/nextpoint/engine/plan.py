@@ -28,14 +28,23 @@ class Plan:
     # From branch and bound: whether no plan is better, and by how much one might be.
     proved: bool | None = None
     gap: float | None = None
+    # [points, 2]: the times between which each point may be taken, if that was asked for.
+    windows: Floats | None = None
 
 
 @quietly
-def plan(problem: Problem, situation: Known, standing: Standing, count: int | None) -> Plan:
+def plan(
+    problem: Problem,
+    situation: Known,
+    standing: Standing,
+    count: int | None,
+    window: float | None = None,
+) -> Plan:
+    """`window` is the efficiency that the points' windows are to keep."""
     design, clock, nothing = problem.spec.design, problem.model.clock, situation.pending[:0]
 
     def halted(reason: str, may_wait: bool) -> Plan:
-        if may_wait and (pending := len(situation.pending)):
+        if may_wait and (pending := len(situation.pending[standing.own_pending])):
             return Plan(nothing, nothing, waiting=True, reason=f"{reason}; {pending} pending")
         return Plan(nothing, nothing, done=True, reason=reason)
 
@@ -69,7 +78,7 @@ def plan(problem: Problem, situation: Known, standing: Standing, count: int | No
 
     task = make_task(problem, situation, room, standing)
     found, rng = problem.run(task), task.rng
-    points = room.space.rounded(found.design)
+    points = task.space.rounded(found.design)
     if len(points) > 1 and space.axes and not space.travel:
         keys = [*points.T[: len(space.axes)][::-1], *([] if clock is None else [points[:, clock]])]
         points = points[np.lexsort(keys)]
@@ -89,7 +98,16 @@ def plan(problem: Problem, situation: Known, standing: Standing, count: int | No
         sensors=room.sensors.tolist(),
         proved=found.proved,
         gap=found.gap,
+        windows=_windows(problem, situation, task, points, window)[:batch] if window else None,
     )
+
+
+def _windows(
+    problem: Problem, situation: Known, task: Task, points: Floats, efficiency: float
+) -> Floats:
+    from nextpoint.engine.windows import windows
+
+    return windows(problem, situation, task, points, efficiency)
 
 
 def make_task(problem: Problem, situation: Known, room: Room, standing: Standing) -> Task:
@@ -104,6 +122,8 @@ def _why_nothing_fits(space: Space, standing: Standing, clock: int | None) -> st
             f"the cost budget has {max(round(space.funds, 9), 0):g} left, too little for any site"
         )
     late = "" if clock is None else f" after {standing.ranges[clock][0]:g} on the clock"
+    if standing.deadline is not None:
+        late += f" and by the deadline of {standing.deadline:g}"
     return f"no allowed point is left{late}{' within reach' * bool(space.travel)}"
 
 

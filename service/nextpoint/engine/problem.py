@@ -17,6 +17,7 @@ from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.model.data import Readings
 from nextpoint.model.structure import Structure
 from nextpoint.search.task import Deadline, Found, Task
+from nextpoint.space.calendar import Calendar, calendar_of
 from nextpoint.space.sites import with_candidate
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
@@ -69,6 +70,26 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
             {}, self.space.taken, self.space.unreachable, self.model.defaults
         )
 
+    @cached_property
+    def calendar(self) -> Calendar | None:
+        """How the clock's values and dates stand for each other."""
+        axes = zip(self.spec.inputs, self.space.axes, strict=False)
+        found = [calendar_of(entry, axis.low, axis.high) for entry, axis in axes]
+        return next(filter(None, found), None)
+
+    @cached_property
+    def clock_name(self) -> str | None:
+        return None if self.model.clock is None else self.model.structure.inputs[self.model.clock]
+
+    @cached_property
+    def is_cohort(self) -> bool:
+        return bool(self.spec.individual)
+
+    @cached_property
+    def follows_subjects(self) -> bool:
+        """Whether doses and covariates belong to a subject, and hold from one row to the next."""
+        return self.is_cohort or bool(self.spec.odes)
+
     @property
     def subject_covariates(self) -> tuple[str, ...]:
         """The covariates that need one value for the whole subject."""
@@ -119,6 +140,18 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
         original_scale: bool,
         observation_ids: Sequence[int],
     ) -> PredictResponse: ...
+
+    def probabilities(
+        self, situation: Situation, points: Floats, response: str, low: float, high: float
+    ) -> Floats:
+        """For each point, the probability that the noise-free value lies in the range."""
+        raise InvalidInput("range: this kind of model does not give the probability of one")
+
+    def precision(
+        self, situation: Situation, points: Floats
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The relative standard errors and the shrinkage that a plan is predicted to leave."""
+        return {}, {}
 
     def map(
         self, situation: Situation, request: GetMapRequest, observation_ids: Sequence[int]

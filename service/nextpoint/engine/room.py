@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.engine.problem import MAX_PLAN, Known, Problem
 from nextpoint.model.messages import listing
+from nextpoint.space.hours import during
 from nextpoint.space.packing import cheapest, is_exact, movers, packing
 from nextpoint.space.space import Space
 
@@ -32,6 +33,13 @@ class Standing(NamedTuple):
     moves: Indices
     # [points, 2, inputs]: as planned and as measured, for those that were measured elsewhere.
     displaced: Floats
+    # Which readings and pending points are of the subjects that the stage is for.
+    own_readings: Mask | slice = slice(None)
+    own_pending: Mask | slice = slice(None)
+    # [intervals, 2] on the clock in which samples can be taken; None for always.
+    hours: Floats | None = None
+    # The clock's range obeys it already.
+    deadline: float | None = None
 
 
 class Room(NamedTuple):
@@ -44,9 +52,9 @@ class Room(NamedTuple):
 
 def stage_space(problem: Problem, situation: Known, standing: Standing) -> Space:
     base = problem.space
-    taken = [situation.pending[:, : len(base.axes)], base.taken]
+    taken = [situation.pending[standing.own_pending, : len(base.axes)], base.taken]
     if base.separation.any():
-        taken.insert(0, situation.readings.settings[:, : len(base.axes)])
+        taken.insert(0, situation.readings.settings[standing.own_readings, : len(base.axes)])
     if len(standing.displaced) and not base.gaps.any():
         # A site is used up by a reading beside it, but not by one at another allowed site.
         planned, actual = standing.displaced.transpose(1, 0, 2)
@@ -54,6 +62,8 @@ def stage_space(problem: Problem, situation: Known, standing: Standing) -> Space
     space = base.restricted(
         standing.ranges, np.concatenate(taken), standing.unreachable, standing.covariates
     )
+    if standing.hours is not None and problem.model.clock is not None:
+        space = during(space, problem.model.clock, standing.hours)
     if base.cost or base.travel:
         return replace(space, funds=base.funds - standing.cost_spent, origins=standing.positions)
     return space

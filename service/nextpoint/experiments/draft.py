@@ -1,33 +1,31 @@
 """One request's work on an experiment, before any of it is stored."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from nextpoint.arrays import Floats, quietly
-from nextpoint.engine.plan import plan
-from nextpoint.engine.problem import MAX_PLAN, Known
+from nextpoint.engine.problem import Known
 from nextpoint.engine.summary import surprise_note
+from nextpoint.experiments import predictions, stages
 from nextpoint.history import amendments
-from nextpoint.history.events import Asked, Event, HandedOut, Told
-from nextpoint.history.rows import Batch, read_batch, read_points
+from nextpoint.history.course import Course
+from nextpoint.history.events import Event
+from nextpoint.history.rows import Batch, read_batch
 from nextpoint.history.state import History
-from nextpoint.history.views import point_message
-from nextpoint.model.messages import about, suggestion
+from nextpoint.history.views import known_subject
+from nextpoint.model.messages import about
 from nextpoint.posterior.update import Unexplained
 from nextpoint.space.sites import read_sites
-from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.v1.results_pb2 import Map, Posterior, Receipt, Removal, Stage
+from nextpoint_client.errors import InvalidInput
+from nextpoint_client.v1.results_pb2 import Map, Posterior, Receipt, Removal, Stage, ToldDose
 from nextpoint_client.v1.service_pb2 import (
     AskOptions,
     GetMapRequest,
     ListRemovalsRequest,
+    PredictRequest,
     PredictResponse,
 )
 from nextpoint_client.v1.spec_pb2 import Row
-
-MAX_PREDICTIONS = 10_000
 
 
 class Draft:
@@ -60,14 +58,33 @@ class Draft:
             self._situation = problem.situation(self.belief, readings, pending)
         return self._situation
 
+    def focused(self, focus: Sequence[Course], *later: Sequence[Course]) -> Known:
+        """The situation of some subjects, whose courses may differ from those on record."""
+        situation, problem = self.situation(), self.history.problem
+        if not problem.follows_subjects:
+            return situation
+        readings = situation.readings._replace(roster=self.history.roster(focus, later))
+        return problem.situation(self.belief, readings, situation.pending)
+
+    def branch(self) -> "Draft":
+        """A draft to try things on. They count only once this one adopts it."""
+        trial = Draft(self.history)
+        trial._situation, trial.belief = self.situation(), self.belief
+        return trial
+
+    def adopt(self, trial: "Draft") -> None:
+        self.history, self.belief, self._situation = trial.history, trial.belief, None
+        self.events += trial.events
+        self.update_seconds += trial.update_seconds
+
     def amend(self, event: Event) -> None:
         self.record(event)
         self.situation()
 
-    def tell(self, rows: Sequence[Row]) -> Receipt:
-        batch = read_batch(self.history, rows)
-        if batch.readings:
-            self._take(Told(kind="told", readings=batch.readings), batch)
+    def tell(self, rows: Sequence[Row], doses: Sequence[ToldDose] = ()) -> Receipt:
+        batch = read_batch(self.history, rows, doses)
+        if batch.event:
+            self._take(batch.event, batch)
         return batch.receipt
 
     def correct(self, observation: int, changes: Row, reason: str) -> Receipt:
@@ -75,44 +92,16 @@ class Draft:
         self._take(event, batch)
         return batch.receipt
 
-    @quietly
-    def ask(self, options: AskOptions, rows_were_asked: bool = False) -> Stage:
-        history, problem = self.history, self.history.problem
-        count, now, covariates = self._checked(options)
-        standing = history.standing(now, covariates)
-        standing = history.as_if_asked(standing) if rows_were_asked else standing
-        found = plan(problem, self.situation(), standing, count)
-        first = len(history.points) + 1
-        points = [self._handed_out(first + index, row) for index, row in enumerate(found.points)]
-        for point, sensor in zip(points, found.sensors, strict=False):
-            point["sensor"] = sensor + 1
-        notes = found.notes + problem.doubts(self.situation())
-        if points:
-            self.record(Asked(kind="asked", points=points, now=now))
-        return Stage(
-            points=[point_message(point, "pending") for point in points],
-            done=found.done,
-            waiting=found.waiting,
-            reason=found.reason,
-            later=[point_message(self._handed_out(0, row), "unspecified") for row in found.later],
-            utility=found.utility,
-            notes=notes,
-            proved=found.proved,
-            gap=found.gap,
-            cost=math.fsum(problem.space.costs(found.points)) if problem.space.cost else None,
-        )
+    def ask(self, options: AskOptions) -> Stage:
+        return stages.next_stage(self, options, rows_were_asked=False).stage
 
-    def posterior(self) -> Posterior:
-        return self.history.problem.summarise(self.situation(), self.history.counted)
+    def posterior(self, subject: str = "") -> Posterior:
+        name = known_subject(self.history, subject)
+        situation = self.focused([self.history.course(name)]) if name else self.situation()
+        return self.history.problem.summarise(situation, self.history.counted)
 
-    def predict(
-        self, rows: Sequence[Row], response: str, original_scale: bool = False
-    ) -> PredictResponse:
-        history, problem = self.history, self.history.problem
-        if len(rows) > MAX_PREDICTIONS:
-            raise LimitExceeded(f"one request may predict {MAX_PREDICTIONS:,} points at most")
-        points = history.settings_of(read_points(problem, rows))
-        return problem.predict(self.situation(), points, response, original_scale, history.counted)
+    def predict(self, request: PredictRequest) -> PredictResponse:
+        return predictions.predict(self, request)
 
     def map(self, request: GetMapRequest) -> Map:
         return self.history.problem.map(self.situation(), request, self.history.counted)
@@ -130,8 +119,8 @@ class Draft:
     def _take(self, event: Event, batch: Batch) -> None:
         self.record(event)
         problem, counted = self.history.problem, self.history.counted
-        situation, first = self.situation(batch), batch.readings[0]["id"]
-        if surprising := [counted[r] for r in problem.surprises(situation) if counted[r] >= first]:
+        situation, new = self.situation(batch), set(batch.receipt.observations)
+        if surprising := [counted[r] for r in problem.surprises(situation) if counted[r] in new]:
             batch.receipt.notes.append(surprise_note(surprising))
         batch.receipt.notes.extend(problem.doubts(situation))
 
@@ -147,33 +136,3 @@ class Draft:
             for name, value in reading["responses"].items()
         )
         return f"{label}: the model calls {told} impossible there, whatever the parameters{advice}"
-
-    def _checked(self, options: AskOptions) -> tuple[int | None, float | None, dict[str, float]]:
-        model = self.history.problem.model
-        if options.HasField("count") and not options.count:
-            raise InvalidInput("count must be 1 or more")
-        if options.count > MAX_PLAN:
-            raise LimitExceeded(f"a stage may have {MAX_PLAN:,} points at most")
-        if options.count > (sensors := len(self.history.problem.space.origins)) > 0:
-            raise InvalidInput(
-                f"count: under design.travel a stage moves {sensors} sensor(s) at most"
-            )
-        if options.HasField("now") and model.clock is None:
-            raise InvalidInput("now needs an input with `clock: true`")
-        covariates = {entry.name: entry.value for entry in options.covariates}
-        for name, value in (covariates | {"now": options.now}).items():
-            if not math.isfinite(value):
-                raise InvalidInput(f"{name} must be a finite number")
-        for name in covariates:
-            if name not in model.structure.covariates:
-                hint = suggestion(name, model.structure.covariates)
-                raise InvalidInput(f"{name!r} is not a covariate{hint}")
-        return options.count or None, options.now if options.HasField("now") else None, covariates
-
-    def _handed_out(self, number: int, settings: Floats) -> HandedOut:
-        model = self.history.problem.model
-        structure, values = model.structure, settings.tolist()
-        inputs = dict(zip(structure.inputs, values, strict=False))
-        named = zip(structure.covariates, values[len(inputs) :], model.defaults, strict=True)
-        covariates = {name: value for name, value, default in named if value != default}
-        return HandedOut(id=number, inputs=inputs, covariates=covariates)

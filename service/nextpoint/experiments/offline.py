@@ -1,22 +1,41 @@
 """The same loop with no server and no store: one fit, one design or one score."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from nextpoint.arrays import Floats
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.appraise import appraise, best_rival, violations
 from nextpoint.engine.build import build_problem
 from nextpoint.engine.compiling import configure
-from nextpoint.engine.problem import MAX_PLAN
+from nextpoint.engine.plan import Plan
+from nextpoint.engine.problem import MAX_PLAN, Known
+from nextpoint.engine.room import Standing
+from nextpoint.experiments import stages
 from nextpoint.experiments.draft import Draft
+from nextpoint.history.asking import Group, read_ask
+from nextpoint.history.lines import lines_of
 from nextpoint.history.rows import read_points
+from nextpoint.history.standing import as_if_asked
 from nextpoint.history.state import History
+from nextpoint.history.times import text_in
+from nextpoint.model.cells import column_names
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.v1.results_pb2 import Map, Posterior, Receipt, Removal, Stage
+from nextpoint_client.v1.results_pb2 import Map, Outlook, Posterior, Receipt, Removal, Stage
 from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
-from nextpoint_client.v1.spec_pb2 import Row, Spec
+from nextpoint_client.v1.spec_pb2 import Cell, Row, Spec
 
-__all__ = ["Designed", "Scored", "Worth", "design", "fit", "map_field", "removals", "score"]
+__all__ = [
+    "Designed",
+    "Scored",
+    "Worth",
+    "design",
+    "fit",
+    "map_field",
+    "outlooks",
+    "removals",
+    "score",
+]
 
 
 class Designed(NamedTuple):
@@ -42,53 +61,111 @@ class Mapped(NamedTuple):
     measured: list[dict[str, float]]
 
 
-def fit(spec: Spec, rows: Sequence[Row]) -> tuple[Posterior, Receipt]:
+def fit(spec: Spec, rows: Sequence[Row], subject: str = "") -> tuple[Posterior, Receipt]:
     draft, receipt = _told(spec, rows)
     if not receipt.observations:
         raise InvalidInput("no row of the data has a response")
-    return draft.posterior(), receipt
+    return draft.posterior(subject), receipt
 
 
-def design(
-    spec: Spec, rows: Sequence[Row], count: int | None, now: float | None, progress: Progress
-) -> Designed:
+def design(spec: Spec, rows: Sequence[Row], options: AskOptions, progress: Progress) -> Designed:
     progress("Fitting" if rows else "Compiling", 0.0)
     draft, receipt = _told(spec, rows)
-    problem, situation = draft.history.problem, draft.situation()
+    draft.situation()
     progress("Searching", 0.0)
-    stage = draft.ask(AskOptions(count=count, now=now), rows_were_asked=True)
-    points = draft.history.settings_of(draft.history.pending.values())
-    worth = appraise(problem, situation, points, progress) if len(points) else None
+    stage, points, situation = stages.next_stage(draft, options, rows_were_asked=True)
+    worth = appraise(draft.history.problem, situation, points, progress) if len(points) else None
+    # One schedule stands for all who share it, and nothing was handed out for an id to name.
+    first = {point.group: point.subject for point in reversed(stage.points)}
+    schedules = [point for point in stage.points if point.subject == first[point.group]]
+    del stage.points[:]
+    stage.points.extend(schedules)
+    for point in (*stage.points, *stage.later):
+        point.ClearField("id")
+        point.ClearField("subject")
     return Designed(stage, receipt, worth)
 
 
-def score(spec: Spec, points: Sequence[Row], rows: Sequence[Row], progress: Progress) -> Scored:
+def outlooks(
+    spec: Spec, rows: Sequence[Row], options: AskOptions, deadlines: Sequence[Cell]
+) -> tuple[list[Outlook], Receipt]:
+    draft, receipt = _told(spec, rows)
+    return stages.outlooks(draft, options, deadlines, rows_were_asked=True), receipt
+
+
+def score(
+    spec: Spec,
+    points: Sequence[Row],
+    rows: Sequence[Row],
+    progress: Progress,
+    subjects: Sequence[str] = (),
+) -> Scored:
     if not points:
         raise InvalidInput("there are no points to score")
     if len(points) > MAX_PLAN:
         raise LimitExceeded(f"a design may have {MAX_PLAN:,} points at most")
     progress("Fitting" if rows else "Compiling", 0.0)
     draft, receipt = _told(spec, rows)
-    history, problem, situation = draft.history, draft.history.problem, draft.situation()
-    given, standing = history.settings_of(read_points(problem, points)), history.standing(None, {})
+    problem, groups = (
+        draft.history.problem,
+        read_ask(draft.history, AskOptions(subjects=subjects)).groups,
+    )
+    draft = stages.prepared(draft, groups)
+    designs = _schedules(draft.history, groups, points)
     clock, notes = problem.model.clock, list(receipt.notes)
-    lagged = problem.model.structure.lagged
-    if lagged and clock is not None and given[:, clock].min() < standing.ranges[clock][0]:
-        raise InvalidInput("under previous(), the points must come after the data on the clock")
-    standing = history.as_if_asked(standing)
-    notes += (broken := violations(problem, situation, standing, given))
-    worth = appraise(problem, situation, given, progress)
+    standings = [as_if_asked(draft.history, g.standing(draft.history), g.subjects) for g in groups]
+    for group, standing, given in zip(groups, standings, designs, strict=True):
+        lagged = problem.model.structure.lagged
+        if lagged and clock is not None and given[:, clock].min() < standing.ranges[clock][0]:
+            raise InvalidInput("under previous(), the points must come after the data on the clock")
+        notes += violations(problem, stages.situation_of(draft, [group]), standing, given)
+    broken = len(notes) > len(receipt.notes)
+
+    def worth_of(choose: Callable[[int, Known, Standing], Floats | None]) -> Worth | None:
+        """That of the last group's schedule, with the others' pending."""
+        trial = draft.branch()
+        for index, group in enumerate(groups):
+            situation = stages.situation_of(trial, groups[index:])
+            standing = as_if_asked(trial.history, group.standing(trial.history), group.subjects)
+            if (chosen := choose(index, situation, standing)) is None:
+                return None
+            if index == len(groups) - 1:
+                return appraise(problem, situation, chosen, progress)
+            trial.record(stages.asked(trial.history, group, standing, Plan(chosen, chosen[:0])))
+        return None
+
+    worth = worth_of(lambda index, *_: designs[index])
+    assert worth is not None
     progress("Searching", 0.0)
-    rival = best_rival(problem, situation, standing, len(given))
-    if rival is None:
+    best = worth_of(lambda index, *known: best_rival(problem, *known, len(designs[index])))
+    if best is None:
         return Scored(worth, None, None, notes)
-    best = appraise(problem, situation, rival, progress)
     if not broken and worth.utility > best.utility:
         best = worth
     if best.singular:
         return Scored(worth, best, None, notes)
-    efficiency = problem.efficiency(worth, best, len(given))
+    efficiency = problem.efficiency(worth, best, len(points))
     return Scored(worth, best, 0.0 if worth.singular else efficiency, notes)
+
+
+def _schedules(history: History, groups: Sequence[Group], rows: Sequence[Row]) -> list[Floats]:
+    """Each group's points. A row with no `group` is for them all."""
+    if history.problem.is_cohort and len({p["subject"] for p in read_points(history, rows)}) > 1:
+        raise InvalidInput("the points are of several subjects; give one schedule for them all")
+    numbers = [0.0] * len(rows)
+    for position, line in enumerate(lines_of(rows, column_names(rows, ["group"]))):
+        if groups[0].number and (text := text_in(line.cells.get("group"))):
+            if not text.isdecimal() or not 0 < int(text) <= len(groups):
+                raise InvalidInput(f"{line.label}: group must be from 1 to {len(groups)}")
+            numbers[position] = int(text)
+    designs = []
+    for group in groups:
+        places = read_points(history, rows, group.subjects[0])
+        own = [place for place, n in zip(places, numbers, strict=True) if n in (0, group.number)]
+        if not own:
+            raise InvalidInput(f"there are no points for group {group.number}")
+        designs.append(history.points_of(own))
+    return designs
 
 
 def map_field(spec: Spec, rows: Sequence[Row], request: GetMapRequest) -> Mapped:

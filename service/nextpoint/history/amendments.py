@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from nextpoint.history.events import Corrected, Narrowed, Release, Released, Voided
+from nextpoint.history.events import Corrected, Narrowed, Release, Released, Struck, Voided
+from nextpoint.history.lines import marks_of, model_names
 from nextpoint.history.rows import Batch, read_batch, row_of
 from nextpoint.history.state import History
 from nextpoint.model.cells import column_names
@@ -40,12 +41,23 @@ def void(history: History, observation: int, reason: str) -> Voided:
     return Voided(kind="voided", observation=observation, reason=_reason(reason, needed=True))
 
 
+def strike(history: History, number: int, reason: str) -> Struck:
+    if not (record := history.records.get(number)):
+        raise NotFound(f"there is no record {number}")
+    if number in history.struck:
+        raise Conflict(f"record {number} has been voided already")
+    if record["kind"] == "start" and history.has_begun(record["subject"]):
+        raise Conflict("times have been counted from that start; void or withdraw those first")
+    return Struck(kind="struck", record=number, reason=_reason(reason, needed=True))
+
+
 def correct(
     history: History, observation: int, changes: Row, reason: str
 ) -> tuple[Corrected, Batch]:
     without = history.after([void(history, observation, reason)])
-    old, structure = history.observations[observation], history.problem.model.structure
-    names = (*structure.settings, *structure.responses, "point")
+    old, problem = history.observations[observation], history.problem
+    fixed = "start", *["subject"] * (not problem.is_cohort)
+    names = [*model_names(problem), *(name for name in marks_of(problem) if name not in fixed)]
     columns = column_names([changes], names)
     if unknown := sorted(set(changes.cells).difference(columns)):
         raise InvalidInput(f"the model has no column {unknown[0]!r}{suggestion(unknown[0], names)}")
@@ -54,6 +66,8 @@ def correct(
     row = row_of(old)
     if old["point"]:
         row.cells["point"].number = old["point"]
+    if "date" in marks_of(problem) and "date" in columns.values():
+        del row.cells[problem.clock_name or ""]
     for column, name in columns.items():
         row.cells[name].CopyFrom(changes.cells[column])
     batch = read_batch(without, [row])

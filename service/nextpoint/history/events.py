@@ -12,6 +12,11 @@ class HandedOut(TypedDict):
     covariates: dict[str, float]
     # The moving sensor that goes there, counted from 1.
     sensor: NotRequired[int]
+    # In a cohort: whom it is for, and their place in `design.groups`, counted from 1.
+    subject: NotRequired[str]
+    group: NotRequired[int]
+    # The times between which it may be taken.
+    window: NotRequired[list[float]]
 
 
 class Reading(TypedDict):
@@ -23,17 +28,84 @@ class Reading(TypedDict):
     responses: dict[str, float]
     # "<", "<=", ">" or ">=", for each response that is censored.
     relations: dict[str, str]
+    subject: NotRequired[str]
+    # It was taken after a dose at the very same time.
+    after_dose: NotRequired[bool]
+
+
+class _About(TypedDict):
+    id: int
+    # Empty unless there is a cohort.
+    subject: str
+
+
+class DoseRecord(_About):
+    """What is left out stays as planned."""
+
+    kind: Literal["dose"]
+    # The dose that it amends; empty for an extra one.
+    name: str
+    time: NotRequired[float]
+    amount: NotRequired[float]
+    into: NotRequired[str]
+    duration: NotRequired[float]
+    every: NotRequired[float]
+    count: NotRequired[int]
+    steady_state: NotRequired[bool]
+    missed: NotRequired[bool]
+    onward: NotRequired[bool]
+    # Its duration comes from a rate, which a fraction leaves as it is.
+    fixed_rate: NotRequired[bool]
+
+
+class HistoryRecord(_About):
+    """The dose records after this one replace the plan up to `last`, and from `first` on the
+    doses that were told before."""
+
+    kind: Literal["history"]
+    first: float
+    last: float
+    # False if the records end with a sample, which comes before a dose at its own time.
+    includes_last: bool
+    # The times at which the states return to their initial values.
+    resets: NotRequired[list[float]]
+
+
+class CovariateRecord(_About):
+    kind: Literal["covariates"]
+    time: float
+    values: dict[str, float]
+
+
+class StartRecord(_About):
+    kind: Literal["start"]
+    # ISO 8601, with an offset.
+    date: str
+
+
+Record = DoseRecord | HistoryRecord | CovariateRecord | StartRecord
 
 
 class Asked(TypedDict):
     kind: Literal["asked"]
     points: list[HandedOut]
     now: float | None
+    # The names in each group of the cohort that this stage starts.
+    cohort: NotRequired[list[list[str]]]
 
 
 class Told(TypedDict):
     kind: Literal["told"]
     readings: list[Reading]
+    records: NotRequired[list[Record]]
+    # What the rows called the one subject of a model with `odes` and no `individual`.
+    patient: NotRequired[str]
+
+
+class Struck(TypedDict):
+    kind: Literal["struck"]
+    record: int
+    reason: str
 
 
 class Released(TypedDict):
@@ -64,4 +136,4 @@ class Narrowed(TypedDict):
     reason: str
 
 
-Event = Asked | Told | Released | Voided | Corrected | Narrowed
+Event = Asked | Told | Released | Voided | Corrected | Narrowed | Struck

@@ -1,31 +1,37 @@
 """Turns the rows that a user sends into readings and points, or refuses them whole."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.engine.problem import Problem
-from nextpoint.history.events import HandedOut, Reading
-from nextpoint.history.state import History
-from nextpoint.model.cells import (
-    all_columns,
-    column_names,
-    number_in,
-    reading_in,
-    row_label,
-    row_number,
+from nextpoint.history.course import Course
+from nextpoint.history.events import HandedOut, Reading, Told
+from nextpoint.history.ledger import Ledger
+from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
+from nextpoint.history.nonmem.columns import is_data_set
+from nextpoint.history.nonmem.reader import read_data_set
+from nextpoint.history.state import History, quantified
+from nextpoint.history.times import (
+    SAME_MOMENT_SECONDS,
+    row_time,
+    says_below_limit,
+    subject_name,
+    text_in,
 )
+from nextpoint.model.cells import number_in, reading_in
 from nextpoint.model.data import MAX_ROWS
-from nextpoint.model.messages import about, listing, suggestion
+from nextpoint.model.messages import about, listing
 from nextpoint.space.ruler import check_degrees
 from nextpoint_client.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from nextpoint_client.v1.results_pb2 import Receipt
+from nextpoint_client.v1.results_pb2 import Receipt, ToldDose
 from nextpoint_client.v1.spec_pb2 import Cell, Row
 
 # Points are handed out with six digits; a row that agrees to five means the same place.
 _SAME_INPUT = 1e-5
+_YES, _NO = ("1", "true", "yes"), ("", "0", "false", "no")
 
 
 class Batch(NamedTuple):
@@ -33,35 +39,33 @@ class Batch(NamedTuple):
     # How to name each reading in a message.
     labels: list[str]
     receipt: Receipt
+    # None if there is nothing to store.
+    event: Told | None
 
 
-def read_batch(history: History, rows: Sequence[Row]) -> Batch:
-    problem, structure = history.problem, history.problem.model.structure
+def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] = ()) -> Batch:
+    problem, ledger = history.problem, Ledger(history)
     if len(history.counted) + len(rows) > MAX_ROWS:
         raise LimitExceeded(f"an experiment may have {MAX_ROWS:,} observations at most")
-    columns = column_names(rows, (*structure.settings, *structure.responses, "point", "subject"))
-    receipt = _receipt(problem, rows, columns)
+    if is_data_set(problem, rows):
+        lines, receipt = read_data_set(ledger, rows)
+    else:
+        columns = columns_of(problem, rows, (*model_names(problem), *marks_of(problem)))
+        lines = lines_of(rows, columns)
+        if not problem.follows_subjects:
+            columns = {column: name for column, name in columns.items() if name != "subject"}
+        receipt = receipt_for(problem, rows, columns)
+        ledger.add_starts(lines)
     told: list[tuple[str, Reading]] = []
     named: dict[int, str] = {}
-    for position, (row, cells) in enumerate(zip(rows, _named_cells(rows, columns), strict=True)):
-        with about(label := row_label(row, position)):
-            responses, relations = _responses(problem, cells, row, columns)
-            if not responses:
-                receipt.skipped_rows.append(row_number(row, position))
-                continue
-            if point := _point_id(history, cells, label, named):
-                named[point] = label
-            inputs, covariates = _settings(problem, cells, history.points.get(point))
-        number = len(history.observations) + len(told) + 1
-        reading = Reading(
-            id=number,
-            point=point,
-            inputs=inputs,
-            covariates=covariates,
-            responses=responses,
-            relations=relations,
-        )
-        told.append((label, reading))
+    for line in lines:
+        with about(line.label):
+            number = len(history.observations) + len(told) + 1
+            if reading := _reading(ledger, line, number, named):
+                told.append((line.label, reading))
+            elif not line.cells.keys().isdisjoint(problem.model.structure.responses):
+                receipt.skipped_rows.append(line.number)
+    ledger.add_doses(doses)
 
     # Rows that name their point go first, so that no other row takes it from them.
     unclaimed = {number: point for number, point in history.pending.items() if number not in named}
@@ -74,19 +78,35 @@ def read_batch(history: History, rows: Sequence[Row]) -> Batch:
                 reading["covariates"] = _with_candidate(
                     problem, reading["inputs"], reading["covariates"]
                 )
-    receipt.observations.extend(reading["id"] for _, reading in told)
-    receipt.settled.extend(reading["point"] for _, reading in told if reading["point"])
-    return Batch([reading for _, reading in told], [label for label, _ in told], receipt)
+    readings = [reading for _, reading in told]
+    receipt.observations.extend(reading["id"] for reading in readings)
+    receipt.settled.extend(reading["point"] for reading in readings if reading["point"])
+    receipt.records.extend(record["id"] for record in ledger.records)
+    receipt.notes.extend(ledger.notes)
+    if beyond := [r["id"] for r in readings if quantified(problem, r) is not r]:
+        receipt.notes.append(
+            f"Beyond a limit of quantification, and so censored: observation {listing(beyond)}."
+        )
+    return Batch(readings, [label for label, _ in told], receipt, ledger.event(readings))
 
 
-def read_points(problem: Problem, rows: Sequence[Row]) -> list[HandedOut]:
-    """Places to predict at or to score."""
-    columns, points = column_names(rows, problem.model.structure.settings), []
-    for position, (row, cells) in enumerate(zip(rows, _named_cells(rows, columns), strict=True)):
-        with about(row_label(row, position)):
-            inputs, covariates = _settings(problem, cells, None)
-            covariates = _with_candidate(problem, inputs, covariates)
-        points.append(HandedOut(id=0, inputs=inputs, covariates=covariates))
+def read_points(
+    history: History, rows: Sequence[Row], subject: str = "", inputs: dict[str, float] | None = None
+) -> list[Reading]:
+    """Places to predict at or to score, as readings with no response.
+
+    `subject` and `inputs` are for the rows that leave them out.
+    """
+    problem, points = history.problem, []
+    usual = HandedOut(id=0, inputs=inputs, covariates={}) if inputs else None
+    marks = [name for name in marks_of(problem) if name not in ("point", "start")]
+    columns = columns_of(problem, rows, (*problem.model.structure.settings, *marks))
+    for line in lines_of(rows, columns):
+        with about(line.label):
+            name = subject_name(text_in(line.cells.get("subject"))) if problem.is_cohort else ""
+            point = _placed(history.course(name or subject), line.cells, usual)
+            point["covariates"] = _with_candidate(problem, point["inputs"], point["covariates"])
+        points.append(point)
     return points
 
 
@@ -97,47 +117,58 @@ def row_of(reading: Reading) -> Row:
             row.cells[name].text = f"{relation}{value!r}"
         else:
             row.cells[name].number = value
+    if "subject" in reading:
+        row.cells["subject"].text = reading["subject"]
+    if reading.get("after_dose"):
+        row.cells["after_dose"].number = 1
     return row
 
 
-def _named_cells(rows: Sequence[Row], columns: Mapping[str, str]) -> Iterator[dict[str, Cell]]:
-    for row in rows:
-        cells = row.cells
-        yield {name: cells[column] for column, name in columns.items() if column in cells}
+def _reading(ledger: Ledger, line: Line, number: int, named: dict[int, str]) -> Reading | None:
+    """None if the row has no response. What else it says of its subject is recorded."""
+    history, problem = ledger.history, ledger.history.problem
+    responses, relations = _responses(problem, line)
+    if not responses:
+        if problem.follows_subjects:
+            _record_covariates(ledger, line)
+        return None
+    if point := _point_id(history, line.cells, line.label, named):
+        named[point] = line.label
+    reading = _placed(ledger.course(ledger.subject_of(line)), line.cells, history.points.get(point))
+    reading.update({"id": number, "point": point, "responses": responses, "relations": relations})
+    return reading
 
 
-def _receipt(problem: Problem, rows: Sequence[Row], columns: Mapping[str, str]) -> Receipt:
-    structure = problem.model.structure
-    unused = all_columns(rows).difference(columns)
-    for column in (column for column, name in columns.items() if name == "subject"):
-        subjects = {str(row.cells[column]) for row in rows if column in row.cells}
-        if len(subjects - {"", str(Cell(text=""))}) > 1:
+def _record_covariates(ledger: Ledger, line: Line) -> None:
+    problem = ledger.history.problem
+    if not (values := _numbers(line.cells, problem.model.structure.covariates)):
+        return
+    course = ledger.course(ledger.subject_of(line))
+    if math.isnan(time := row_time(line.cells, course, None)):
+        changed = [
+            name for name in values if course.baseline.get(name, values[name]) != values[name]
+        ]
+        if changed and problem.clock_name:
             raise InvalidInput(
-                f"the column {column!r} names several subjects, and cohorts are not supported "
-                "yet; give each subject an experiment"
+                f"{changed[0]} has a value, so give the {problem.clock_name} of this"
             )
-        unused.add(column)
-    receipt = Receipt(ignored_columns=sorted(unused))
-    absent = set(structure.covariates + structure.responses).difference(columns.values())
-    for column in receipt.ignored_columns:
-        if hint := suggestion(column, absent):
-            receipt.notes.append(f"The column {column!r} was ignored{hint}")
-    return receipt
+        time = 0.0
+    ledger.add_covariates(course.name, time, values)
 
 
-def _responses(
-    problem: Problem, cells: Mapping[str, Cell], row: Row, columns: Mapping[str, str]
-) -> tuple[dict[str, float], dict[str, str]]:
-    structure = problem.model.structure
+def _responses(problem: Problem, line: Line) -> tuple[dict[str, float], dict[str, str]]:
+    structure, cells = problem.model.structure, line.cells
     if cells.keys().isdisjoint(structure.responses):
-        others = sorted(set(row.cells).difference(columns))
-        found = f"; it has {listing(map(repr, others))}" if others else ""
-        raise InvalidInput(
-            f"it has no column for the response {' or '.join(structure.responses)}{found}"
-        )
+        # An unknown column could be the response, misspelt.
+        is_record = problem.follows_subjects and not line.others and "point" not in cells
+        if not is_record or cells.keys().isdisjoint((*structure.covariates, "start")):
+            found = f"; it has {listing(map(repr, line.others))}" if line.others else ""
+            raise InvalidInput(
+                f"it has no column for the response {' or '.join(structure.responses)}{found}"
+            )
     values, relations = {}, {}
     for name in structure.responses:
-        value, relation = reading_in(cells[name], name) if name in cells else (math.nan, "")
+        value, relation = _value(problem, cells[name], name) if name in cells else (math.nan, "")
         if relation and (objection := problem.needs_exact(name)):
             raise InvalidInput(f"{name} is censored, but {objection}")
         if relation:
@@ -145,6 +176,13 @@ def _responses(
         if not math.isnan(value):
             values[name] = value
     return values, relations
+
+
+def _value(problem: Problem, cell: Cell, name: str) -> tuple[float, str]:
+    for limit in problem.spec.lloq:
+        if limit.name == name and says_below_limit(cell):
+            return limit.value, "<"
+    return reading_in(cell, name)
 
 
 def _point_id(
@@ -165,39 +203,55 @@ def _point_id(
     return point
 
 
-def _settings(
-    problem: Problem, cells: Mapping[str, Cell], planned: HandedOut | None
-) -> tuple[dict[str, float], dict[str, float]]:
-    """The row's inputs and covariates. Its point supplies any that it leaves out."""
-    structure = problem.model.structure
+def _numbers(cells: Mapping[str, Cell], names: Sequence[str]) -> dict[str, float]:
+    values = ((name, number_in(cells[name], name)) for name in names if name in cells)
+    return {name: value for name, value in values if not math.isnan(value)}
+
+
+def _placed(course: Course, cells: Mapping[str, Cell], planned: HandedOut | None) -> Reading:
+    """The row's subject, inputs and covariates. Its point supplies any that it leaves out."""
+    problem, structure = course.problem, course.problem.model.structure
     given = planned["inputs"] | planned["covariates"] if planned else {}
-    for name in structure.settings:
-        if name in cells and not math.isnan(value := number_in(cells[name], name)):
-            given[name] = value
+    given |= _numbers(cells, [name for name in structure.settings if name != problem.clock_name])
+    if problem.clock_name and not math.isnan(time := row_time(cells, course, planned)):
+        given[problem.clock_name] = time
     for name in structure.inputs:
         if name not in given:
             raise InvalidInput(f"it has no value for the input {name}")
     inputs = {name: given[name] for name in structure.inputs}
     if globe := problem.space.globe:
         check_degrees(globe, structure.inputs, np.array([[*inputs.values()]]))
-    return inputs, {name: given[name] for name in structure.covariates if name in given}
+    covariates = {name: given[name] for name in structure.covariates if name in given}
+    place = Reading(id=0, point=0, inputs=inputs, covariates=covariates, responses={}, relations={})
+    if problem.is_cohort:
+        place["subject"] = course.name
+    if "after_dose" in cells and "after_dose" in marks_of(problem):
+        if (mark := text_in(cells["after_dose"]).casefold()) not in (*_YES, *_NO):
+            raise InvalidInput(f"after_dose is {mark[:40]!r}, and must be 1 or 0")
+        place["after_dose"] = mark in _YES
+    return place
 
 
 def _same_place(problem: Problem, reading: Reading, pending: Mapping[int, HandedOut]) -> int:
-    """The pending point with the reading's inputs, or 0."""
+    """The pending point with the reading's subject and inputs, or 0."""
+    least = {}
+    if problem.calendar:
+        typed = SAME_MOMENT_SECONDS / problem.calendar.unit.total_seconds()
+        least[problem.clock_name] = typed / _SAME_INPUT
 
     def distance(number: int) -> float:
         planned, actual = pending[number]["inputs"], reading["inputs"]
         return max(
             (
                 abs(planned[a.name] - actual[a.name])
-                / (min(a.span, abs(planned[a.name])) or 1e-300)
+                / max(min(a.span, abs(planned[a.name])), least.get(a.name, 1e-300))
                 for a in problem.space.axes
             ),
             default=0.0,
         )
 
-    nearest = min(pending, key=distance, default=0)
+    own = (n for n, point in pending.items() if point.get("subject") == reading.get("subject"))
+    nearest = min(own, key=distance, default=0)
     return nearest if nearest and distance(nearest) <= _SAME_INPUT else 0
 
 

@@ -2,18 +2,22 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Self, TypeVar
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
-from nextpoint.engine.room import Standing
-from nextpoint.history.events import Event, HandedOut, Reading
+from nextpoint.history.course import Course
+from nextpoint.history.events import Event, HandedOut, Reading, Record
 from nextpoint.model.data import Readings
 from nextpoint.model.densities import Kind
+from nextpoint.model.dynamics.regimen import after_dose
 from nextpoint.model.families import FAMILIES
+from nextpoint.model.subjects import Roster
+
+Entry = TypeVar("Entry", bound=HandedOut | Reading | Record)
 
 
 class History:
@@ -34,7 +38,16 @@ class History:
         # The observations that count, in order, and how many there are after each batch.
         self.counted: list[int] = []
         self._batch_ends: list[int] = []
-        self._unreachable: list[HandedOut] = []
+        self.unreachable: list[HandedOut] = []
+        self.records: dict[int, Record] = {}
+        # The reason for each record that no longer counts.
+        self.struck: dict[int, str] = {}
+        # Where the model follows subjects: each one that has appeared, in that order.
+        self.courses: dict[str, Course] = {}
+        # The names in each group of the latest cohort that an ask started.
+        self.cohort: list[list[str]] = []
+        # What the rows have called the one subject of a model that has no cohort.
+        self.patient = ""
         # A row for each counted observation: settings (NaN if not carried), values and kinds, and
         # last the time that it holds the clock at.
         structure = problem.model.structure
@@ -47,6 +60,8 @@ class History:
                 setattr(later, name, value.copy())
         for event in events:
             later._apply(event)
+            if self.problem.follows_subjects:
+                later._follow(event)
         if new := later.counted[len(later._table) :]:
             rows = [later._table_row(later.observations[number]) for number in new]
             later._table = np.concatenate([later._table, rows])
@@ -60,12 +75,13 @@ class History:
             for reading in event["readings"]:
                 self._add(reading)
                 self.counted.append(reading["id"])
-            self._batch_ends.append(len(self.counted))
+            if event["readings"]:
+                self._batch_ends.append(len(self.counted))
         elif event["kind"] == "released":
             for number in event["points"]:
                 point, self.released[number] = self.pending.pop(number), event["state"]
                 if event["state"] == "unreachable":
-                    self._unreachable.append(point)
+                    self.unreachable.append(point)
         elif event["kind"] == "voided":
             position = self._retire(event["observation"], event["reason"])
             del self.counted[position]
@@ -77,8 +93,42 @@ class History:
             self.counted[self._retire(event["observation"], event["reason"])] = replacement["id"]
             self.corrects[replacement["id"]] = event["observation"]
             self._add(replacement)
-        else:
+        elif event["kind"] == "narrowed":
             self.ranges[event["input"]] = event["min"], event["max"]
+
+    def _follow(self, event: Event) -> None:
+        """Keeps each subject's course up to date."""
+        if event["kind"] == "asked":
+            self.cohort = event.get("cohort", self.cohort)
+            for subject in (point.get("subject", "") for point in event["points"]):
+                self.courses[subject] = self.course(subject)
+        elif event["kind"] == "told":
+            self.patient = event.get("patient", self.patient)
+            self.records.update({record["id"]: record for record in event.get("records", [])})
+            added: dict[str, list[Reading | Record]] = {}
+            for entry in (*event.get("records", []), *event["readings"]):
+                added.setdefault(entry.get("subject", ""), []).append(entry)
+            for subject, entries in added.items():
+                self.courses[subject] = self.course(subject).adding(entries)
+        elif event["kind"] == "struck":
+            self.struck[event["record"]] = event["reason"]
+            self._swap(self.records[event["record"]], None)
+        elif event["kind"] == "voided":
+            self._swap(self.observations[event["observation"]], None)
+        elif event["kind"] == "corrected":
+            self._swap(self.observations[event["observation"]], event["replacement"])
+
+    def _swap(self, old: Reading | Record, new: Reading | None) -> None:
+        subject = old.get("subject", "")
+        moves = new is not None and new.get("subject", "") != subject
+        entries = (
+            (None if moves else new) if e is old else e for e in self.courses[subject].entries
+        )
+        self.courses[subject] = Course(self.problem, subject, tuple(filter(None, entries)))
+        if new and moves:
+            self.courses[new["subject"]] = self.course(new["subject"]).adding([new])
+        if not self.courses[subject].entries:
+            self.patient = ""
 
     def _add(self, reading: Reading) -> None:
         self.observations[reading["id"]] = reading
@@ -100,7 +150,7 @@ class History:
         model = self.problem.model
         given = reading["inputs"] | reading["covariates"]
         cells = [
-            _value_and_kind(reading, name, FAMILIES[law.family].discrete)
+            _value_and_kind(quantified(self.problem, reading), name, FAMILIES[law.family].discrete)
             for name, law in model.structure.likelihoods
         ]
         held = -math.inf
@@ -122,24 +172,41 @@ class History:
         points = (self.points[number] for number in (*self.settled, *self.pending))
         return math.fsum(space.costs(self.settings_of(points)))
 
-    def _sensors(self) -> tuple[Floats, Indices]:
-        """Where each moving sensor last went, or was measured to be, and how often it has moved."""
-        positions = self.problem.space.origins.copy()
-        moves, names = np.zeros(len(positions), int), self.problem.model.structure.inputs
-        for number, point in self.points.items() if len(positions) else ():
-            if self.released.get(number) not in ("withdrawn", "unreachable"):
-                there = self.observations.get(self.settled.get(number, 0), point)
-                positions[point["sensor"] - 1] = [there["inputs"][name] for name in names]
-                moves[point["sensor"] - 1] += 1
-        return positions, moves
+    def course(self, subject: str) -> Course:
+        return self.courses.get(subject) or Course(self.problem, subject)
 
-    def _displaced(self) -> Floats:
-        names, pairs = self.problem.model.structure.inputs, []
-        for point, number in () if self.problem.space.repeats else self.settled.items():
-            both = self.points[point]["inputs"], self.observations[number]["inputs"]
-            if both[0] != both[1]:
-                pairs.append([[inputs[name] for name in names] for inputs in both])
-        return np.reshape(pairs, (len(pairs), 2, len(names)))
+    def has_begun(self, subject: str) -> bool:
+        """Whether any time has been counted on that subject's clock."""
+        course = self.course(subject)
+        timed = [r for r in course.records if r["kind"] != "start" and r.get("time", True)]
+        return bool(course.readings or timed or of_subjects(self.pending.values(), [subject]))
+
+    def roster(self, focus: Sequence[Course], later: Sequence[Sequence[Course]]) -> Roster:
+        """The courses given stand in for those of the same name."""
+        readings = [self.observations[number] for number in self.counted]
+        names = [
+            [entry.get("subject", "") for entry in e] for e in (readings, self.pending.values())
+        ]
+        courses = {name: self.course(name) for name in dict.fromkeys([*names[0], *names[1]])}
+        if not self.problem.is_cohort:
+            courses[""] = self.course("")
+        courses.update({course.name: course for group in (focus, *later) for course in group})
+        places = {name: place for place, name in enumerate(courses)}
+        of_readings, of_pending = (np.array([places[n] for n in each], np.intp) for each in names)
+        first, *others = (tuple(places[c.name] for c in group) for group in (focus, *later))
+        return Roster(
+            tuple(course.subject for course in courses.values()),
+            of_readings,
+            of_pending,
+            np.array([reading.get("after_dose", False) for reading in readings], bool),
+            first,
+            tuple(others),
+        )
+
+    @property
+    def held_times(self) -> Floats:
+        """For each counted observation, the time that it holds its subject's clock at."""
+        return self._table[:, -1]
 
     def readings(self) -> Readings:
         model = self.problem.model
@@ -150,7 +217,12 @@ class History:
             len(structure.responses),
         )
         settings = self._table[:, :width].copy()
-        for name in self.problem.subject_covariates:
+        roster = self.roster([], []) if self.problem.follows_subjects else None
+        if roster:
+            for row in np.flatnonzero(np.isnan(settings).any(axis=1)):
+                settings[row] = self._settings(self.observations[self.counted[row]])
+            covariates = covariates if self.problem.is_cohort else roster.subjects[0].covariates
+        for name in () if roster else self.problem.subject_covariates:
             index = structure.covariates.index(name)
             recorded = settings[~np.isnan(settings[:, inputs + index])]
             if len(recorded):
@@ -158,57 +230,46 @@ class History:
                 covariates[index] = recorded[earliest, inputs + index]
         np.copyto(settings[:, inputs:], model.defaults, where=np.isnan(settings[:, inputs:]))
         values, kinds = self._table[:, width : width + count], self._table[:, width + count : -1]
-        return Readings(settings, values, kinds, tuple(self._batch_ends), covariates)
+        return Readings(settings, values, kinds, tuple(self._batch_ends), covariates, roster)
 
-    def settings_of(self, points: Iterable[HandedOut]) -> Floats:
-        model = self.problem.model
-        rows = [
-            [
-                *map(point["inputs"].get, model.structure.inputs),
-                *self.covariates(point["covariates"]),
-            ]
-            for point in points
-        ]
-        return np.array(rows, float).reshape(len(rows), len(model.structure.settings))
+    def settings_of(self, points: Iterable[HandedOut | Reading]) -> Floats:
+        rows = [self._settings(point) for point in points]
+        return np.array(rows, float).reshape(len(rows), len(self.problem.model.structure.settings))
+
+    def points_of(self, places: Sequence[Reading]) -> Floats:
+        """To predict at or to score. A place that follows a dose is a hair later than it."""
+        points, clock = self.settings_of(places), self.problem.model.clock
+        for point, place in zip(points, places, strict=True):
+            if place.get("after_dose"):
+                point[clock] = after_dose(point[clock])
+        return points
+
+    def _settings(self, entry: HandedOut | Reading) -> list[float]:
+        inputs, given = entry["inputs"], entry["covariates"]
+        if course := self.courses.get(entry.get("subject", "")):
+            given = course.covariates_at(course.time_of(inputs)) | given
+        return [*(inputs[n] for n in self.problem.model.structure.inputs), *self.covariates(given)]
 
     def covariates(self, given: Mapping[str, float]) -> list[float]:
         model = self.problem.model
         return list(map(given.get, model.structure.covariates, model.defaults.tolist()))
 
-    def standing(self, now: float | None, covariates: Mapping[str, float]) -> Standing:
-        model = self.problem.model
-        ranges = {model.structure.inputs.index(name): ends for name, ends in self.ranges.items()}
-        if model.clock is not None:
-            name = model.structure.inputs[model.clock]
-            low, high = ranges.get(model.clock, (-math.inf, math.inf))
-            passed = [float(self._table[:, -1].max(initial=low))]
-            passed += [point["inputs"][name] for point in self.pending.values()]
-            passed += [] if now is None else [now + self.problem.spec.design.lead_time]
-            ranges[model.clock] = max(passed), high
-        unreachable = self.settings_of(self._unreachable)
-        values = np.array(self.covariates(covariates), float)
-        return Standing(
-            self.spent,
-            ranges,
-            unreachable,
-            values,
-            len(self.points),
-            self.cost_spent,
-            *self._sensors(),
-            self._displaced(),
-        )
 
-    def as_if_asked(self, standing: Standing) -> Standing:
-        """With no server each row stands for a point: it spends budget and moves a sensor."""
-        space, sites = self.problem.space, self.readings().settings
-        positions, moves = standing.positions.copy(), standing.moves.copy()
-        for row, site in enumerate(sites if len(moves) else ()):
-            positions[row % len(moves)] = site[: len(space.axes)]
-            moves[row % len(moves)] += 1
-        cost = math.fsum(space.costs(sites))
-        return standing._replace(
-            spent=len(sites), cost_spent=cost, positions=positions, moves=moves
-        )
+def of_subjects(entries: Iterable[Entry], subjects: Collection[str]) -> list[Entry]:
+    return [entry for entry in entries if entry.get("subject", "") in subjects]
+
+
+def quantified(problem: Problem, reading: Reading) -> Reading:
+    """A value beyond a limit of quantification says no more than that it is."""
+    for limits, relation in ((problem.spec.lloq, "<"), (problem.spec.uloq, ">")):
+        for limit in limits:
+            value = reading["responses"].get(limit.name, limit.value)
+            beyond = value < limit.value if relation == "<" else value > limit.value
+            if beyond and limit.name not in reading["relations"]:
+                reading = reading.copy()
+                reading["responses"] = reading["responses"] | {limit.name: limit.value}
+                reading["relations"] = reading["relations"] | {limit.name: relation}
+    return reading
 
 
 def _value_and_kind(reading: Reading, name: str, discrete: bool) -> tuple[float, float]:

@@ -1,68 +1,153 @@
 """The history as the messages that users see."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
-from nextpoint.history.events import Event, HandedOut, Reading
+from nextpoint.history import dosing
+from nextpoint.history.events import HandedOut
+from nextpoint.history.lines import marks_of
 from nextpoint.history.rows import row_of
-from nextpoint.history.state import History
-from nextpoint.model.messages import listing
-from nextpoint_client.v1.results_pb2 import Observation, Point, PointState
+from nextpoint.history.standing import spent_by
+from nextpoint.history.state import Entry, History, of_subjects
+from nextpoint.history.times import subject_name
+from nextpoint.history.wording import describe_record
+from nextpoint.model.messages import suggestion
+from nextpoint_client.errors import InvalidInput, NotFound
+from nextpoint_client.v1 import results_pb2 as results
+from nextpoint_client.v1.spec_pb2 import Cell, NamedNumber
 
 
-def point_message(point: HandedOut, state: str) -> Point:
-    message = Point(id=point["id"], state=PointState.Value(f"POINT_STATE_{state.upper()}"))
-    message.sensor = point.get("sensor", 0)
-    for name, value in point["inputs"].items():
-        message.inputs.add(name=name, value=value)
-    for name, value in point["covariates"].items():
-        message.covariates.add(name=name, value=value)
+def known_subject(history: History, text: str) -> str:
+    """The name as the history keeps it. A misspelt one must not pass for a new subject."""
+    if (name := subject_name(text)) in ("", history.patient):
+        return ""
+    if not history.problem.is_cohort:
+        raise InvalidInput("subject: it needs `individual` in the model")
+    if name not in history.courses:
+        raise NotFound(f"there is no subject {name!r}{suggestion(name, history.courses)}")
+    return name
+
+
+def date_of(history: History, subject: str, time: float) -> str:
+    calendar = history.problem.calendar
+    return calendar.date_of(time, history.course(subject).start) if calendar else ""
+
+
+def point_message(history: History, point: HandedOut, state: str) -> results.Point:
+    subject = point.get("subject", "")
+    message = results.Point(
+        id=point["id"],
+        state=results.PointState.Value(f"POINT_STATE_{state.upper()}"),
+        sensor=point.get("sensor", 0),
+        inputs=_named(point["inputs"]),
+        covariates=_named(point["covariates"]),
+        subject=subject,
+        group=point.get("group", 0),
+    )
+    if history.problem.calendar:
+        message.date = date_of(history, subject, history.course(subject).time_of(point["inputs"]))
+    if window := point.get("window"):
+        message.window.min, message.window.max = window
+        message.window_dates.extend(filter(None, (date_of(history, subject, t) for t in window)))
     return message
 
 
-def points(history: History, pending_only: bool) -> list[Point]:
+def points(history: History, pending_only: bool, subject: str = "") -> list[results.Point]:
     def state(number: int) -> str:
         return "measured" if number in history.settled else history.released.get(number, "pending")
 
-    chosen = history.pending if pending_only else history.points
-    return [point_message(point, state(number)) for number, point in chosen.items()]
+    chosen = _of(history, subject, (history.pending if pending_only else history.points).values())
+    return [point_message(history, point, state(point["id"])) for point in chosen]
 
 
-def observations(history: History, include_voided: bool) -> list[Observation]:
-    return [
-        Observation(
+def observations(
+    history: History, include_voided: bool, subject: str = ""
+) -> list[results.Observation]:
+    found, is_dated = [], history.problem.calendar and "date" in marks_of(history.problem)
+    for reading in _of(history, subject, history.observations.values()):
+        if (number := reading["id"]) in history.voided and not include_voided:
+            continue
+        row, course = row_of(reading), history.course(reading.get("subject", ""))
+        if is_dated and (date := date_of(history, course.name, course.time_of(reading["inputs"]))):
+            row.cells["date"].text = date
+        observation = results.Observation(
             id=number,
             point=reading["point"],
-            row=row_of(reading),
+            row=row,
             voided=number in history.voided,
             reason=history.voided.get(number, ""),
             corrects=history.corrects.get(number, 0),
         )
-        for number, reading in history.observations.items()
-        if include_voided or number not in history.voided
+        found.append(observation)
+    return found
+
+
+def records(history: History, include_voided: bool, subject: str) -> list[results.Record]:
+    return [
+        results.Record(
+            id=record["id"],
+            subject=record["subject"],
+            kind=record["kind"],
+            description=describe_record(record),
+            voided=record["id"] in history.struck,
+            reason=history.struck.get(record["id"], ""),
+        )
+        for record in _of(history, subject, history.records.values())
+        if include_voided or record["id"] not in history.struck
     ]
 
 
-def describe(event: Event) -> str:
-    if event["kind"] == "asked":
-        return "; ".join(f"point {p['id']}: {_values(p['inputs'], {})}" for p in event["points"])
-    if event["kind"] == "told":
-        return "; ".join(map(_reading, event["readings"]))
-    if event["kind"] == "released":
-        what = f"point {listing(event['points'], most=len(event['points']))}: {event['state']}"
-    elif event["kind"] == "voided":
-        what = f"observation {event['observation']}"
-    elif event["kind"] == "corrected":
-        what = f"observation {event['observation']} replaced by {_reading(event['replacement'])}"
-    else:
-        what = f"{event['input']} from {event['min']:.10g} to {event['max']:.10g}"
-    return f"{what} ({event['reason']})" if event["reason"] else what
+def subjects(history: History) -> list[results.Subject]:
+    spent, pending = spent_by(history), Counter(p.get("subject") for p in history.pending.values())
+    return [
+        results.Subject(
+            name=name,
+            covariates=_named(course.baseline),
+            observation_count=len(course.readings),
+            pending_count=pending[name],
+            budget_spent=spent[name],
+            start=date_of(history, name, 0),
+        )
+        for name, course in history.courses.items()
+        if name
+    ]
 
 
-def _reading(reading: Reading) -> str:
-    point = f" for point {reading['point']}" if reading["point"] else ""
-    values = reading["inputs"] | reading["covariates"] | reading["responses"]
-    return f"observation {reading['id']}{point}: {_values(values, reading['relations'])}"
+def doses(history: History, subject: str) -> list[results.DoseInUse]:
+    """With no subject yet, the plan."""
+    problem, name = history.problem, known_subject(history, subject)
+    if not problem.spec.odes:
+        return []
+    states, found = dosing.states_of(problem), []
+    for each in [name] if name else history.courses or [""]:
+        for given in dosing.in_use(history.course(each).doses.values()):
+            dose, entry = given.dose, dosing.entry_of(problem, given.dose)
+            message = results.DoseInUse(
+                subject=each,
+                name=given.name,
+                time=dose.time,
+                date=date_of(history, each, dose.time),
+                amount=_number_or_formula(dose.amount, entry.amount),
+                into=states[dose.into],
+                duration=_number_or_formula(dose.duration, entry.duration),
+                steady_every=dose.steady_interval,
+                record=given.record,
+            )
+            found.append(message)
+    return found
 
 
-def _values(values: Mapping[str, float], relations: Mapping[str, str]) -> str:
-    return ", ".join(f"{n} {relations.get(n, '=')} {value:.10g}" for n, value in values.items())
+def _number_or_formula(value: float | None, formula: str) -> Cell:
+    try:
+        return Cell(number=float(formula or 0) if value is None else value)
+    except ValueError:
+        return Cell(text=formula)
+
+
+def _of(history: History, subject: str, entries: Iterable[Entry]) -> Iterable[Entry]:
+    name = known_subject(history, subject)
+    return of_subjects(entries, [name]) if name else entries
+
+
+def _named(values: Mapping[str, float]) -> list[NamedNumber]:
+    return [NamedNumber(name=name, value=value) for name, value in values.items()]

@@ -1,0 +1,1 @@
+"""Data sets in the layout of NONMEM, in and out."""

@@ -1,0 +1,178 @@
+"""What one record of a NONMEM data set says."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from nextpoint.engine.problem import Problem
+from nextpoint.history.dosing import states_of
+from nextpoint.history.events import DoseRecord
+from nextpoint.history.lines import Line
+from nextpoint.history.nonmem.columns import DOSING
+from nextpoint.history.times import says_below_limit, text_in
+from nextpoint.history.told_doses import is_infused, usual_state
+from nextpoint.model.cells import number_in, reading_in
+from nextpoint.model.dynamics.regimen import MAX_DOSES
+from nextpoint.model.laws import Law
+from nextpoint.model.messages import listing
+from nextpoint.model.structure import names_in
+from nextpoint_client.errors import InvalidInput, LimitExceeded
+from nextpoint_client.v1.spec_pb2 import Cell
+
+SAMPLE, DOSE, OTHER, RESET, RESET_AND_DOSE = range(5)
+
+
+@dataclass(frozen=True)
+class DataRecord:
+    problem: Problem
+    # The cells under the model's own names.
+    line: Line
+    items: dict[str, Cell]
+
+    def number(self, item: str) -> float:
+        """NaN where it is empty."""
+        return number_in(self.items[item], item) if item in self.items else math.nan
+
+    def code(self, item: str, allowed: range) -> int:
+        """Zero where it is empty."""
+        if math.isnan(value := self.number(item)):
+            return 0
+        if value not in allowed:
+            raise InvalidInput(f"{item} is {value:g}, and must be one of {listing(allowed)}")
+        return int(value)
+
+    @cached_property
+    def event(self) -> int:
+        given = [item for item in DOSING if item != "II" and abs(self.number(item)) > 0]
+        if math.isnan(self.number("EVID")):
+            return DOSE if given else SAMPLE
+        event = self.code("EVID", range(5))
+        if event not in (DOSE, RESET_AND_DOSE) and "AMT" in given:
+            raise InvalidInput(f"AMT is {self.number('AMT'):g}, but EVID {event} is not a dose")
+        return event
+
+    @property
+    def is_dose(self) -> bool:
+        return self.event in (DOSE, RESET_AND_DOSE)
+
+    def dose(self, number: int, subject: str, time: float) -> DoseRecord:
+        amount, every, steady = self.number("AMT"), self.number("II"), self.code("SS", range(4))
+        if not amount >= 0:
+            raise InvalidInput("it is a dose, and needs an AMT of zero or more")
+        if steady == 2:
+            raise InvalidInput("SS 2, which adds one steady state to another, is not supported")
+        if (more := self.number("ADDL")) < 0 or more % 1 > 0:
+            raise InvalidInput(f"ADDL is {more:g}, and must be a whole number, zero or more")
+        if more >= MAX_DOSES:
+            raise LimitExceeded(f"ADDL: a subject may have {MAX_DOSES:,} doses at most")
+        if (steady or more > 0) and not every > 0:
+            raise InvalidInput(f"{'SS' if steady else 'ADDL'} needs an II of more than zero")
+        into = self._state() or usual_state(self.problem, "CMT")
+        record = DoseRecord(
+            id=number, subject=subject, kind="dose", name="", time=time, amount=amount, into=into
+        )
+        if steady or more > 0:
+            record["every"] = every
+        if steady:
+            record["steady_state"] = True
+        if more > 0:
+            record["count"] = int(more) + 1
+        self._add_duration(record)
+        return record
+
+    def _add_duration(self, record: DoseRecord) -> None:
+        rate, duration = self.number("RATE"), self.number("DUR")
+        if duration < 0:
+            raise InvalidInput(f"DUR is {duration:g}, and must be zero or more")
+        if rate > 0:
+            record["duration"], record["fixed_rate"] = record["amount"] / rate, True
+            if duration > 0 and not math.isclose(duration, record["duration"], rel_tol=0.01):
+                raise InvalidInput(f"DUR is {duration:g}, but AMT / RATE is {record['duration']:g}")
+        elif rate < 0 and rate != -2:
+            raise InvalidInput(
+                f"RATE {rate:g} is not supported; give the rate, or -2 for the spec's `duration`"
+            )
+        elif rate != -2 or duration > 0:
+            record["duration"] = duration if duration > 0 else 0.0
+        elif not is_infused(self.problem, record["into"]):
+            raise InvalidInput(
+                f"RATE -2 needs a dose into {record['into']} with a `duration` in the spec"
+            )
+
+    def _state(self) -> str | None:
+        states = states_of(self.problem)
+        if not states or math.isnan(number := self.number("CMT")) or not number:
+            return None
+        if number not in range(1, len(states) + 1):
+            raise InvalidInput(f"CMT is {number:g}, and the odes are {_numbered(states)}")
+        return states[int(number) - 1]
+
+    def response(self) -> str:
+        """The one that DV is a reading of."""
+        structure = self.problem.model.structure
+        names = structure.responses
+        if (label := text_in(self.items.get("DVID"))) in names:
+            return label
+        if label not in ("", "0"):
+            if not label.isdecimal() or int(label) > len(names):
+                raise InvalidInput(
+                    f"DVID is {label[:40]}, and the responses are {_numbered(names)}"
+                )
+            return names[int(label) - 1]
+        if state := self._state():
+            names = self._measuring(state)
+            if not names:
+                raise InvalidInput(
+                    f"CMT {self.number('CMT'):g} is {state}, which no response measures; CMT "
+                    f"counts the odes: {_numbered(states_of(self.problem))}"
+                )
+        if len(names) > 1:
+            raise InvalidInput(f"it needs a DVID: {_numbered(structure.responses)}")
+        return names[0]
+
+    def _measuring(self, state: str) -> tuple[str, ...]:
+        """The responses that read the state itself, and not just what it drives."""
+        structure = self.problem.model.structure
+        return tuple(
+            name for name, law in structure.likelihoods if state in _read_by(self.problem, law)
+        )
+
+    def reading(self, response: str) -> Cell:
+        """DV, or the limit that it lies beyond."""
+        cell, censored = self.items.get("DV", Cell()), self.code("CENS", range(-1, 2))
+        if self.code("BLQ", range(2)) and censored < 0:
+            raise InvalidInput("BLQ says that it is below the limit, and CENS that it is above")
+        key, relation = ("uloq", ">") if censored < 0 else ("lloq", "<")
+        limit = self.number(key.upper())
+        if not (censored or self.code("BLQ", range(2))):
+            unflagged = self.items.keys().isdisjoint(("CENS", "BLQ"))
+            is_number = cell.WhichOneof("content") == "number"
+            below = (unflagged and is_number and cell.number < limit) or says_below_limit(cell)
+            return Cell(text=f"<{limit!r}") if below and not math.isnan(limit) else cell
+        if math.isnan(limit) and not says_below_limit(cell):
+            value, written = reading_in(cell, "DV")
+            # Under CENS, DV holds the limit. Under BLQ it is often zero, or half of the limit.
+            limit = value if written or (censored and value) else math.nan
+        if math.isnan(limit):
+            limits = {entry.name: entry.value for entry in getattr(self.problem.spec, key)}
+            if response not in limits:
+                raise InvalidInput(
+                    f"it is censored, and needs its limit in {key.upper()} or in the spec's `{key}`"
+                )
+            limit = limits[response]
+        return Cell(text=f"{relation}{limit!r}")
+
+
+def _read_by(problem: Problem, law: Law) -> set[str]:
+    defined, names = problem.model.structure.defined, names_in(law.arguments)
+    waiting = [*names]
+    while waiting:
+        if (name := waiting.pop()) in defined:
+            waiting += (found := names_in([defined[name]]) - names)
+            names |= found
+    return names
+
+
+def _numbered(names: Sequence[str]) -> str:
+    return listing(f"{number} {name}" for number, name in enumerate(names, 1))
