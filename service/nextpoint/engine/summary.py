@@ -1,7 +1,7 @@
 """What has been learned, as the messages that users see: summaries, diagnostics, predictions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import scipy.ndimage
@@ -12,6 +12,8 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.engine.formula_plan import confounding_notes
 from nextpoint.model.chain import unlinked, walk
 from nextpoint.model.data import data_of, timeline
+from nextpoint.model.kernels import DESIGN_TILE
+from nextpoint.model.laws import Distribution
 from nextpoint.model.messages import listing, suggestion
 from nextpoint.model.parser import Name
 from nextpoint.posterior.intervals import LEVELS, sharpened
@@ -22,6 +24,7 @@ from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Prediction, Summary
 
 _FEW_DRAWS = 200
+_MANY_FAILURES = 0.1
 
 
 @quietly
@@ -36,7 +39,7 @@ def summarise(situation: Situation, observation_ids: Sequence[int]) -> Posterior
     summaries = []
     for name, row in zip(names, values, strict=True):
         # The mean and the sd stay those of the particles, which the stop rules see.
-        summary = _summary(name, row[: len(particles.weights)], particles.weights, diagnostics)
+        summary = summary_of(name, row[: len(particles.weights)], particles.weights, diagnostics)
         if len(weights) > len(particles.weights) and (known := np.isfinite(row)).any():
             summary.q025, summary.median, summary.q975 = quantiles(
                 row[known], weights[known], LEVELS
@@ -49,17 +52,10 @@ def summarise(situation: Situation, observation_ids: Sequence[int]) -> Posterior
         diagnostics.notes.extend(
             confounding_notes(observed, observed.pending, np.random.default_rng(0))
         )
-        rows = zip(model.structure.parameters, particles.positions, strict=True)
-        split = [
-            name
-            for name, row in rows
-            if name not in model.structure.discrete_parameters
-            and _has_modes(row, particles.weights)
-        ]
-        if split:
-            diagnostics.notes.append(
-                f"{listing(split)}: the posterior has several modes, and a mean may lie between."
-            )
+        rows = dict(zip(model.structure.parameters, particles.positions, strict=True))
+        for name in model.structure.discrete_parameters:
+            del rows[name]
+        diagnostics.notes.extend(modes_note(rows, particles.weights))
     return Posterior(
         parameters=summaries, diagnostics=diagnostics, observation_count=len(observation_ids)
     )
@@ -92,6 +88,8 @@ def doubts(particles: Particles) -> list[str]:
         faults.append("its particles hardly moved")
     if particles.effective_draws < _FEW_DRAWS:
         faults.append(f"it rests on only {particles.effective_draws:.0f} effective draws")
+    if particles.failed_share > _MANY_FAILURES:
+        faults.append(f"the solver failed on {particles.failed_share:.0%} of its draws")
     if particles.lost_in_rounding:
         faults.append("the data are so unlikely that rounding hides the parameters' effect")
     if particles.modes_in_doubt:
@@ -109,48 +107,96 @@ def surprise_note(observation_ids: Sequence[int]) -> str:
     )
 
 
+def failed_share(situation: Situation, points: Floats) -> float:
+    """What the solver has lost so far, and would lose at the points."""
+    model, particles = situation.model, situation.particles
+    lost = particles.failed_share
+    if model.structure.dynamics and len(points):
+        lagged = len(model.structure.conditions) - points.shape[1]
+        lost += (1 - lost) * particles.unsolved_share(model, np.pad(points, ((0, 0), (0, lagged))))
+    return lost
+
+
+def failure_notes(share: float) -> list[str]:
+    if share <= 0:
+        return []
+    shown = f"{share:.1%}" if share >= 0.001 else "less than 0.1%"
+    return [
+        f"The equations could not be solved for {shown} of the draws, which are left out. A state "
+        "may grow without bound, a lag be negative, or a dose have no steady state."
+    ]
+
+
+def count_failures(situation: Situation, points: Floats, diagnostics: Diagnostics) -> None:
+    if situation.model.structure.dynamics:
+        diagnostics.failed_share = failed_share(situation, points)
+        diagnostics.notes.extend(failure_notes(diagnostics.failed_share))
+
+
 @quietly
 def predict(
     situation: Situation, points: Floats, name: str, diagnostics: Diagnostics
 ) -> list[Prediction]:
     """For a response or a definition. Notes on undefined draws are added to `diagnostics`."""
-    model, particles = situation.model, situation.particles
-    structure, weights = model.structure, particles.weights
-    name = name or structure.responses[0]
-    if name not in (known := (*structure.responses, *structure.defined, *structure.parameters)):
+    weights, name = situation.particles.weights, name or situation.model.structure.responses[0]
+    rng = np.random.default_rng(0)
+    levels = (rng.permutation(len(weights))[:, None] + 0.5) / len(weights)
+    predictions = []
+    for values, response in _predicted(situation, points, name, rng):
+        readings = np.broadcast_to(response.quantile(levels) if response else np.nan, values.shape)
+        for value, reading in zip(values.T, readings.T, strict=True):
+            interval = {}
+            if (known := np.isfinite(reading) & (weights > 0)).any():
+                low, _, high = quantiles(reading[known], weights[known], LEVELS)
+                interval = {"reading_q025": low, "reading_q975": high}
+            summary = summary_of(name, value, weights, diagnostics)
+            predictions.append(Prediction(value=summary, **interval))
+    return predictions
+
+
+@quietly
+def probabilities(
+    situation: Situation, points: Floats, name: str, low: float, high: float
+) -> Floats:
+    """That the noise-free value lies in the range, among the draws for which it is defined."""
+    weights, name = situation.particles.weights, name or situation.model.structure.responses[0]
+    shares = [
+        weights @ ((low <= values) & (values <= high)) / (weights @ ~np.isnan(values))
+        for values, _ in _predicted(situation, points, name, np.random.default_rng(0))
+    ]
+    return np.concatenate([[], *shares]).clip(0, 1)
+
+
+def _predicted(
+    situation: Situation, points: Floats, name: str, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Distribution | None]]:
+    """For a few points at a time: noise-free values [draws, points], and a response's law."""
+    model, theta = situation.model, situation.particles.theta
+    structure, dynamics = model.structure, model.structure.dynamics
+    states = dynamics.states if dynamics else ()
+    if name not in (
+        known := (*structure.responses, *structure.defined, *structure.parameters, *states)
+    ):
         raise InvalidInput(
             f"{name!r} is not a response or a defined quantity{suggestion(name, known)}"
         )
-    rng = np.random.default_rng(0)
-    levels = (rng.permutation(len(weights))[:, None] + 0.5) / len(weights)
-    everywhere = np.ones_like(levels)
-    predictions = []
-    for point in points:
-        conditions = _conditions(situation, point, rng)
-        interval = {}
+    # One solution of the equations serves several times.
+    size = DESIGN_TILE if dynamics and not structure.lagged else 1
+    for start in range(0, len(points), size):
+        some, response = points[start : start + size], None
+        conditions = _conditions(situation, some[0], rng) if structure.lagged else unlinked(some)
         if name in structure.responses:
-            response = model.distributions(particles.theta, conditions)[
-                structure.responses.index(name)
-            ]
-            value = np.where(
-                response.defined(), response.family.centre(*response.arguments), np.nan
-            )
-            readings = response.quantile(levels)[:, 0]
-            if (known_draws := np.isfinite(readings) & (weights > 0)).any():
-                low, _, high = quantiles(readings[known_draws], weights[known_draws], LEVELS)
-                interval = {"reading_q025": low, "reading_q975": high}
+            response = model.distributions(theta, conditions)[structure.responses.index(name)]
+            centre = response.family.centre(*response.arguments)
+            values = np.where(response.defined(), centre, np.nan)
         else:
-            value = model.scope(particles.theta, conditions)(Name(name))
-        summary = _summary(name, (value * everywhere)[:, 0], weights, diagnostics)
-        predictions.append(Prediction(value=summary, **interval))
-    return predictions
+            values = model.scope(theta, conditions)(Name(name))
+        yield np.broadcast_to(values, (theta.shape[1], len(some))), response
 
 
 def _conditions(situation: Situation, point: Floats, rng: np.random.Generator) -> Floats:
     """Under `previous`, the point follows the observed and pending points before it."""
     model, theta = situation.model, situation.particles.theta
-    if not model.structure.lagged:
-        return unlinked(point[None])
     line = timeline(model, situation.readings, situation.pending)
     earlier = line.settings[:, model.clock] < point[model.clock]
     steps = np.vstack([line.settings[earlier], point])
@@ -160,7 +206,7 @@ def _conditions(situation: Situation, point: Floats, rng: np.random.Generator) -
     return last.conditions
 
 
-def _summary(name: str, values: Floats, weights: Floats, diagnostics: Diagnostics) -> Summary:
+def summary_of(name: str, values: Floats, weights: Floats, diagnostics: Diagnostics) -> Summary:
     known = np.isfinite(values) & (weights > 0)
     share = weights[known].sum()
     if share < 0.999:
@@ -176,6 +222,12 @@ def _summary(name: str, values: Floats, weights: Floats, diagnostics: Diagnostic
     mean = median + (values - median) @ weights
     sd = math.sqrt((values - mean) ** 2 @ weights)
     return Summary(name=name, mean=mean, sd=sd, q025=low, median=median, q975=high)
+
+
+def modes_note(positions: Mapping[str, Floats], weights: Floats) -> list[str]:
+    if not (split := [name for name, row in positions.items() if _has_modes(row, weights)]):
+        return []
+    return [f"{listing(split)}: the posterior has several modes, and a mean may lie between."]
 
 
 def _has_modes(values: Floats, weights: Floats) -> bool:

@@ -1,8 +1,6 @@
 """Checks the keys that make a model a cohort's: `individual` and `correlations`."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.build import FormulaReader, build_model, check_name, declared_names
-from nextpoint.model.cohort.cohort import Cohort, Hierarchy
+from nextpoint.model.cohort.cohort import Cohort, Hierarchy, named_as_declared
 from nextpoint.model.messages import about, suggestion
 from nextpoint.model.parser import Node
 from nextpoint_client.errors import InvalidInput, LimitExceeded
@@ -37,27 +35,16 @@ def build_cohort(spec: Spec, table_covariates: Sequence[str] = ()) -> Cohort:
         check_name("individual", entry.name, kinds)
         kinds[entry.name] = "individual"
     single.parameters.extend(spec.individual)
-    with _named_as_declared([entry.name for entry in spec.individual]):
+    with named_as_declared([entry.name for entry in spec.individual]):
         flat = build_model(single, table_covariates)
         reader = FormulaReader(kinds)
         reader.constants.extend(flat.constants)
         hierarchy = Hierarchy(flat.structure, len(spec.parameters), _correlations(spec, reader))
         cohort = Cohort(hierarchy, replace(flat, constants=np.array(reader.constants, float)))
         _check_levels(hierarchy)
-        levels = np.random.default_rng(0).uniform(1e-9, 1, (len(single.parameters), _TRIAL_DRAWS))
-        theta = cohort.flat.prior_draws(flat.defaults, levels)[0]
+    theta = cohort.trial_draws(flat.defaults, _TRIAL_DRAWS)
     _check_correlations(cohort, theta[: len(spec.parameters)])
     return cohort
-
-
-@contextmanager
-def _named_as_declared(individual: Sequence[str]) -> Iterator[None]:
-    """One subject's model has them among its parameters, and its refusals say so."""
-    try:
-        yield
-    except (InvalidInput, LimitExceeded) as refusal:
-        key = rf"^parameters(?=\.({'|'.join(individual)}):)"
-        raise type(refusal)(re.sub(key, "individual", str(refusal))) from None
 
 
 def _correlations(spec: Spec, reader: FormulaReader) -> tuple[tuple[tuple[int, int], Node], ...]:
@@ -91,9 +78,8 @@ def _check_levels(hierarchy: Hierarchy) -> None:
             f"parameters.{name}: in a cohort a parameter cannot be a count; for classes of "
             "subjects, draw u from uniform(0, 1) and write where(u < share, a, b)"
         )
-    shared = [
-        *((f"parameters.{n}", law.arguments + law.limits) for n, law in structure.priors),
-    ][: hierarchy.population_count]
+    priors = structure.priors[: hierarchy.population_count]
+    shared = [(f"parameters.{name}", law.arguments + law.limits) for name, law in priors]
     shared += [(f"correlations.{i}", (n,)) for i, (_, n) in enumerate(hierarchy.correlations, 1)]
     allowed = {*hierarchy.population, *structure.defined}
     for key, nodes in shared:

@@ -4,18 +4,28 @@ A subject's *effects* are independent standard normals. Correlated, they are its
 individual parameter has the rank of its score in its own distribution (a Gaussian copula).
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
+import numpy as np
+
+from nextpoint.arrays import Floats
 from nextpoint.model.backends import JAX, Backend, Value
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.effects import at_score, is_gaussian
 from nextpoint.model.expressions import Scope
 from nextpoint.model.laws import Law
+from nextpoint.model.messages import about
 from nextpoint.model.model import Model
 from nextpoint.model.parser import Name, Node
 from nextpoint.model.structure import Structure
+from nextpoint.model.subjects import Subject
+from nextpoint_client.errors import InvalidInput, LimitExceeded
+
+MAX_SUBJECTS = 2000
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,13 @@ class Hierarchy:
         return self.structure.parameters[self.population_count :]
 
     @cached_property
+    def population_structure(self) -> Structure:
+        full, priors = self.structure, self.structure.priors[: self.population_count]
+        used = full.reach(node for _, law in priors for node in law.arguments + law.limits)
+        definitions = tuple(entry for entry in full.definitions if entry[0] in used)
+        return Structure(full.inputs, full.covariates, priors, definitions, ())
+
+    @cached_property
     def laws(self) -> tuple[Law, ...]:
         return tuple(law for _, law in self.structure.priors[self.population_count :])
 
@@ -48,11 +65,24 @@ class Hierarchy:
         )
 
     @cached_property
+    def direct(self) -> tuple[str, ...]:
+        """The population parameters that reach the readings other than through the centred ones."""
+        structure = self.structure
+        nodes = list(structure.response_nodes)
+        for law, centred in zip(self.laws, self.centred, strict=True):
+            nodes += [] if centred else law.arguments + law.limits
+        return tuple(name for name in self.population if name in structure.reach(nodes))
+
+    @cached_property
     def population_quantities(self) -> tuple[str, ...]:
         """The definitions that are the same for every subject."""
         own = {*self.individual, *self.structure.covariates}
         names = self.structure.quantities
         return tuple(name for name in names if own.isdisjoint(self.structure.reach([Name(name)])))
+
+    @cached_property
+    def shared(self) -> tuple[str, ...]:
+        return self.population + self.population_quantities
 
     def is_individual(self, *nodes: Node) -> bool:
         return not self.structure.reach(nodes).isdisjoint(self.individual)
@@ -98,10 +128,34 @@ class Cohort:
     # One subject on the planned doses. Its prior leaves out the correlations.
     flat: Model
 
+    def model_of(self, subject: Subject, flat: Model | None = None) -> Model:
+        """On that subject's doses. Refuses a subject whom the model cannot describe."""
+        with about(f"subject {subject.name}") if subject.name else nullcontext():
+            self._check_covariates(tuple(subject.covariates.tolist()))
+            return (flat or self.flat).given(subject.regimen, subject.covariates)
+
+    def trial_draws(self, covariates: Floats, count: int) -> Floats:
+        """From the flat model's prior. Refuses a distribution whose arguments are invalid."""
+        shape = len(self.flat.structure.priors), count
+        with named_as_declared(self.hierarchy.individual):
+            return self.flat.prior_draws(covariates, np.random.default_rng(0).random(shape))[0]
+
+    @cached_property
+    def _check_covariates(self) -> Callable[[tuple[float, ...]], object]:
+        return lru_cache(MAX_SUBJECTS)(lambda values: self.trial_draws(np.array(values), 8))
+
     @cached_property
     def population(self) -> Model:
         """The prior of the population alone. It has no likelihood."""
-        full = self.flat.structure
-        priors = full.priors[: self.hierarchy.population_count]
-        structure = Structure(full.inputs, full.covariates, priors, full.definitions, ())
-        return replace(self.flat, structure=structure)
+        flat = self.flat
+        return Model(self.hierarchy.population_structure, flat.constants, flat.defaults, None)
+
+
+@contextmanager
+def named_as_declared(individual: Sequence[str]) -> Iterator[None]:
+    """One subject's model has them among its parameters, and its refusals say so."""
+    try:
+        yield
+    except (InvalidInput, LimitExceeded) as refusal:
+        key = rf"^parameters(?=\.({'|'.join(individual)}):)"
+        raise type(refusal)(re.sub(key, "individual", str(refusal))) from None

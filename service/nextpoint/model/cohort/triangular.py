@@ -7,6 +7,8 @@ than batched LAPACK, and a matrix that is not positive definite gives NaN rather
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from nextpoint.model.backends import Value
 
 Rows = Sequence[Sequence[Value]]
@@ -18,22 +20,22 @@ def cholesky(xp: Any, matrix: Rows) -> Rows:
         root.append(row := [])
         for j in range(i + 1):
             rest = _less(entries[j], row, root[j][:j])
-            row.append(xp.sqrt(rest) if i == j else rest / root[j][j])
+            row.append(xp.sqrt(rest) if i == j else _over(rest, root[j][j]))
     return root
 
 
 def times(root: Rows, vector: Sequence[Value]) -> list[Value]:
-    return [-_less(0.0, row, vector) for row in root]
+    return [_dot(row, vector) for row in root]
 
 
 def transposed_times(root: Rows, vector: Sequence[Value]) -> list[Value]:
-    return [-_less(0.0, [row[i] for row in root[i:]], vector[i:]) for i in range(len(root))]
+    return [_dot([row[i] for row in root[i:]], vector[i:]) for i in range(len(root))]
 
 
 def solve(root: Rows, vector: Sequence[Value]) -> list[Value]:
     found: list[Value] = []
     for row, entry in zip(root, vector, strict=True):
-        found.append(_less(entry, row, found) / row[-1])
+        found.append(_over(_less(entry, row, found), row[-1]))
     return found
 
 
@@ -44,9 +46,37 @@ def transposed_solve(root: Rows, vector: Sequence[Value]) -> list[Value]:
     return found
 
 
+def scaled(row: Sequence[Value], factor: Value) -> list[Value]:
+    return [entry if _is_zero(entry) else entry * factor for entry in row]
+
+
+def inverse(root: Rows) -> Rows:
+    """Of the matrix that has this root."""
+    units = [[float(i == j) for i in range(len(root))] for j in range(len(root))]
+    columns = [solve(root, unit) for unit in units]
+    return [[_dot(a, b) for b in columns[: i + 1]] for i, a in enumerate(columns)]
+
+
+def log_determinant(root: Rows) -> Value:
+    """Of the root itself. NumPy only."""
+    return sum(np.log(row[-1]) for row in root)
+
+
+def _is_zero(value: Value) -> bool:
+    """A zero that is a plain float is one by construction, and costs nothing."""
+    return type(value) is float and value == 0
+
+
+def _dot(first: Sequence[Value], second: Sequence[Value]) -> Value:
+    """As far as the shorter goes."""
+    pairs = zip(first, second, strict=False)
+    products = [a * b for a, b in pairs if not (_is_zero(a) or _is_zero(b))]
+    return sum(products[1:], products[0]) if products else 0.0
+
+
 def _less(value: Value, first: Sequence[Value], second: Sequence[Value]) -> Value:
-    """Subtracts the products, as far as the shorter goes. A plain zero costs nothing."""
-    for a, b in zip(first, second, strict=False):
-        if not any(type(factor) is float and factor == 0 for factor in (a, b)):
-            value = value - a * b
-    return value
+    return value if _is_zero(total := _dot(first, second)) else value - total
+
+
+def _over(value: Value, divisor: Value) -> Value:
+    return value if _is_zero(value) else value / divisor

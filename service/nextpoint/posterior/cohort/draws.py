@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import scipy.special
@@ -10,11 +10,11 @@ import scipy.special
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort.cohort import Cohort
-from nextpoint.model.data import Readings
+from nextpoint.model.data import Readings, settings_of
 from nextpoint.model.densities import sampler_bounds
 from nextpoint.model.model import Model, unconstrain
-from nextpoint.model.subjects import Roster
-from nextpoint.posterior.particles import Particles, sobol
+from nextpoint.model.subjects import Roster, Subject
+from nextpoint.posterior.particles import PARTICLES, Particles, sobol
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,10 @@ class Draws:
     population: Particles
     # [subjects with readings, individual, draws]: standard effects, paired with the population's.
     effects: Floats
-    # The share of the sampler's proposals at which the model could not be computed.
-    failed_share: float = 0.0
+    # Of the effect that mixed worst.
+    effective_for_effects: float = PARTICLES
+    # The probability of each separate mode that was found, largest first.
+    mode_shares: tuple[float, ...] = (1.0,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class Knowledge:
     # [points, settings]
     pending: Floats
     draws: Draws
+    _models: dict[int, Model] = field(default_factory=dict, repr=False)
     _particles: dict[int, Particles] = field(default_factory=dict, repr=False)
 
     @property
@@ -47,15 +50,32 @@ class Knowledge:
     def population(self) -> Particles:
         return self.draws.population
 
+    @property
+    def subjects_in_focus(self) -> tuple[int, ...]:
+        """With nobody in focus it is a typical new subject, who comes after the roster's last."""
+        return self.roster.focus or (len(self.roster.subjects),)
+
+    def subject(self, subject: int) -> Subject:
+        if subject < len(self.roster.subjects):
+            return self.roster.subjects[subject]
+        return Subject("", self.cohort.flat.defaults, self.cohort.flat.plan)
+
     def model_of(self, subject: int) -> Model:
         """The flat model on that subject's doses."""
-        return self.cohort.flat
+        if subject not in self._models:
+            self._models[subject] = self.cohort.model_of(self.subject(subject))
+        return self._models[subject]
 
     def readings_of(self, subject: int) -> Readings:
-        own, (settings, values, kinds) = self.roster.of_readings == subject, self.readings[:3]
+        own, (settings, values, kinds) = self.roster.of_readings == subject, self._table
         ends = (int(own.sum()),) if own.any() else ()
-        covariates = self.roster.subjects[subject].covariates
+        covariates = self.subject(subject).covariates
         return Readings(settings[own], values[own], kinds[own], ends, covariates)
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Floats, Floats]:
+        readings = self.readings
+        return settings_of(self.cohort.flat, readings), readings.values, readings.kinds
 
     def pending_of(self, subject: int) -> Floats:
         return self.pending[self.roster.of_pending == subject]
@@ -64,23 +84,28 @@ class Knowledge:
         """[individual, draws]. A subject with no readings has fresh ones."""
         if subject < len(self.draws.effects):
             return self.draws.effects[subject].astype(float)
-        return self._fresh_effects
+        return fresh_effects(self.cohort)
 
     def particles_of(self, subject: int) -> Particles:
         """Draws of the flat model's parameters: the population's, then this subject's."""
         if subject not in self._particles:
-            covariates = self.roster.subjects[subject].covariates
+            covariates = self.subject(subject).covariates
             self._particles[subject] = joined(
                 self.cohort, self.population, covariates, self.effects_of(subject)
             )
         return self._particles[subject]
 
-    @cached_property
-    def _fresh_effects(self) -> Floats:
-        rng, count = np.random.default_rng(0), len(self.population.weights)
-        levels = sobol(len(self.cohort.hierarchy.individual), count, rng)
-        # The population's prior draws are a Sobol sequence too, and must not line up with these.
-        return scipy.special.ndtri(levels[:, rng.permutation(count)])
+
+def fresh_effects(cohort: Cohort) -> Floats:
+    """[individual, draws], for a subject of whom nothing is known."""
+    return _standard_normals(len(cohort.hierarchy.individual))
+
+
+@cache
+def _standard_normals(count: int) -> Floats:
+    rng = np.random.default_rng(0)
+    # The population's prior draws are a Sobol sequence too, and must not line up with these.
+    return scipy.special.ndtri(sobol(count, PARTICLES, rng).take(rng.permutation(PARTICLES), 1))
 
 
 def joined(cohort: Cohort, population: Particles, covariates: Floats, effects: Floats) -> Particles:

@@ -1,0 +1,109 @@
+"""The joint density of a population and its subjects, for many chains at once.
+
+A subject's *place* has one coordinate for each individual parameter: the parameter or its
+logarithm where that is normal given the population, and otherwise its score. So places are always
+normal given the population, and most population parameters reach the data only through them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices, Mask
+from nextpoint.model.backends import NUMPY, Value
+from nextpoint.model.cohort import triangular
+from nextpoint.model.cohort.cohort import Cohort
+from nextpoint.model.cohort.panel import Fits, Panel
+from nextpoint.model.expressions import Scope
+
+# The log likelihood of a reading that is impossible. Being finite, it lets a chain that explains
+# more of the readings win, and one that explains none wander until it does.
+IMPOSSIBLE = -1e100
+
+
+class Chains(NamedTuple):
+    """The last axis of each array runs over the chains."""
+
+    # [population, chains], on the unconstrained scale and as declared.
+    position: Floats
+    theta: Floats
+    log_prior: Floats
+    # [individual, subjects, chains]
+    places: Floats
+    # [subjects, chains]
+    log_likelihood: Floats
+
+    def take(self, chains: Indices) -> "Chains":
+        return Chains(*(array[..., chains] for array in self))
+
+    def where(self, chosen: Mask, other: "Chains") -> "Chains":
+        """The other's where chosen."""
+        pairs = zip(self, other, strict=True)
+        return Chains(*(old if old is new else np.where(chosen, new, old) for old, new in pairs))
+
+
+def side_by_side(states: Sequence[Chains]) -> Chains:
+    return Chains(*(np.concatenate(arrays, axis=-1) for arrays in zip(*states, strict=True)))
+
+
+class Spread(NamedTuple):
+    """The normal distribution of the places. Each entry broadcasts to [subjects, chains]."""
+
+    means: list[Value]
+    sds: list[Value]
+    root: triangular.Rows
+
+    def effects(self, places: Floats) -> list[Floats]:
+        return triangular.solve(self.root, [p - m for p, m in zip(places, self.means, strict=True)])
+
+    def places(self, effects: Floats) -> Floats:
+        offsets = triangular.times(self.root, list(effects))
+        return np.array([mean + offset for mean, offset in zip(self.means, offsets, strict=True)])
+
+    def log_density(self, places: Floats) -> Floats:
+        """Up to a constant; NaN where the distribution is invalid."""
+        squares = sum(effect * effect for effect in self.effects(places))
+        return -0.5 * squares - triangular.log_determinant(self.root)
+
+
+class Density:
+    def __init__(self, cohort: Cohort, panel: Panel) -> None:
+        self.cohort, self.panel, self.hierarchy = cohort, panel, cohort.hierarchy
+        direct = np.isin(self.hierarchy.population, self.hierarchy.direct)
+        # The parameters that move the likelihood of fixed places, and those that do not.
+        self.direct, self.indirect = np.flatnonzero(direct), np.flatnonzero(~direct)
+        # How many subjects' likelihoods were wanted, and how many could not be computed.
+        self.tried = self.failed = 0
+
+    def population(self, position: Floats) -> tuple[Floats, Floats]:
+        """The parameters as declared, and the log prior density of the position."""
+        return self.panel.kernels.prior(self.cohort.flat.constants, np.ascontiguousarray(position))
+
+    def spread(self, theta: Floats) -> Spread:
+        scope, hierarchy = self._scope(theta), self.hierarchy
+        pairs = [
+            law.evaluate(scope).arguments if centred else (0.0, 1.0)
+            for law, centred in zip(hierarchy.laws, hierarchy.centred, strict=True)
+        ]
+        means, sds = map(list, zip(*pairs, strict=True))
+        rows = zip(sds, hierarchy.correlation_root(scope), strict=True)
+        return Spread(means, sds, [triangular.scaled(row, sd) for sd, row in rows])
+
+    def fits(self, theta: Floats, spread: Spread, places: Floats) -> Fits:
+        scores = [(p - m) / sd for p, m, sd in zip(places, spread.means, spread.sds, strict=True)]
+        return self.panel.fits(
+            theta, np.array(self.hierarchy.at_scores(self._scope(theta), scores))
+        )
+
+    def log_likelihood(self, theta: Floats, spread: Spread, places: Floats) -> Floats:
+        """[subjects, chains]"""
+        readings = self.fits(theta, spread, places).log_likelihood
+        self.tried += places[0].size
+        if (failed := np.isnan(readings)).any():
+            self.failed += np.count_nonzero(self.panel.by_subject(failed.astype(float)))
+        return self.panel.by_subject(np.fmax(readings, IMPOSSIBLE))
+
+    def _scope(self, theta: Floats) -> Scope:
+        constants = self.cohort.flat.constants
+        return self.hierarchy.scope(NUMPY, constants, self.panel.covariates, theta)

@@ -1,0 +1,142 @@
+"""A cohort's posterior: a function of the readings and the seed alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpyro.diagnostics import effective_sample_size, gelman_rubin
+
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import NUMPY
+from nextpoint.model.cohort.cohort import Cohort
+from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.model.cohort.panel import Panel
+from nextpoint.posterior.cohort.density import Chains, Density
+from nextpoint.posterior.cohort.draws import Draws
+from nextpoint.posterior.cohort.warmup import Mode, modes
+from nextpoint.posterior.nuts import GOOD_R_HAT
+from nextpoint.posterior.particles import PARTICLES, Particles, from_prior, normalised
+
+_KEPT = PARTICLES // CHAINS
+# Effective draws of the worst population parameter, and of the worst effect.
+_WANTED, _WANTED_FOR_EFFECTS = 800, 300
+_MOST_THINNING = 32
+# Readings times sweeps, after which the chains go on only if they have not converged.
+_ENOUGH_WORK = 400_000
+
+
+class _Kept(NamedTuple):
+    """Each array ends in [chains, draws]."""
+
+    position: Floats
+    theta: Floats
+    log_density: Floats
+    effects: Floats
+
+
+class _Run(NamedTuple):
+    kept: _Kept
+    effective_draws: float
+    effective_for_effects: float
+    r_hat: float
+
+
+def prior_draws(cohort: Cohort, seed: int) -> Draws:
+    """Draws whose correlations contradict each other get no weight."""
+    model, hierarchy = cohort.population, cohort.hierarchy
+    prior = from_prior(model, model.defaults, PARTICLES, np.random.default_rng(seed))
+    scope = hierarchy.scope(NUMPY, model.constants, model.defaults, prior.theta)
+    possible = (hierarchy.correlation_root(scope)[-1][-1] > 0) & np.isfinite(prior.log_density)
+    log_weights, _ = normalised(np.where(possible, 0.0, -np.inf))
+    effects = np.zeros((0, len(hierarchy.individual), PARTICLES), np.float32)
+    return Draws(replace(prior, log_weights=log_weights), effects)
+
+
+def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
+    """Raises `Unexplained` if the model calls the readings impossible."""
+    density, rng = Density(cohort, panel), np.random.default_rng([seed, len(panel.readings)])
+    found = modes(density, prior, rng)
+    density.tried = density.failed = 0
+    runs, shares = [_sampled(mode) for mode in found], np.array([mode.share for mode in found])
+
+    # A minor mode gets more than its share of the draws, since it can hold much of a variance.
+    counts = (PARTICLES * (shares + 0.05) / (shares + 0.05).sum()).astype(int)
+    counts[0] += PARTICLES - counts.sum()
+    parts = []
+    for run, count in zip(runs, counts, strict=True):
+        # Shuffled, so that any regular subset of the draws is a fair one.
+        chosen = rng.permutation(PARTICLES)[:count]
+        parts.append([array.reshape(*array.shape[:-2], -1)[..., chosen] for array in run.kept])
+    kept = _Kept(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+    population = Particles(
+        np.ascontiguousarray(kept.position),
+        np.ascontiguousarray(kept.theta),
+        kept.log_density,
+        np.repeat(np.log(shares / counts), counts),
+        log_evidence=math.nan,
+        independence=min(1.0, *(run.effective_draws / PARTICLES for run in runs)),
+        failed_share=density.failed / density.tried,
+        r_hat=max(run.r_hat for run in runs),
+    )
+    return Draws(
+        population,
+        np.ascontiguousarray(kept.effects.transpose(1, 0, 2)),
+        min(run.effective_for_effects for run in runs),
+        tuple(shares.tolist()),
+    )
+
+
+def _sampled(mode: Mode) -> _Run:
+    """Doubles the chains' length until the draws are enough. A drifting start is left behind."""
+    mover, chains, thinning = mode.mover, mode.chains, 1
+    mover.learning = False
+    states: list[_Kept] = []
+    while True:
+        recent = []
+        for index in range(len(states), _KEPT):
+            for _ in range(thinning):
+                chains = mover.sweep(chains)
+            states.append(_recorded(mover.density, chains))
+            recent += [chains] * (index % 4 == 3)
+        run = _judged(states)
+        # Beyond what chance gives for so few effective draws, R-hat means a drift.
+        steady = run.r_hat < 1 + 12 / np.clip(run.effective_draws, 200, 1000)
+        enough = run.effective_draws >= _WANTED and run.effective_for_effects >= _WANTED_FOR_EFFECTS
+        costly = thinning * _KEPT * len(mover.density.panel.readings) > _ENOUGH_WORK
+        usable = run.effective_draws >= _WANTED / 2
+        if (
+            run.r_hat < GOOD_R_HAT and (enough or (costly and usable))
+        ) or thinning == _MOST_THINNING:
+            return run
+        if chains.log_likelihood.sum(axis=0).max() < -1e13:
+            # Rounding hides the parameters' effect, so more sweeps would be to no purpose.
+            return run
+        mover.learn(recent[-8:])
+        mover.learning = True
+        for _ in range(4):
+            chains = mover.sweep(chains)
+        mover.learning = False
+        states, thinning = states[1::2] if steady else [], 2 * thinning
+
+
+def _recorded(density: Density, chains: Chains) -> _Kept:
+    effects = np.array(density.spread(chains.theta).effects(chains.places), np.float32)
+    log_density = chains.log_prior + chains.log_likelihood.sum(axis=0)
+    return _Kept(chains.position, chains.theta, log_density, effects)
+
+
+def _judged(states: Sequence[_Kept]) -> _Run:
+    kept = _Kept(*(np.stack(arrays, axis=-1) for arrays in zip(*states, strict=True)))
+    position = kept.position.transpose(1, 2, 0)
+    squares = (position - position.mean(axis=(0, 1))) ** 2
+    effective = np.nan_to_num(effective_sample_size(position)).min()
+    # The chains are many and short, so R-hat compares the halves of four pools of them.
+    halves = np.concatenate([position, squares], axis=-1).reshape(4, CHAINS // 4, 2, _KEPT // 2, -1)
+    pools = halves.transpose(0, 2, 1, 3, 4).reshape(8, PARTICLES // 8, -1)
+    r_hat = np.nan_to_num(gelman_rubin(pools), nan=99.0, posinf=99.0).max()
+    # For the many effects, the scatter of the chains' means is quicker than autocorrelations.
+    between = kept.effects.mean(axis=-1).var(axis=-1, ddof=1)
+    for_effects = np.nan_to_num(CHAINS * kept.effects.var(axis=(-2, -1)) / between).min()
+    return _Run(kept, float(effective), float(for_effects), float(r_hat))

@@ -1,0 +1,177 @@
+"""Metropolis–Hastings moves for a cohort. None needs a gradient.
+
+Given the population the subjects are independent, so one pass over the data moves them all, each
+accepted on its own. The population moves in two ways that cover each other's weakness: with the
+subjects held still, which needs no pass over the data, and with the subjects carried in their frames.
+"""
+
+import copy
+from collections import defaultdict
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices, Mask
+from nextpoint.model.cohort import triangular
+from nextpoint.posterior.cohort.density import Chains, Density, side_by_side
+from nextpoint.posterior.cohort.guide import Guide, fitted, frame
+
+_FREEDOM = 6
+_WANTED_ACCEPTANCE = 0.33
+# Population parameters that move together while the subjects are held still.
+_BLOCK = 4
+
+
+class Mover:
+    """Holds what the moves have learned. While `learning` is off they are an exact Markov kernel."""
+
+    def __init__(self, density: Density, start: Chains, rng: np.random.Generator) -> None:
+        self.density, self.rng = density, rng
+        self.power, self.learning = 0.0, True
+        self.guide: Guide = fitted(density, start, self.power, None)
+        self._archive = start.places
+        self._steps: dict[str, Floats] = defaultdict(lambda: np.array(0.5))
+        self._sweeps = 0
+
+    def fork(self) -> "Mover":
+        other = copy.copy(self)
+        other._steps = self._steps.copy()
+        return other
+
+    def learn(self, recent: list[Chains]) -> None:
+        together = side_by_side(recent)
+        self.guide = fitted(self.density, together, self.power, self.guide.covariance)
+        self._archive = together.places
+
+    def sweep(self, chains: Chains) -> Chains:
+        density, self._sweeps = self.density, self._sweeps + 1
+        chains = self._subjects_in_frames(chains)
+        chains = self._population_with_subjects(chains, "all", np.arange(len(chains.theta)))
+        if self.power < 1 or self._sweeps % 2:
+            chains = self._subjects_leaping(chains)
+        if len(density.direct) and len(density.indirect):
+            chains = self._population_with_subjects(chains, "direct", density.direct)
+        return self._population_alone(chains) if len(density.indirect) else chains
+
+    def score(self, chains: Chains) -> Floats:
+        """The log density with each subject in its frame, which no narrow population inflates."""
+        spread = self.density.spread(chains.theta)
+        volume = frame(self.guide.quadratic, chains.position, spread).log_volume
+        own = self.power * chains.log_likelihood + spread.log_density(chains.places) + volume
+        return np.fmax(chains.log_prior + own.sum(axis=0), -np.inf)
+
+    def _subjects_in_frames(self, chains: Chains) -> Chains:
+        guide, spread = self.guide, self.density.spread(chains.theta)
+        view = frame(guide.quadratic, chains.position, spread)
+        centred = view.whitened(chains.places) - guide.white_mean
+        standard = np.array(triangular.solve(guide.white_root, list(centred)))
+        proposed, log_ratio = _student_step(standard, self._steps["subjects"], self.rng)
+        places = view.places(guide.white_mean + triangular.times(guide.white_root, list(proposed)))
+        log_ratio += spread.log_density(places) - spread.log_density(chains.places)
+        log_likelihood = self.density.log_likelihood(chains.theta, spread, places)
+        chains, accepted = self._subjects_to(chains, places, log_likelihood, log_ratio)
+        self._tune("subjects", accepted.mean(axis=1, keepdims=True))
+        return chains
+
+    def _subjects_leaping(self, chains: Chains) -> Chains:
+        """To a fresh draw from the population, or by the difference of two earlier places.
+
+        These reach the tails and other modes, which a frame does not describe.
+        """
+        rng, spread = self.rng, self.density.spread(chains.theta)
+        shape = chains.log_likelihood.shape
+        first, second = rng.integers(self._archive.shape[-1], size=(2, shape[1]))
+        share = np.minimum(1.0, 10 ** rng.uniform(-1.2, 0.4, shape))
+        nearby = chains.places + share * (self._archive[..., first] - self._archive[..., second])
+        fresh = rng.random(shape) < 0.4
+        places = np.where(fresh, spread.places(rng.standard_normal(chains.places.shape)), nearby)
+        log_ratio = spread.log_density(places) - spread.log_density(chains.places)
+        log_likelihood = self.density.log_likelihood(chains.theta, spread, places)
+        return self._subjects_to(chains, places, log_likelihood, np.where(fresh, 0, log_ratio))[0]
+
+    def _subjects_to(
+        self, chains: Chains, places: Floats, log_likelihood: Floats, log_ratio: Floats
+    ) -> tuple[Chains, Mask]:
+        accepted = self._accepts(log_ratio + self.power * (log_likelihood - chains.log_likelihood))
+        proposed = chains._replace(places=places, log_likelihood=log_likelihood)
+        return chains.where(accepted, proposed), accepted
+
+    def _population_with_subjects(self, chains: Chains, name: str, block: Indices) -> Chains:
+        density, quadratic = self.density, self.guide.quadratic
+        proposed, log_ratio = self._population_step(chains, name, block)
+        before, after = density.spread(chains.theta), density.spread(proposed.theta)
+        old = frame(quadratic, chains.position, before)
+        new = frame(quadratic, proposed.position, after)
+        places = new.places(old.whitened(chains.places))
+        own = after.log_density(places) + new.log_volume
+        own -= before.log_density(chains.places) + old.log_volume
+        log_ratio += own.sum(axis=0)
+        # What the prior rules out is neither given to the solver nor counted as its failure.
+        allowed = np.isfinite(log_ratio)
+        proposed = chains.where(allowed, proposed._replace(places=places))
+        after = after if allowed.all() else density.spread(proposed.theta)
+        log_likelihood = density.log_likelihood(proposed.theta, after, proposed.places)
+        log_ratio += self.power * (log_likelihood - chains.log_likelihood).sum(axis=0)
+        accepted = self._accepts(log_ratio)
+        self._tune(name, accepted.mean())
+        return chains.where(accepted, proposed._replace(log_likelihood=log_likelihood))
+
+    def _population_alone(self, chains: Chains) -> Chains:
+        def subjects(theta: Floats) -> Floats:
+            return self.density.spread(theta).log_density(chains.places).sum(axis=0)
+
+        current, order = subjects(chains.theta), self.rng.permutation(self.density.indirect)
+        for block in np.array_split(order, -(-len(order) // _BLOCK)):
+            proposed, log_ratio = self._population_step(chains, "alone", block)
+            own = subjects(proposed.theta)
+            accepted = self._accepts(log_ratio + own - current)
+            chains, current = chains.where(accepted, proposed), np.where(accepted, own, current)
+            self._tune("alone", accepted.mean())
+        return chains
+
+    def _population_step(self, chains: Chains, name: str, block: Indices) -> tuple[Chains, Floats]:
+        """Moves a block within its fitted distribution given the other parameters.
+
+        The ratio covers the proposal and the population's prior.
+        """
+        sds = np.sqrt(np.diag(self.guide.covariance))[:, None]
+        precision = np.linalg.inv(self.guide.covariance / sds / sds.T)
+        unroot = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(block, block)]))
+        standard = unroot @ precision[block] @ ((chains.position - self.guide.mean) / sds)
+        # Some short steps keep a chain moving where the posterior is narrower than its bulk.
+        steps = self._steps[name] * np.where(self.rng.random(standard.shape[1]) < 0.15, 0.3, 1)
+        proposed, log_ratio = _student_step(standard, steps, self.rng)
+        position = chains.position.copy()
+        position[block] += sds[block] * (unroot.T @ (proposed - standard))
+        theta, log_prior = self.density.population(position)
+        moved = chains._replace(position=position, theta=theta, log_prior=log_prior)
+        return moved, log_ratio + log_prior - chains.log_prior
+
+    def _accepts(self, log_ratio: Floats) -> Mask:
+        return log_ratio > -self.rng.standard_exponential(log_ratio.shape)
+
+    def _tune(self, name: str, acceptance: Floats) -> None:
+        if self.learning:
+            step = self._steps[name] * np.exp(1.5 * (acceptance - _WANTED_ACCEPTANCE))
+            self._steps[name] = np.clip(step, 1e-4, 1.0)
+
+
+def log_student(standard: Floats) -> Floats:
+    """Up to a constant, the density of the multivariate t over the first axis."""
+    return -0.5 * (_FREEDOM + len(standard)) * np.log1p((standard**2).sum(axis=0) / _FREEDOM)
+
+
+def student_draws(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    return rng.standard_normal(shape) * np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, shape[1:]))
+
+
+def _student_step(
+    standard: Floats, step: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """An autoregressive step that leaves the standard t as it is, and the proposal's log ratio.
+
+    A short step is a random walk; one of length 1 keeps only the scale of where it began.
+    """
+    squares = (standard**2).sum(axis=0)
+    scale = np.sqrt((_FREEDOM + squares) / rng.chisquare(_FREEDOM + len(standard), squares.shape))
+    proposed = np.sqrt(1 - step**2) * standard + step * scale * rng.standard_normal(standard.shape)
+    return proposed, log_student(standard) - log_student(proposed)
