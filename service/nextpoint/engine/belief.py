@@ -44,6 +44,8 @@ def _extends(data: Data, earlier: Data) -> bool:
         and data.covariates.tobytes() == earlier.covariates.tobytes()
         and data.rows[: len(earlier.rows)].tobytes() == earlier.rows.tobytes()
         and _gap_bytes(data) == _gap_bytes(earlier)
+        and data.model.structure.dynamics == earlier.model.structure.dynamics
+        and (not (dosing := earlier.dosing) or data.first(len(earlier.batch_ends)).dosing == dosing)
     )
 
 
@@ -53,7 +55,8 @@ def _gap_bytes(data: Data) -> bytes:
 
 def _fingerprint(data: Data) -> bytes:
     parts = data.covariates, data.rows, np.array(data.batch_ends)
-    return hashlib.sha256(b"".join(part.tobytes() for part in parts) + _gap_bytes(data)).digest()
+    whole = b"".join(part.tobytes() for part in parts) + _gap_bytes(data) + data.dosing
+    return hashlib.sha256(whole).digest()
 
 
 def to_snapshot(belief: Belief) -> bytes:
@@ -72,13 +75,12 @@ def to_snapshot(belief: Belief) -> bytes:
 def from_snapshot(snapshot: bytes, data: Data) -> Belief | None:
     """None unless the snapshot rests on the first batches of `data`."""
     with np.load(io.BytesIO(snapshot), allow_pickle=False) as saved:
-        ends = data.batch_ends[: saved["batches"]]
-        if not ends:
+        prefix = data.first(saved["batches"])
+        if not prefix.batch_ends or saved["fingerprint"].tobytes() != _fingerprint(prefix):
             return None
-        prefix = Data(data.model, data.covariates, data.rows[: ends[-1]], ends, data.gaps)
-        if saved["fingerprint"].tobytes() != _fingerprint(prefix):
-            return None
-        arrays = {field.name: saved[field.name] for field in fields(Particles)}
+        arrays = {
+            field.name: saved[field.name] for field in fields(Particles) if field.name in saved
+        }
     values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
     values["surprises"] = tuple(arrays["surprises"].tolist())
     return Belief(prefix, Particles(**values))

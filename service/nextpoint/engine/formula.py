@@ -12,7 +12,7 @@ from nextpoint.engine import formula_plan, summary
 from nextpoint.engine.belief import Belief, believe, from_snapshot, to_snapshot
 from nextpoint.engine.compiling import compile_ahead
 from nextpoint.engine.problem import BaseProblem
-from nextpoint.model.data import Readings, data_of
+from nextpoint.model.data import Readings, data_of, settings_of
 from nextpoint.model.model import Model
 from nextpoint.search.task import Deadline, Found, Search, Task
 from nextpoint.space.pools import make_pool
@@ -41,16 +41,25 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         return f"previous({response}) needs its exact value" if lagged else None
 
     def believe(self, readings: Readings, pending: Floats, earlier: Belief | None) -> Belief:
-        return believe(self, data_of(self.model, readings, pending), earlier)
+        return believe(self, data_of(*self._dosed(readings), pending), earlier)
 
     def to_snapshot(self, belief: Belief) -> bytes:
         return to_snapshot(belief)
 
     def from_snapshot(self, snapshot: bytes, readings: Readings, pending: Floats) -> Belief | None:
-        return from_snapshot(snapshot, data_of(self.model, readings, pending))
+        return from_snapshot(snapshot, data_of(*self._dosed(readings), pending))
 
     def situation(self, belief: Belief, readings: Readings, pending: Floats) -> Situation:
-        return Situation(self.model, self.aim, readings, pending, belief.particles)
+        model, readings = self._dosed(readings)
+        return Situation(model, self.aim, readings, pending, belief.particles)
+
+    def _dosed(self, readings: Readings) -> tuple[Model, Readings]:
+        """The model on the subject's regimen, and readings that are on the right side of a dose."""
+        if readings.roster is None:
+            return self.model, readings
+        subject = readings.roster.subjects[0]
+        model = self.model.given(subject.regimen, subject.covariates)
+        return model, readings._replace(settings=settings_of(model, readings))
 
     def surprises(self, situation: Situation) -> Sequence[int]:
         return situation.particles.surprises
@@ -59,7 +68,9 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         return summary.doubts(situation.particles)
 
     def summarise(self, situation: Situation, observation_ids: Sequence[int]) -> Posterior:
-        return summary.summarise(situation, observation_ids)
+        posterior = summary.summarise(situation, observation_ids)
+        summary.count_failures(situation, situation.pending[-1:], posterior.diagnostics)
+        return posterior
 
     def predict(
         self,
@@ -72,8 +83,14 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         if original_scale:
             raise InvalidInput("original_scale: only a `field` has a transform to undo")
         diagnostics = summary.diagnose(situation.particles, observation_ids)
+        summary.count_failures(situation, points[:0], diagnostics)
         predictions = summary.predict(situation, points, response, diagnostics)
         return PredictResponse(predictions=predictions, diagnostics=diagnostics)
+
+    def probabilities(
+        self, situation: Situation, points: Floats, response: str, low: float, high: float
+    ) -> Floats:
+        return summary.probabilities(situation, points, response, low, high)
 
     def precise_enough(self, situation: Situation) -> str | None:
         return formula_plan.precise_enough(self.spec.design.stop, situation)
@@ -89,9 +106,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         deadline: Deadline,
         rng: np.random.Generator,
     ) -> Task:
-        pool = formula_plan.stage_pool(situation, space, fallback, rng)
-        objective = self.criterion.objective(situation, pool.points, len(fallback), rng)
-        return Task(objective, space, pool, fallback, deadline, rng)
+        return formula_plan.stage_task(situation, self.criterion, space, fallback, deadline, rng)
 
     def run(self, task: Task) -> Found:
         return self.search.run(task)
@@ -123,9 +138,10 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
     def stage_notes(
         self, situation: Situation, points: Floats, rng: np.random.Generator
     ) -> list[str]:
+        notes = summary.failure_notes(summary.failed_share(situation, points[-1:]))
         if len(situation.readings.values) > 4 * len(situation.theta):
-            return []
-        return formula_plan.confounding_notes(situation, points, rng)
+            return notes
+        return notes + formula_plan.confounding_notes(situation, points, rng)
 
 
 def _silent(doing: str, fraction: float) -> None:

@@ -1,117 +1,64 @@
 """Checks a spec whose model is formulas."""
 
-import math
-from collections.abc import Iterable
-
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria import registry as criteria
 from nextpoint.criteria.situation import Aim
-from nextpoint.engine.checks import check_numbers, check_room, choice, table_covariates
+from nextpoint.engine.aim import method_of
+from nextpoint.engine.checks import check_room, table_covariates
 from nextpoint.engine.formula import FormulaProblem
+from nextpoint.engine.problem import Problem
 from nextpoint.model.build import build_model
 from nextpoint.model.chain import walk
-from nextpoint.model.messages import about, suggestion
 from nextpoint.model.model import Model
-from nextpoint.model.structure import Structure
-from nextpoint.search import registry as searches
 from nextpoint.space.build import build_space
 from nextpoint.space.pools import make_pool
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.v1.spec_pb2 import Design, Spec
+from nextpoint_client.v1.spec_pb2 import Spec
 
 _FOR_FIELDS = {"existing", "over", "weights", "cost", "cost_budget", "travel", "start", "max_sd"}
 
 
 def build_formula_problem(spec: Spec) -> FormulaProblem:
-    _refuse_field_keys(spec)
-    keys = "parameters", "define", "responses"
-    formulas = [(f"{key}.{f.name}", f.text) for key in keys for f in getattr(spec, key)]
-    model = build_model(spec, table_covariates(spec, formulas))
+    refuse_field_keys(spec)
+    model = build_model(spec, covariates_of_table(spec))
     space = build_space(spec, model.structure.covariates, model.defaults)
-    design = spec.design
-    criterion = choice(
-        "criterion", design.criterion or "information", criteria.CRITERIA, criteria.NOT_YET
-    )
-    search = choice("search", design.search or "auto", searches.SEARCHES, searches.NOT_YET)
-    if search.needs_coordinates and space.table is not None:
-        raise InvalidInput(
-            f"design.search: {design.search} moves points freely, which candidates do not allow"
-        )
-    check_numbers(design, model.clock)
-    with about("design.targets"):
-        _check_quantities(design.targets, model.structure)
-    for key in ("sd", "relative_sd"):
-        with about(f"design.stop.{key}"):
-            _check_quantities((b.name for b in getattr(design.stop, key)), model.structure)
-    if objection := criterion.objection(model.structure, tuple(design.targets)):
-        raise InvalidInput(f"design.criterion: {design.criterion} cannot be used here: {objection}")
-
-    rng = np.random.default_rng(0)
-    theta = model.prior_draws(
-        model.defaults, rng.uniform(1e-9, 1, (len(model.structure.priors), 256))
-    )[0]
-    aim = Aim(_independent_targets(model, design.targets, theta), _at(design, model.structure))
-    problem = FormulaProblem(spec, model, space, criterion, search, aim)
-    check_room(problem)
-    probe = make_pool(problem.open_space, 24, rng).points
-    probe = probe[:: -(-len(probe) // 32)]
-    _check_responses(model, theta, probe, "responses")
-    if design.at:
-        _check_responses(model, np.where(np.isnan(aim.at), theta.T, aim.at).T, probe, "design.at")
+    levels = np.random.default_rng(0).uniform(1e-9, 1, (len(model.structure.priors), 256))
+    theta = model.prior_draws(model.defaults, levels)[0]
+    problem = FormulaProblem(spec, model, space, *method_of(spec, model, space, theta))
+    check_problem(problem, problem.aim, theta)
     return problem
 
 
-def _refuse_field_keys(spec: Spec) -> None:
+def refuse_field_keys(spec: Spec) -> None:
     for path, part in (("", spec), ("design.", spec.design), ("design.stop.", spec.design.stop)):
         for key, _ in part.ListFields():
             if key.name in _FOR_FIELDS:
                 raise InvalidInput(f"{path}{key.name}: it needs a `field` as the model")
 
 
-def _check_quantities(names: Iterable[str], structure: Structure) -> None:
-    known = structure.parameters + structure.quantities
-    for name in names:
-        if name in structure.defined and name not in known:
-            raise InvalidInput(f"{name} must depend on a parameter, and on no input")
-        if name not in known:
-            raise InvalidInput(
-                f"{name!r} is not a parameter or a defined quantity{suggestion(name, known)}"
-            )
+def covariates_of_table(spec: Spec) -> list[str]:
+    keys = "parameters", "individual", "define", "responses"
+    formulas = [(f"{key}.{f.name}", f.text) for key in keys for f in getattr(spec, key)]
+    formulas += [(f"odes.{o.name}", text) for o in spec.odes for text in (o.rate, o.initial)]
+    for number, dose in enumerate(spec.doses, 1):
+        texts = dose.amount, dose.duration, dose.lag, dose.fraction
+        formulas += [(f"doses.{dose.name or number}", text) for text in texts]
+    declared = {entry.name for entry in (*spec.individual, *spec.odes)}
+    used = table_covariates(spec, [(key, text) for key, text in formulas if text.strip()])
+    return [name for name in used if name not in declared]
 
 
-def _at(design: Design, structure: Structure) -> Floats:
-    at = np.full(len(structure.parameters), np.nan)
-    for entry in design.at:
-        if entry.name not in structure.parameters:
-            hint = suggestion(entry.name, structure.parameters)
-            raise InvalidInput(f"design.at: {entry.name!r} is not a parameter{hint}")
-        if not math.isfinite(entry.value):
-            raise InvalidInput(f"design.at.{entry.name}: must be a finite number")
-        at[structure.parameters.index(entry.name)] = entry.value
-    return at
-
-
-def _independent_targets(model: Model, names: Iterable[str], theta: Floats) -> tuple[str, ...]:
-    """Leaves out a target that the others determine, as `ke` does a half-life."""
-    structure = model.structure
-    names = tuple(dict.fromkeys(names))
-    if set(structure.parameters) <= set(names):
-        return ()
-    if set(names) <= set(structure.parameters):
-        return names
-    centre = theta[:, :1]
-    steps = 1e-5 * np.diag(np.subtract(*np.quantile(theta, [0.75, 0.25], axis=1)))
-    above, below = (model.quantities(model.defaults, centre + s, names) for s in (steps, -steps))
-    kept: list[int] = []
-    slopes = np.nan_to_num(above - below, posinf=0, neginf=0)
-    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
-    for index in range(len(names)):
-        rank = np.linalg.matrix_rank(slopes[[*kept, index]], tol=1e-6)
-        if not slopes[index].any() or rank > slopes[kept].any(axis=1).sum():
-            kept.append(index)
-    return tuple(names[index] for index in kept)
+def check_problem(problem: Problem, aim: Aim, theta: Floats) -> None:
+    """That the budget fits, and that the responses are defined. `theta` holds prior draws."""
+    model = problem.model
+    assert isinstance(model, Model)
+    check_room(problem)
+    probe = make_pool(problem.open_space, 24, np.random.default_rng(0)).points
+    probe = probe[:: -(-len(probe) // 32)]
+    _check_responses(model, theta, probe, "responses")
+    if not np.isnan(aim.at).all():
+        _check_responses(model, np.where(np.isnan(aim.at), theta.T, aim.at).T, probe, "design.at")
 
 
 def _check_responses(model: Model, theta: Floats, probe: Floats, key: str) -> None:
@@ -119,7 +66,18 @@ def _check_responses(model: Model, theta: Floats, probe: Floats, key: str) -> No
     count = len(model.structure.responses)
     unknown, levels = np.full((1, count), np.nan), np.full((1, count, 1), 0.5)
     first = next(walk(model, theta, probe[None], unknown, levels, None))
+    if model.structure.dynamics and len(model.plan.doses):
+        late = first.conditions[..., probe[:, model.clock] > model.plan.doses[0].time]
+        if late.size and model.unsolved(theta, late[..., :1]).all():
+            raise InvalidInput(
+                f"{'odes' if key == 'responses' else key}: the equations could not be solved for "
+                "any draw; look for a rate that is undefined, a negative lag or a dose that never "
+                "reaches a steady state"
+            )
     responses = model.distributions(theta, first.conditions)
+    if model.structure.dynamics and not model.plan.doses:
+        # The doses will come with the data; until then, proportional error has no spread.
+        return
     for name, response in zip(model.structure.responses, responses, strict=True):
         if not np.any(response.valid()):
             broken = [rule for rule, holds in response.requirements() if not np.any(holds)]

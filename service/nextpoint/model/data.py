@@ -1,6 +1,6 @@
 """Readings, and the form in which the likelihood takes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy.special
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.chain import stratified_levels, walk
 from nextpoint.model.densities import Kind
+from nextpoint.model.dynamics.regimen import after_dose
 from nextpoint.model.model import Model
 from nextpoint.model.subjects import Roster
 
@@ -32,6 +33,15 @@ class Readings(NamedTuple):
     covariates: Floats
     # Set where the model has `odes` or `individual`.
     roster: Roster | None = None
+
+
+def settings_of(model: Model, readings: Readings) -> Floats:
+    """With the clock of a sample that followed a dose moved just past that dose."""
+    if readings.roster is None or model.clock is None or not readings.roster.after_dose.any():
+        return readings.settings
+    settings, late = readings.settings.copy(), readings.roster.after_dose.astype(bool)
+    settings[late, model.clock] = after_dose(settings[late, model.clock])
+    return settings
 
 
 class Gap(NamedTuple):
@@ -65,6 +75,24 @@ class Data:
         if linked.all():
             return total
         return total + sum(self._gap_log_likelihood(theta, gap) for gap in self.gaps)
+
+    @property
+    def dosing(self) -> bytes:
+        """All of the regimen that the rows can depend on. Later doses leave it as it is."""
+        structure, regimen = self.model.structure, self.model.regimen
+        if structure.dynamics is None or not len(self.rows):
+            return b""
+        looks_ahead = structure.reach(structure.response_nodes) & structure.exposures.keys()
+        last = np.inf if looks_ahead else after_dose(max(self.rows[:, self.model.clock].max(), 0))
+        doses = [dose for dose in regimen.doses if dose.time <= last]
+        used = structure.dynamics.covariates
+        changes = [c for c in regimen.changes if c.time <= last and c.covariate in used]
+        resets = [time for time in regimen.resets if time <= last]
+        return repr((doses, changes, resets, structure.dynamics.resets)).encode()
+
+    def first(self, batches: int) -> "Data":
+        ends = self.batch_ends[:batches]
+        return replace(self, rows=self.rows[: ends[-1] if ends else 0], batch_ends=ends)
 
     def _gap_log_likelihood(self, theta: Floats, gap: Gap) -> Floats:
         structure, draws = self.model.structure, theta.shape[1]

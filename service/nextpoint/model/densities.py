@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from nextpoint.model.backends import JAX, Value
+from nextpoint.model.expressions import Scope
 from nextpoint.model.laws import Distribution
 from nextpoint.model.structure import Structure
 
@@ -60,8 +61,14 @@ def row_log_likelihood(
 ) -> Value:
     """`readings` holds each response's value and then each one's `Kind`."""
     scope = structure.scope(JAX, constants, theta, conditions)
+    return readings_log_likelihood(structure, scope, readings, jnp.zeros_like(theta[0]), censored)
+
+
+def readings_log_likelihood(
+    structure: Structure, scope: Scope, readings: Value, zero: Value, censored: bool = True
+) -> Value:
+    """`zero` has the shape of the result."""
     values, kinds = jnp.split(readings, 2)
-    zero = jnp.zeros_like(theta[0])
 
     def term(response: Distribution, y: Value, kind: Value) -> Value:
         branches = [

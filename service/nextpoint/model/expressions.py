@@ -54,6 +54,9 @@ FUNCTIONS: dict[str, Function] = {
     "sigmoid": Function(1, lambda backend, x: backend.special.expit(x)),
     "min": Function(None, lambda backend, *values: reduce(backend.xp.minimum, values)),
     "max": Function(None, lambda backend, *values: reduce(backend.xp.maximum, values)),
+    "between": Function(
+        3, lambda backend, x, low, high: backend.xp.where((low <= x) & (x <= high), 1.0, 0 * x)
+    ),
     "where": Function(3, lambda backend, test, yes, no: backend.xp.where(test != 0, yes, no)),
 }
 
@@ -67,7 +70,10 @@ class Scope:
         definitions: Mapping[str, Node],
         constants: Value,
         known: dict[str, Value],
+        solver: "Callable[[Scope, str], Mapping[str, Value]] | None" = None,
     ) -> None:
+        """`solver` supplies a state or an exposure, with any others that it found on the way."""
+        self.solver = solver
         self.backend = backend
         self.known = known
         self._definitions = definitions
@@ -76,7 +82,11 @@ class Scope:
     def __call__(self, node: Node) -> Value:
         match node:
             case Name(name):
-                if name not in self.known:
+                if name in self.known:
+                    return self.known[name]
+                if self.solver and name not in self._definitions:
+                    self.known.update(self.solver(self, name))
+                else:
                     self.known[name] = self(self._definitions[name])
                 return self.known[name]
             case Constant(index):

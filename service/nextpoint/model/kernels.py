@@ -14,7 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from nextpoint.model.backends import JAX, Value
-from nextpoint.model.densities import constrain, row_log_likelihood
+from nextpoint.model.densities import constrain, readings_log_likelihood, row_log_likelihood
+from nextpoint.model.dynamics.events import CAPACITY, table_width
+from nextpoint.model.dynamics.march import onward, start
+from nextpoint.model.dynamics.solve import Dosed, course_of
 from nextpoint.model.fisher import information_factor
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
@@ -24,6 +27,8 @@ ROW_TILE = 256
 DRAW_TILE = 32
 POINT_TILE = 128
 DESIGN_TILE = 16
+# The draws that are solved side by side, and so wait for the slowest of them.
+SOLVER_TILE = 256
 # Each program holds megabytes and dozens of memory maps, so old structures are dropped.
 STRUCTURES_KEPT = 64
 
@@ -35,7 +40,11 @@ class Program:
         self, function: Callable[..., Any], *shapes: tuple[int, ...], dtype: type = np.float64
     ) -> None:
         self._function = function
-        self._arguments = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+        described = partial(jax.ShapeDtypeStruct, dtype=dtype)
+        self._arguments = [
+            Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
+            for shape in shapes
+        ]
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
@@ -50,9 +59,19 @@ class Program:
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
 
+def numbers_shape(structure: Structure, constant_count: int) -> Any:
+    """That of `Model.numbers`."""
+    if structure.dynamics is None:
+        return (constant_count,)
+    return Dosed((constant_count,), (CAPACITY, table_width(structure.dynamics)))
+
+
 class Kernels:
     def __init__(self, structure: Structure, constant_count: int) -> None:
-        constants, covariates = (constant_count,), (len(structure.covariates),)
+        constants, covariates = (
+            numbers_shape(structure, constant_count),
+            (len(structure.covariates),),
+        )
         parameters, conditions = len(structure.parameters), len(structure.conditions)
         particles, draws = (parameters, PARTICLE_TILE), (parameters, DRAW_TILE)
         # Simulated predecessors give each draw its own conditions.
@@ -60,7 +79,7 @@ class Kernels:
 
         self.prior = Program(partial(constrain, structure), constants, covariates, particles)
         self.likelihood = Program(
-            partial(_likelihood, structure),
+            partial(_marching_likelihood if marches(structure) else _likelihood, structure),
             constants,
             particles,
             (ROW_TILE, conditions + 2 * len(structure.responses)),
@@ -82,9 +101,20 @@ class Kernels:
             draws,
             (conditions, self.condition_draws, DESIGN_TILE),
         )
+        # For each state and exposure, the names that its program gives, and the points it takes.
+        self.solvers: dict[str, tuple[Program, tuple[str, ...], int]] = {}
+        dynamics = structure.dynamics
+        for names in [dynamics.states, *((n,) for n in structure.exposures)] if dynamics else []:
+            local = structure.reach([Name(names[0])]) & set(structure.inputs)
+            points = DESIGN_TILE if local else 1
+            shapes = (parameters, SOLVER_TILE), (conditions, points)
+            program = Program(partial(_solved, structure, names), constants, *shapes)
+            self.solvers |= dict.fromkeys(names, (program, names, points))
 
     def compile(self) -> None:
         for program in (self.prior, self.jacobians, self.factors, self.slopes, self.likelihood):
+            program.compile()
+        for program, *_ in self.solvers.values():
             program.compile()
 
 
@@ -115,6 +145,47 @@ def _likelihood(
         )
 
     return jax.lax.fori_loop(0, count.astype(int), add_row, jnp.zeros(theta.shape[1]))
+
+
+def marches(structure: Structure) -> bool:
+    """Whether all rows lie on one course of the states, so that one pass in order serves them."""
+    if structure.dynamics is None or structure.lagged_responses:
+        return False
+    return set(structure.dynamic_leaves()) <= set(structure.parameters)
+
+
+def _marching_likelihood(
+    structure: Structure, numbers: Dosed, theta: Value, rows: Value, count: Value, _: Value
+) -> Value:
+    """The same, for rows in the order of the clock."""
+    dynamics, width = structure.dynamics, len(structure.conditions)
+    assert dynamics is not None
+
+    def total(theta: Value) -> Value:
+        values = dict(zip(structure.parameters, theta, strict=True))
+        course = course_of(structure, numbers, values)
+
+        def add_row(index: Value, carried: tuple[Value, Value]) -> tuple[Value, Value]:
+            (cursor, total), row = carried, rows[index]
+            scope = structure.scope(JAX, numbers, theta, row[:width])
+            cursor, states = onward(course, cursor, scope(Name(dynamics.clock)))
+            scope.known.update(zip(dynamics.states, states, strict=True))
+            return cursor, total + readings_log_likelihood(structure, scope, row[width:], zero)
+
+        zero = jnp.zeros(())
+        return jax.lax.fori_loop(0, count.astype(int), add_row, (start(course), zero))[1]
+
+    size = PARTICLE_TILE if dynamics.linear and dynamics.linear.blocks else SOLVER_TILE
+    return jax.lax.map(total, tuple(theta), batch_size=size)
+
+
+def _solved(
+    structure: Structure, names: tuple[str, ...], numbers: Dosed, theta: Value, conditions: Value
+) -> Value:
+    """[names, draws, points]"""
+    scope = structure.scope(JAX, numbers, theta[:, :, None], conditions)
+    shape = theta.shape[1], conditions.shape[1]
+    return jnp.stack([jnp.broadcast_to(scope(Name(name)), shape) for name in names])
 
 
 def _jacobians(

@@ -4,16 +4,20 @@ Parameter draws are arrays of shape [parameters, draws]. Conditions have the sha
 [conditions, draws or 1, points], and what is computed from both has [draws, points].
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
+import jax
 import numpy as np
 import scipy.special
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Mask
 from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.densities import sampler_bounds
+from nextpoint.model.dynamics.events import CAPACITY, event_table, has_resets, padded
+from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks
+from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import factor_rank
 from nextpoint.model.kernels import (
@@ -22,6 +26,7 @@ from nextpoint.model.kernels import (
     PARTICLE_TILE,
     POINT_TILE,
     ROW_TILE,
+    SOLVER_TILE,
     Kernels,
     Program,
     kernels_for,
@@ -40,6 +45,49 @@ class Model:
     defaults: Floats
     # Which input is time.
     clock: int | None
+    # The doses of the spec; those in use, and their table.
+    plan: Regimen = NO_DOSES
+    regimen: Regimen = NO_DOSES
+    events: Floats | None = None
+
+    def suited_to(self, regimens: Iterable[Regimen]) -> "Model":
+        """Steady states and resets are slow to compile, so a model has them only if it must."""
+        dynamics = self.structure.dynamics
+        if dynamics is None or dynamics.resets or not any(map(has_resets, regimens)):
+            return self
+        return self._with_resets
+
+    @cached_property
+    def _with_resets(self) -> "Model":
+        assert self.structure.dynamics is not None
+        dynamics = replace(self.structure.dynamics, resets=True)
+        return replace(self, structure=replace(self.structure, dynamics=dynamics))
+
+    def given(self, regimen: Regimen, covariates: Floats) -> "Model":
+        """The model of a subject, whose `covariates` hold until the regimen changes them."""
+        model = self.suited_to([regimen])
+        if (dynamics := model.structure.dynamics) is None:
+            return self
+        values = dict(zip(self.structure.covariates, covariates, strict=True))
+        events = event_table(dynamics, regimen, values)
+        if (
+            regimen == model.regimen
+            and model.events is not None
+            and events.tobytes() == model.events.tobytes()
+        ):
+            return model
+        return replace(model, regimen=regimen, events=events)
+
+    def breaks(self, low: float, high: float) -> Floats:
+        """The times at which a state may jump or turn, leaving lags aside."""
+        return np.array([time for time in breaks(self.regimen) if low <= time <= high], float)
+
+    @cached_property
+    def numbers(self) -> Value:
+        """What the kernels take: the constants, with the events if there are any."""
+        if self.structure.dynamics is None or self.events is None:
+            return self.constants
+        return Dosed(self.constants, jax.device_put(padded(self.events, CAPACITY)))
 
     @cached_property
     def kernels(self) -> Kernels:
@@ -84,7 +132,7 @@ class Model:
     def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
         """The parameters at each position, and the log prior density of the position."""
         tiles = [
-            self.kernels.prior(self.constants, covariates, tile)
+            self.kernels.prior(self.numbers, covariates, tile)
             for tile in _tiles(positions, PARTICLE_TILE)
         ]
         theta, log_prior = zip(*tiles, strict=True)
@@ -95,14 +143,16 @@ class Model:
         """`rows` hold conditions, values and kinds. `drawn` fills lagged responses that are NaN."""
         if drawn is None:
             drawn = np.zeros((len(self.structure.lagged_responses), theta.shape[1]))
+        if self.structure.dynamics:
+            rows = rows[np.argsort(rows[:, self.clock], kind="stable")]
         total = np.zeros(theta.shape[1])
         tiles = list(zip(_tiles(theta, PARTICLE_TILE), _tiles(drawn, PARTICLE_TILE), strict=True))
         for start in range(0, len(rows), ROW_TILE):
             part = rows[start : start + ROW_TILE]
-            padded = np.zeros((ROW_TILE, rows.shape[1]))
-            padded[: len(part)] = part
+            filled = np.zeros((ROW_TILE, rows.shape[1]))
+            filled[: len(part)] = part
             count = np.float64(len(part))
-            sums = [self.kernels.likelihood(self.constants, t, padded, count, d) for t, d in tiles]
+            sums = [self.kernels.likelihood(self.numbers, t, filled, count, d) for t, d in tiles]
             total += _joined(sums, -1)[: len(total)]
         return total
 
@@ -112,7 +162,7 @@ class Model:
         """For each draw, the slopes of the parameters with respect to the position, and those of
         the named quantities with respect to the parameters."""
         tiles = [
-            self.kernels.jacobians(self.constants, covariates, *pair)
+            self.kernels.jacobians(self.numbers, covariates, *pair)
             for pair in zip(_tiles(positions, DRAW_TILE), _tiles(theta, DRAW_TILE), strict=True)
         ]
         stretch, slopes = (
@@ -133,7 +183,16 @@ class Model:
         return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
 
     def scope(self, theta: Floats, conditions: Floats) -> Scope:
-        return self.structure.scope(NUMPY, self.constants, theta[:, :, None], conditions)
+        scope = self.structure.scope(NUMPY, self.constants, theta[:, :, None], conditions)
+        if self.structure.dynamics:
+            scope.solver = lambda _, name: self._solved(theta, np.asarray(conditions)[:, 0], name)
+        return scope
+
+    def unsolved(self, theta: Floats, conditions: Floats) -> Mask:
+        """The draws for which the solver fails at any of the points."""
+        assert self.structure.dynamics is not None
+        states = self._solved(theta, conditions[:, 0], self.structure.dynamics.states[0])
+        return ~np.isfinite(list(states.values())).all(axis=(0, 2))
 
     def distributions(self, theta: Floats, conditions: Floats) -> list[Distribution]:
         return self.structure.distributions(self.scope(theta, conditions))
@@ -142,7 +201,24 @@ class Model:
         """[names, draws], for parameters and defined quantities alike."""
         scope = self.structure.covariate_scope(NUMPY, self.constants, covariates)
         scope.known.update(zip(self.structure.parameters, theta, strict=True))
+        if self.structure.dynamics:
+            point = np.zeros((len(self.structure.conditions), 1))
+            point[len(self.structure.inputs) : len(self.structure.settings), 0] = covariates
+            scope.solver = lambda _, name: {name: self._solved(theta, point, name)[name][:, 0]}
         return np.array([scope(Name(name)) for name in names])
+
+    def _solved(self, theta: Floats, conditions: Floats, name: str) -> dict[str, Floats]:
+        """[draws, points] of an exposure, or of every state, from [conditions, points]."""
+        program, names, size = self.kernels.solvers[name]
+        if size == 1 and (conditions[len(self.structure.inputs) :].std(axis=1) == 0).all():
+            conditions = conditions[:, :1]
+        tiles = _tiles(conditions, size)
+        blocks = [
+            _joined(list(map(partial(program, self.numbers, draws), tiles)), -1)
+            for draws in _tiles(theta, SOLVER_TILE)
+        ]
+        values = _joined(blocks, 1)[:, : theta.shape[1], : conditions.shape[1]]
+        return dict(zip(names, values, strict=True))
 
     def _over_points(
         self, program: Program, size: int, theta: Floats, conditions: Floats
@@ -153,9 +229,7 @@ class Model:
             own = conditions
             if self.kernels.condition_draws > 1:
                 own = conditions.take(np.arange(DRAW_TILE) + number * DRAW_TILE, 1, mode="clip")
-            blocks.append(
-                _joined([program(self.constants, tile, c) for c in _tiles(own, size)], -1)
-            )
+            blocks.append(_joined([program(self.numbers, tile, c) for c in _tiles(own, size)], -1))
         return _joined(blocks, 0)[:draws, ..., :points]
 
 

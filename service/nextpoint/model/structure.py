@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
 from nextpoint.model.backends import Backend, Value
+from nextpoint.model.dynamics.solve import Dosed, solve
+from nextpoint.model.dynamics.system import Dynamics, Exposure
 from nextpoint.model.expressions import IS_FIRST, Scope, lagged_name
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Distribution, Law
@@ -37,6 +39,7 @@ class Structure:
     priors: tuple[tuple[str, Law], ...]
     definitions: tuple[tuple[str, Node], ...]
     likelihoods: tuple[tuple[str, Law], ...]
+    dynamics: Dynamics | None = None
 
     @cached_property
     def settings(self) -> tuple[str, ...]:
@@ -53,6 +56,10 @@ class Structure:
     @cached_property
     def defined(self) -> dict[str, Node]:
         return dict(self.definitions)
+
+    @cached_property
+    def exposures(self) -> dict[str, Exposure]:
+        return dict(self.dynamics.exposures if self.dynamics else ())
 
     @cached_property
     def lagged(self) -> tuple[str, ...]:
@@ -78,6 +85,7 @@ class Structure:
         """Parameters and definitions, each after all that it uses. Raises graphlib.CycleError."""
         uses = {name: names_in(law.arguments + law.limits) for name, law in self.priors}
         uses |= {name: names_in([node]) for name, node in self.definitions}
+        uses |= {name: names_in([e.of, *e.arguments]) for name, e in self.exposures.items()}
         order = TopologicalSorter({name: sorted(used) for name, used in uses.items()})
         return tuple(name for name in order.static_order() if name in uses)
 
@@ -87,16 +95,40 @@ class Structure:
         return tuple(index[name] for name in self.evaluation_order if name in index)
 
     @cached_property
-    def _reach(self) -> dict[str, set[str]]:
+    def _direct_reach(self) -> dict[str, set[str]]:
         reach: dict[str, set[str]] = {}
         for name in self.evaluation_order:
             if name in self.defined:
                 reach[name] = _expand(names_in([self.defined[name]]), reach)
         return reach
 
-    def reach(self, nodes: Iterable[Node]) -> set[str]:
+    @cached_property
+    def _solved_reach(self) -> dict[str, set[str]]:
+        if self.dynamics is None:
+            return {}
+        behind, clock = self.direct_reach(self.dynamics.nodes), self.dynamics.clock
+        reach = dict.fromkeys(self.dynamics.states, behind | {clock})
+        for name in self.evaluation_order:
+            if exposure := self.exposures.get(name):
+                # It runs a clock of its own.
+                inside = (behind | self.direct_reach([exposure.of])) - {clock}
+                reach[name] = inside | _expand(self.direct_reach(exposure.arguments), reach)
+        return reach
+
+    def direct_reach(self, nodes: Iterable[Node]) -> set[str]:
         """Every name that the nodes read, directly or through definitions."""
-        return _expand(names_in(nodes), self._reach)
+        return _expand(names_in(nodes), self._direct_reach)
+
+    def reach(self, nodes: Iterable[Node]) -> set[str]:
+        """The same, with all that lies behind a state or an exposure."""
+        return _expand(self.direct_reach(nodes), self._solved_reach)
+
+    def dynamic_leaves(self, *nodes: Node) -> tuple[str, ...]:
+        """What the dynamics and the nodes read that stays fixed along the clock."""
+        assert self.dynamics is not None
+        used = self.direct_reach([*self.dynamics.nodes, *nodes])
+        used -= {self.dynamics.clock, *self.dynamics.covariates}
+        return tuple(name for name in self.parameters + self.settings if name in used)
 
     def varies(self, *nodes: Node) -> bool:
         """Whether any of the nodes depends on a parameter."""
@@ -129,7 +161,10 @@ class Structure:
 
     def calls(self, nodes: Sequence[Node]) -> list[Call]:
         """Every call in the nodes and in the definitions that they use."""
-        used = [self.defined[name] for name in self.reach(nodes) if name in self.defined]
+        reach = self.reach(nodes)
+        used = [self.defined[name] for name in reach if name in self.defined]
+        if self.dynamics and not reach.isdisjoint(self._solved_reach):
+            used += self.dynamics.nodes
         return [
             node for tree in (*nodes, *used) for node in nodes_of(tree) if isinstance(node, Call)
         ]
@@ -140,18 +175,35 @@ class Structure:
         return not self.irregularity and not self.jumps(self.response_nodes)
 
     def jumps(self, nodes: Sequence[Node]) -> bool:
-        return any(call.function in COMPARISONS and self.varies(call) for call in self.calls(nodes))
+        tests = (call for call in self.calls(nodes) if call.function in (*COMPARISONS, "between"))
+        return any(map(self.varies, tests))
 
-    def scope(self, backend: Backend, constants: Value, theta: Value, conditions: Value) -> Scope:
-        """`theta` and `conditions` hold one array for each name; the arrays broadcast."""
+    def scope(
+        self,
+        backend: Backend,
+        constants: Value,
+        theta: Value,
+        conditions: Value,
+        events: Value = None,
+    ) -> Scope:
+        """`theta` and `conditions` hold one array for each name; the arrays broadcast.
+
+        States need JAX and a table of `events`, which `constants` that are `Dosed` bring along.
+        """
         known = dict(zip(self.parameters, theta, strict=True))
         known.update(zip(self.conditions, conditions, strict=True))
-        return Scope(backend, self.defined, constants, known)
+        numbers = constants if events is None else Dosed(constants, events)
+        return self._scope(backend, numbers, known)
 
     def covariate_scope(self, backend: Backend, constants: Value, covariates: Value) -> Scope:
         """For what belongs to no point: priors and quantities. The caller adds the parameters."""
         known = dict(zip(self.covariates, covariates, strict=True))
-        return Scope(backend, self.defined, constants, known)
+        return self._scope(backend, constants, known)
+
+    def _scope(self, backend: Backend, numbers: Value, known: dict[str, Value]) -> Scope:
+        if not isinstance(numbers, Dosed):
+            return Scope(backend, self.defined, numbers, known)
+        return Scope(backend, self.defined, numbers.constants, known, partial(solve, self, numbers))
 
     def distributions(self, scope: Scope) -> list[Distribution]:
         return [law.evaluate(scope) for _, law in self.likelihoods]

@@ -13,7 +13,7 @@ from nextpoint.arrays import Floats
 from nextpoint.model.backends import Value
 from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
-from nextpoint.model.kernels import STRUCTURES_KEPT, Program
+from nextpoint.model.kernels import STRUCTURES_KEPT, Program, numbers_shape
 from nextpoint.model.structure import Structure
 from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights
 from nextpoint.posterior.tempering import evaluator
@@ -55,7 +55,7 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     _, root = particles.moments
     chains, divergences = zip(
         *(
-            program(model.constants, data.covariates, rows, np.float64(end), start, root, seed)
+            program(model.numbers, data.covariates, rows, np.float64(end), start, root, seed)
             for start, seed in zip(
                 particles.positions.T[particles.pick(_CHAINS, rng)],
                 rng.integers(2**31, size=_CHAINS).astype(float),
@@ -88,7 +88,7 @@ def _chain_program(structure: Structure, constant_count: int, censored: bool) ->
     parameters = len(structure.parameters)
     return Program(
         partial(_chain, structure, censored),
-        (constant_count,),
+        numbers_shape(structure, constant_count),
         (len(structure.covariates),),
         (MAX_ROWS + _ROWS_AT_ONCE, len(structure.conditions) + 2 * len(structure.responses)),
         (),
@@ -144,6 +144,8 @@ def _log_likelihood(
     width = len(structure.conditions)
     # Reverse mode would draw NaN out of the branch of a `where` that was not taken.
     branching = any(call.function == "where" for call in structure.calls(structure.response_nodes))
+    # The loops of the dynamics have no reverse mode at all.
+    branching |= structure.dynamics is not None
 
     def one_row(theta: Value, row: Value) -> tuple[Value, Value]:
         def value(theta: Value) -> tuple[Value, Value]:

@@ -34,6 +34,8 @@ class Particles:
     divergent_share: float = 0.0
     # Each larger search found a better mode than the last, so another may remain.
     modes_in_doubt: bool = False
+    # The share of the probability that was lost because the solver failed on it.
+    failed_share: float = 0.0
     # Rows that the model found very unlikely.
     surprises: tuple[int, ...] = ()
 
@@ -61,6 +63,14 @@ class Particles:
     def moments(self) -> tuple[Floats, Floats]:
         """Of the positions."""
         return moments(self.positions, self.weights)
+
+    def unsolved_share(self, model: Model, conditions: Floats) -> float:
+        """The probability that the solver fails at any of [points, conditions]."""
+        dynamics = model.structure.dynamics
+        if dynamics is None or not dynamics.fallible:
+            return 0.0
+        conditions = np.nan_to_num(conditions).T[:, None]
+        return float(self.weights[model.unsolved(self.theta, conditions)].sum())
 
     def emphasised(self) -> "Particles":
         """Weighted as they were sampled, so that remote possibilities get a hearing."""

@@ -57,7 +57,16 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
         surprises = np.union1d(surprises, surprising_rows(after, data, start, end, rng))
     if len(surprises) or before.surprises != after.surprises:
         after = replace(after, surprises=(*before.surprises, *surprises.tolist()))
+    if data.model.structure.dynamics:
+        after = replace(after, failed_share=_failed_share(before, data, start, end))
     return after
+
+
+def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
+    """A draw that the solver fails on has no likelihood, so it is counted before it goes."""
+    rows = data.rows[start:end, : len(data.model.structure.conditions)]
+    lost = before.unsolved_share(data.model, rows[np.argsort(rows[:, data.model.clock])[-1:]])
+    return before.failed_share + (1 - before.failed_share) * lost
 
 
 def _needs_checking(run: Tempered, data: Data, surprised: bool) -> bool:

@@ -45,6 +45,9 @@ class Regimen(NamedTuple):
     resets: tuple[float, ...] = ()
 
 
+NO_DOSES = Regimen()
+
+
 def tie(time: Value) -> Value:
     """Times that differ by less are the same time, whatever rounding did to them."""
     return 1e-12 * (1 + abs(time))
@@ -53,3 +56,9 @@ def tie(time: Value) -> Value:
 def after_dose(time: float) -> float:
     """A sample at the time of a dose precedes it. One at the time returned follows it."""
     return time + 8 * tie(time)
+
+
+def breaks(regimen: Regimen) -> list[float]:
+    """The starts of doses, the ends of infusions and the resets, in order."""
+    ends = (dose.time + dose.duration for dose in regimen.doses if dose.duration)
+    return sorted({*(dose.time for dose in regimen.doses), *ends, *regimen.resets})

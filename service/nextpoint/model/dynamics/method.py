@@ -1,0 +1,99 @@
+"""Chooses the solver, from the form of the equations and some draws from the prior."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import NUMPY
+from nextpoint.model.dynamics.linear import Signs, linear_form
+from nextpoint.model.dynamics.regimen import Regimen
+from nextpoint.model.dynamics.system import Dynamics, Linear
+from nextpoint.model.expressions import Scope
+from nextpoint.model.parser import Node
+from nextpoint.model.structure import Structure
+
+# The rate of the fastest decay times the length of the study, above which a system is stiff.
+_STIFF = 3000.0
+# By how much the closed form may magnify rounding errors.
+_GROWTH = 1e7
+_WHOLE_LINE = "normal", "student_t", "cauchy"
+
+
+def analysed(
+    structure: Structure,
+    constants: Floats,
+    tracked: Sequence[str],
+    plan: Regimen,
+    values: dict[str, Floats],
+) -> Dynamics:
+    """`tracked` covariates have a history. `values` holds prior draws, and typical settings."""
+    dynamics = structure.dynamics
+    assert dynamics is not None
+    used = structure.direct_reach([*dynamics.nodes, *(e.of for _, e in dynamics.exposures)])
+    in_rates = structure.direct_reach(dynamics.rates)
+    positive = [name for name, value in values.items() if np.all(value >= 0)]
+    bounded = {name for name, law in structure.priors if law.low or law.family not in _WHOLE_LINE}
+    signs = Signs(structure.defined, constants.tolist(), set(positive) & {*bounded, *tracked})
+    linear = linear_form(dynamics.rates, dynamics.states, dynamics.clock, structure.defined, signs)
+    dynamics = replace(
+        dynamics,
+        linear=linear,
+        covariates=tuple(name for name in tracked if name in used),
+        collectors=tuple(i for i, name in enumerate(dynamics.states) if name not in in_rates),
+        forced=dynamics.clock in in_rates,
+    )
+    if linear:
+        if linear.blocks and _rounding_growth(structure, constants, linear, values) > _GROWTH:
+            linear = replace(linear, blocks=None)
+        return replace(dynamics, linear=linear, method="exact")
+    stiff = _stiffness(structure, constants, plan, values) > _STIFF
+    return replace(dynamics, method="implicit" if stiff else "explicit")
+
+
+def _rounding_growth(
+    structure: Structure, constants: Floats, linear: Linear, values: dict[str, Floats]
+) -> float:
+    """A polynomial through rates that are powers of ten apart loses digits, for the worst 1%."""
+    assert structure.dynamics is not None
+    scope = Scope(NUMPY, structure.defined, constants, dict(values))
+    draws, degree = np.zeros(len(values[structure.parameters[0]])), len(linear.matrix) - 1
+    matrix = np.array([[draws + (scope(n) if n else 0) for n in row] for row in linear.matrix])
+    rates = np.abs(np.linalg.eigvals(np.nan_to_num(matrix.T, posinf=0, neginf=0)))
+    spread = rates.max(axis=1) / np.maximum(rates.min(axis=1), 1 / scope(structure.dynamics.span))
+    return float(np.quantile(spread, 0.99) ** degree / math.factorial(degree))
+
+
+def _stiffness(
+    structure: Structure, constants: Floats, plan: Regimen, values: dict[str, Floats]
+) -> float:
+    """For the stiffest 1% of the prior, with the states as they start, empty and full.
+
+    It errs towards stiff, which costs only time.
+    """
+    dynamics = structure.dynamics
+    assert dynamics is not None
+    draws = np.zeros(len(values[structure.parameters[0]]))
+
+    def evaluated(nodes: Sequence[Node], states: Floats | Sequence[Floats]) -> Floats:
+        known = values | dict(zip(dynamics.states, states, strict=False))
+        scope = Scope(NUMPY, structure.defined, constants, known)
+        return np.array([scope(node) + draws for node in nodes])
+
+    initial = evaluated(dynamics.initials, [])
+    amounts = evaluated([route.amount for route in dynamics.routes if route.amount], [])
+    largest = max((dose.amount or 0 for dose in plan.doses), default=0)
+    size = np.abs([*initial, *amounts, largest + draws]).max(axis=0)
+    if not size.any() and not evaluated(dynamics.rates, initial).any():
+        # Nothing says yet how large the states will be.
+        return math.inf
+    size, fastest = np.where(size > 0, size, 1.0), draws
+    for states in (initial + 1e-9 * size, 0 * initial + 1e-9 * size, 0 * initial + size):
+        rates = evaluated(dynamics.rates, states)
+        for i, unit in enumerate(np.eye(len(states))[:, :, None] * 1e-7 * size):
+            slope = (evaluated(dynamics.rates, states + unit)[i] - rates[i]) / unit[i]
+            fastest = np.fmax(fastest, -slope)
+    span = evaluated([dynamics.span], [])[0]
+    return float(np.quantile(fastest * span, 0.99, method="lower"))

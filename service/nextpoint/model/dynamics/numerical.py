@@ -1,0 +1,134 @@
+"""One step of a numerical method, and the control of its length."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from nextpoint.model.backends import Value
+from nextpoint.model.dynamics.batches import solver_of
+
+States = tuple[Value, ...]
+Rates = Callable[[Value, States], States]
+
+TOLERANCE = 5e-8
+# A draw starts with this many steps in hand, and earns more as it covers the study and at each
+# dose. So a hopeless one fails early, and does not hold up those that are solved beside it.
+FIRST_CREDIT, CREDIT_FOR_THE_SPAN, CREDIT_FOR_AN_EVENT = 2000.0, 20_000.0, 200.0
+
+# Rodas4 (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.7). For each stage:
+# its time, the weight of the clock's own slope, and those of earlier stages in the state and rate.
+_GAMMA = 0.25
+_LAST = (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950)
+_STAGES = (
+    (0.0, 0.25, (), ()),
+    (0.386, -0.1043, (1.544,), (-5.6688,)),
+    (
+        0.21,
+        0.1035,
+        (0.9466785280815826, 0.2557011698983284),
+        (-2.430093356833875, -0.2063599157091915),
+    ),
+    (
+        0.63,
+        -0.0362,
+        (3.314825187068521, 2.896124015972201, 0.9986419139977817),
+        (-0.1073529058151375, -9.594562251023355, -20.47028614809616),
+    ),
+    (
+        1.0,
+        0.0,
+        _LAST,
+        (7.496443313967647, -10.24680431464352, -33.99990352819905, 11.7089089320616),
+    ),
+    (
+        1.0,
+        0.0,
+        (*_LAST, 1.0),
+        (
+            8.083246795922522,
+            -7.981132988064893,
+            -31.52159432874371,
+            16.31930543123136,
+            -6.058818238834054,
+        ),
+    ),
+)
+
+
+class Control(NamedTuple):
+    length: Value
+    credit: Value
+    # The greatest size that each state has had. Errors are relative, so units do not matter.
+    peaks: States
+
+
+def explicit_step(rates: Rates, now: Value, states: States, length: Value) -> tuple[States, States]:
+    """The new states and their errors, by Tsitouras's method of order 5."""
+    import diffrax
+
+    # On a unit interval, so that a length of zero is no special case.
+    term: Value = diffrax.ODETerm(
+        lambda share, y, _: tuple(length * rate for rate in rates(now + share * length, y))
+    )
+    solver, start, end = diffrax.Tsit5(scan_kind="lax"), jnp.zeros(()), jnp.ones(())
+    memory = solver.init(term, start, end, states, None)
+    after, errors, *_ = solver.step(term, start, end, states, None, memory, True)
+    return after, tuple(errors or ())
+
+
+def implicit_step(rates: Rates, now: Value, states: States, length: Value) -> tuple[States, States]:
+    """The same for stiff systems, by a Rosenbrock method of order 4.
+
+    diffrax's implicit solvers call LAPACK for each draw, which costs far more than this whole step.
+    """
+    size = len(states)
+    _, push = jax.linearize(rates, now, states)
+    zero, one = jnp.zeros(()), jnp.ones(())
+    drift = push(one, (zero,) * size)
+    columns = [push(zero, tuple(one if i == j else zero for i in range(size))) for j in range(size)]
+    solve = solver_of(
+        [[(i == j) / _GAMMA - length * columns[j][i] for j in range(size)] for i in range(size)]
+    )
+    stages: list[Sequence[Value]] = []
+
+    def weighted(weights: Sequence[float], i: int) -> Value:
+        return sum(weight * stage[i] for weight, stage in zip(weights, stages, strict=True))
+
+    for share, pull, in_state, in_rate in _STAGES:
+        place = tuple(states[i] + weighted(in_state, i) for i in range(size))
+        slopes = zip(rates(now + share * length, place), drift, strict=True)
+        sides = [length * (rate + pull * length * slope) for rate, slope in slopes]
+        stages.append(solve([side + weighted(in_rate, i) for i, side in enumerate(sides)]))
+    return tuple(x + last for x, last in zip(place, stages[-1], strict=True)), tuple(stages[-1])
+
+
+def relative_error(errors: States, states: States, peaks: States) -> Value:
+    """The largest among the states; infinite if one is not a number."""
+    floor = 1e-9 * sum(peaks) + 1e-280
+    shares = [
+        abs(error) / (abs(state) + 1e-6 * peak + floor)
+        for error, state, peak in zip(errors, states, peaks, strict=True)
+    ]
+    worst = jax.tree.reduce(jnp.maximum, shares)
+    return jnp.where(jnp.isfinite(sum(shares) + sum(states)), worst, jnp.inf)
+
+
+def judged(
+    control: Control, order: int, span: Value, length: Value, after: States, errors: States
+) -> tuple[Value, Control]:
+    """Whether a step stands, and the control for the next one."""
+    length, after, errors = jax.lax.stop_gradient((length, after, errors))
+    peaks = tuple(map(jnp.maximum, control.peaks, map(abs, after)))
+    error = relative_error(errors, after, peaks) / TOLERANCE
+    accepted = (error <= 1) | ((length < 1e-14 * span) & (error < jnp.inf))
+    proposed = length * jnp.clip(0.9 * jnp.exp(jnp.log(error) / -order), 0.1, 8.0)
+    # A step that was cut short by an event or a sample says nothing against the usual length.
+    cut_short = accepted & (length < control.length)
+    earned = jnp.where(accepted, CREDIT_FOR_THE_SPAN * length / span, 0.0)
+    return accepted, Control(
+        jnp.where(cut_short, control.length, proposed),
+        control.credit + earned - ~cut_short * 1.0,
+        tuple(jnp.where(accepted, new, old) for new, old in zip(peaks, control.peaks, strict=True)),
+    )
