@@ -32,10 +32,11 @@ def run(name, keys, count):
     seconds = time.process_time() - started
     found, diagnostics = predict(belief, points[count:]), diagnose(belief, range(count))
     inside = np.mean((found.q025 < truth[count:]) & (truth[count:] < found.q975))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
         f"{name}, {count:,} readings: {seconds:.2f} s, {diagnostics.basis} {diagnostics.rank}, "
         f"reliable {diagnostics.reliable}, error {np.std(found.mean - truth[count:]):.4f}, "
-        f"{inside:.1%} inside; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB",
+        f"{inside:.1%} inside; peak {peak:.2f} GB",
         flush=True,
     )
 

@@ -9,7 +9,15 @@ from nextpoint.posterior.field import belief as beliefs
 from nextpoint.posterior.field import likelihood
 from nextpoint.posterior.field.predict import moments, predict
 from nextpoint.posterior.field.thinning import REPRESENTATIVES
-from tests.field.model_cases import correlation, make_field, readings_of, simulate, told
+from tests.field.model_cases import (
+    UNIT,
+    correlation,
+    make_field,
+    matrix_field,
+    readings_of,
+    simulate,
+    told,
+)
 from tests.studies.checks import critical_z
 
 PRIORS = {
@@ -67,19 +75,27 @@ def test_the_posterior_and_the_map_match_quadrature(count):
 
     found, mean = predict(belief, probes), weights @ means
     sd = np.sqrt(weights @ (variances + (means - mean) ** 2))
-    print(
-        f"mean {np.abs((found.mean - mean) / sd).max():.3f} sd {np.abs(found.sd / sd - 1).max():.3f}"
-    )
-    assert np.abs((found.mean - mean) / sd).max() < 0.05
-    np.testing.assert_allclose(found.sd, sd, rtol=0.05)
+    errors = (np.abs([found.mean - mean, found.sd - sd]) / sd).max(axis=1)
+    print(f"{count} readings: mean {errors[0]:.3f} sd, sd {errors[1]:.1%}")
+    assert errors.max() < 0.05
     below = weights @ special.ndtr((found.q025 - means) / np.sqrt(variances))
     np.testing.assert_allclose(below, 0.025, atol=0.005)
 
 
-@pytest.mark.parametrize("extra", [{}, {"variance_scale": "inverse_gamma(3, 2)"}], ids=str)
-def test_the_samplers_likelihood_is_the_conjugate_evidence(extra):
+@pytest.mark.parametrize("kind", ["two lengths", "unknown variance", "globe", "matrix"])
+def test_the_samplers_likelihood_is_the_conjugate_evidence(kind):
     settings, values = survey(150)
-    belief = told(make_field(KEYS | extra | {"length": [0.2, "halfnormal(1)"]}), settings, values)
+    if kind == "matrix":
+        matrix = correlation("matern32", settings, settings, 0.3)
+        field = matrix_field(matrix, sd=PRIORS["sd"], noise_sd=PRIORS["noise_sd"])
+        settings = field.domain.points
+    elif kind == "globe":
+        field = make_field({}, {"x": UNIT | {"longitude": True}, "y": UNIT | {"latitude": True}})
+    elif kind == "two lengths":
+        field = make_field(KEYS | {"length": [0.2, "halfnormal(1)"], "noise_sd": "0.1 + x / 5"})
+    else:
+        field = make_field(KEYS | {"variance_scale": "inverse_gamma(3, 2)"})
+    belief = told(field, settings, values)
     density = likelihood.Likelihood(belief.field, belief.observed, belief.trend_prior)
     expected = [process.log_evidence for _, process in belief.processes(3)]
     np.testing.assert_allclose(density(belief.learned.representatives[:3]), expected, atol=1e-8)
@@ -188,3 +204,33 @@ def test_a_mistyped_reading_is_called_surprising(keys, count):
     assert told(make_field(keys), settings, values).surprises == ()
     values[-3] = 410
     assert told(make_field(keys), settings, values).surprises == (count - 3,)
+
+
+def ridge(points):
+    return np.sin(4 * points[:, 0]) + points[:, -1] ** 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "inputs", "count"),
+    [
+        (dict.fromkeys(PRIORS, "gamma(0.01, 0.01)"), 2, 50),
+        (dict.fromkeys(PRIORS, "inverse_gamma(0.01, 0.01)"), 2, 50),
+        ({}, 20, 120),
+    ],
+    ids=str,
+)
+def test_a_signal_is_found_under_vague_priors_and_among_many_inputs(keys, inputs, count):
+    """Calling it all noise is a wide plateau of the posterior, with errors of 0.6."""
+    rng = np.random.default_rng(0)
+    points = rng.random((count + 100, inputs))
+    values = ridge(points[:count]) + 0.05 * rng.standard_normal(count)
+    belief = told(make_field(keys, {f"x{i}": UNIT for i in range(inputs)}), points[:count], values)
+    assert diagnose(belief, range(count)).reliable
+    assert np.std(moments(belief, points[count:])[0] - ridge(points[count:])) < 0.1
+
+
+def test_a_rare_draw_of_the_sd_does_not_set_the_mean_on_the_original_scale():
+    settings, values = survey(3)
+    belief = told(make_field({"transform": "log"}), settings, values)
+    found = predict(belief, belief.field.domain.points[:50], original_scale=True)
+    assert ((found.q025 < found.mean) & (found.mean < found.q975)).all()

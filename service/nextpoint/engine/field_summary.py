@@ -31,15 +31,18 @@ def quantities(field: Field) -> tuple[str, ...]:
 
 
 @quietly
-def summarise(belief: FieldBelief, observation_ids: Sequence[int]) -> Posterior:
-    summaries = [
+def summaries(belief: FieldBelief) -> list[Summary]:
+    return [
         Summary(name=name, mean=mean, sd=sd, q025=low, median=median, q975=high)
         for name, (mean, sd, low, median, high) in zip(
             quantities(belief.field), _statistics(belief), strict=True
         )
     ]
+
+
+def summarise(belief: FieldBelief, observation_ids: Sequence[int]) -> Posterior:
     return Posterior(
-        parameters=summaries,
+        parameters=summaries(belief),
         diagnostics=diagnose(belief, observation_ids),
         observation_count=len(observation_ids),
     )

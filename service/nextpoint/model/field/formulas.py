@@ -76,8 +76,12 @@ class Formulas:
             raise InvalidInput(f"{key}: its prior must be continuous")
         if (low := prior.support()[0]) is None or low < 0:
             prior = prior._replace(low=0.0)
-        if not SMALLEST < ScalePrior(prior).median < LARGEST or prior.log_kept_mass() == -math.inf:
+        if not (prior.valid() and prior.log_kept_mass() > -math.inf):
             raise InvalidInput(f"{key}: its prior leaves no probability for a positive number")
+        if not SMALLEST < ScalePrior(prior).median < LARGEST:
+            raise InvalidInput(
+                f"{key}: its prior's median must be from {SMALLEST:g} to {LARGEST:g}"
+            )
         return ScalePrior(prior)
 
     def _settings_in(self, nodes: Sequence[Node]) -> set[str]:

@@ -35,6 +35,12 @@ class ScalePrior(NamedTuple):
         values = np.clip(self.distribution.quantile(levels), SMALLEST, LARGEST)
         return unconstrain(values, *self.distribution.support())
 
+    def position_near(self, value: float) -> float:
+        """That of the value, or of the nearest one that the prior does not rule out."""
+        low, high = self.positions(np.array([1e-6, 1 - 1e-6]))
+        within = np.clip(value, *self.distribution.support())
+        return float(np.clip(unconstrain(within, *self.distribution.support()), low, high))
+
     def constrain(self, positions: Floats) -> tuple[Floats, Floats]:
         """The value at each position, and the position's log density."""
         prior = self.distribution

@@ -23,6 +23,8 @@ _TREND_WIDTH = 10.0
 class Priors(NamedTuple):
     # One for each of the field's scales.
     scales: tuple[float | ScalePrior, ...]
+    # What the domain and the readings suggest for each: where to look under a vague prior.
+    guesses: tuple[float, ...]
     # The priors that were chosen here, as a spec would state them.
     chosen: tuple[str, ...]
     # False while nothing says in what units the response varies.
@@ -30,24 +32,23 @@ class Priors(NamedTuple):
 
 
 def scale_priors(field: Field, observed: Observed) -> Priors:
-    scales: list[float | ScalePrior] = []
-    chosen, scale_known = [], True
-    for index, (name, given) in enumerate(field.scales):
-        if given is not None:
-            scales.append(given)
-            continue
-        if name == "sd":
-            scale_known = len(observed.values) > 1 and bool(np.ptp(observed.values) > 0)
-            median = observed.values.std(ddof=1) if scale_known else _guess_sd(field, observed)
-            spread = _SD_SPREAD
-        elif name == "noise_sd":
-            median, spread = _NOISE_SHARE * _typical(scales[-1]), _NOISE_SPREAD
-        else:
-            median, spread = _LENGTH_SHARE * _extent(field, index), _LENGTH_SPREAD
-        median = float(f"{np.clip(median, 1e10 * SMALLEST, 1e-10 * LARGEST):.2g}")
-        scales.append(ScalePrior.lognormal(median, spread))
-        chosen.append(f"{name}: lognormal(log({median:g}), {spread:g})")
-    return Priors(tuple(scales), tuple(chosen), scale_known)
+    if all(scale.known for scale in field.scales):
+        return Priors(tuple(scale.given or 0.0 for scale in field.scales), (), (), True)
+    varied = len(observed.values) > 1 and bool(np.ptp(observed.values) > 0)
+    sd = _spread(field, observed) if varied else _guess_sd(field, observed)
+    given_sd = field.scales[-2].given
+    lengths = [_LENGTH_SHARE * _extent(field, index) for index in range(len(field.scales) - 2)]
+    guesses = *lengths, sd, _NOISE_SHARE * sd
+    medians = *lengths, sd, _NOISE_SHARE * (sd if given_sd is None else _typical(given_sd))
+    spreads = *[_LENGTH_SPREAD] * len(lengths), _SD_SPREAD, _NOISE_SPREAD
+    scales, chosen = [], []
+    for (name, given), median, spread in zip(field.scales, medians, spreads, strict=True):
+        if given is None:
+            median = float(f"{np.clip(median, 1e10 * SMALLEST, 1e-10 * LARGEST):.2g}")
+            given = ScalePrior.lognormal(median, spread)
+            chosen.append(f"{name}: lognormal(log({median:g}), {spread:g})")
+        scales.append(given)
+    return Priors(tuple(scales), guesses, tuple(chosen), varied or given_sd is not None)
 
 
 def trend_prior(field: Field, observed: Observed, priors: Priors) -> TrendPrior:
@@ -90,6 +91,16 @@ def _typical(scale: float | ScalePrior) -> float:
     return scale.median if isinstance(scale, ScalePrior) else scale
 
 
+def _spread(field: Field, observed: Observed) -> float:
+    """Of the readings about a least-squares trend, or about their mean if that fits too well."""
+    regressors, values = field.regressors(observed.settings).T, observed.values
+    regressors /= np.abs(regressors).max(axis=0) + 1e-300
+    coefficients, _, rank, _ = np.linalg.lstsq(regressors, values)
+    plain, freedom = float(values.std(ddof=1)), len(values) - int(rank)
+    left = np.linalg.norm(values - regressors @ coefficients) / math.sqrt(max(freedom, 1))
+    return float(left) if freedom > 1 and left > 1e-9 * plain else plain
+
+
 def _guess_sd(field: Field, observed: Observed) -> float:
     """Designs depend on its ratio to the noise, and hardly on its size."""
     if noise := field.scales[-1].given:
@@ -99,7 +110,10 @@ def _guess_sd(field: Field, observed: Observed) -> float:
 
 
 def _extent(field: Field, length: int) -> float:
-    """The diagonal of a box as wide as the domain, in the inputs that have this length."""
+    """The diagonal of a box as wide as the domain, in the inputs that have this length.
+
+    It grows with the number of lengths, so that many inputs do not make all points unrelated.
+    """
     own = np.equal(field.geometry.length_of_coordinate, length)
     coordinates: Floats = field.geometry.coordinates(field.domain.points)[:, own]
-    return math.sqrt(12 * coordinates.var(axis=0).sum()) or 1.0
+    return math.sqrt(12 * (len(field.scales) - 2) * coordinates.var(axis=0).sum()) or 1.0

@@ -63,7 +63,8 @@ def learn(field: Field, observed: Observed, priors: Priors, seed: int) -> Learne
             return log_prior, likelihood(scales)
 
         chains = 256 if count <= _FEW_READINGS or len(unknown) > 6 else 128
-        found = sample(evaluate, from_prior(chains), rng)
+        guess = np.array([prior.position_near(priors.guesses[i]) for i, prior in unknown.items()])
+        found = sample(evaluate, from_prior(chains), guess, rng)
         if found is None:
             raise Unexplained(None)
     else:

@@ -39,13 +39,18 @@ class Blend(NamedTuple):
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the sd, which are infinite where the tails are too heavy."""
         means = self.locations + self.standard.mean * self.scales
-        return self._pooled(means, self.standard.variance * np.square(self.scales))
+        mean, variances = self.weights @ means, self.standard.variance * np.square(self.scales)
+        sd = np.sqrt(self.weights @ (variances + np.square(means - mean)))
+        return mean, np.where(np.isnan(sd), np.inf, sd)
 
     def exponential_moments(self) -> tuple[Floats, Floats]:
-        """The same for its exponential. A Student-t's has none, so a normal stands in."""
-        variances = self.standard.variance * np.square(self.scales)
-        means = np.exp(self.locations + variances / 2)
-        return self._pooled(means, np.square(means) * np.expm1(variances))
+        """The same for its exponential, as if it were normal.
+
+        An uncertain variance makes the true ones infinite, or the work of one rare draw.
+        """
+        centre, sd = self.moments()
+        mean = np.exp(centre + np.square(sd) / 2)
+        return mean, mean * np.sqrt(np.expm1(np.square(sd)))
 
     def quantile(self, level: float) -> Floats:
         ends = self.locations + self.standard.quantile(level) * self.scales
@@ -62,11 +67,6 @@ class Blend(NamedTuple):
         found = find_root(excess, (0.0, 1.0), args=(np.arange(len(low)),), tolerances=tolerances)
         # The search fails only where the parts agree to rounding.
         return low + np.where(found.success, found.x, 0.5) * (high - low)
-
-    def _pooled(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        mean = self.weights @ means
-        sd = np.sqrt(self.weights @ (variances + np.square(means - mean)))
-        return mean, np.where(np.isnan(sd), np.inf, sd)
 
 
 class Predictions(NamedTuple):

@@ -40,10 +40,12 @@ class Sample(NamedTuple):
     arrived: bool
 
 
-def sample(evaluate: Evaluate, prior_draws: Floats, rng: np.random.Generator) -> Sample | None:
+def sample(
+    evaluate: Evaluate, prior_draws: Floats, guess: Floats, rng: np.random.Generator
+) -> Sample | None:
     """One chain for each prior draw, run until they are worth three draws each.
 
-    None if no prior draw gives the data any density.
+    None if no draw from the prior, or near the `guess`, gives the data any density.
     """
     dimensions, chains = prior_draws.shape
 
@@ -51,6 +53,7 @@ def sample(evaluate: Evaluate, prior_draws: Floats, rng: np.random.Generator) ->
         return np.add(*evaluate(positions))
 
     warm = _WarmUp(evaluate, prior_draws)
+    warm.add(Mixture(np.ones(1), guess[None], np.eye(dimensions)[None]), chains // 4, rng)
     if warm.log_weights.max() == -np.inf:
         return None
     enough = max(chains // 6, 6 * dimensions)
@@ -117,11 +120,10 @@ class _WarmUp:
     def proposal(self, enough: int, rng: np.random.Generator) -> Mixture:
         """Fitted to the weights, which are flattened if they rest on too few draws."""
         log_weights = self.log_weights - self.log_weights.max()
-        power = largest_step(
-            np.zeros(len(log_weights)), log_weights, 1.0, enough / len(log_weights)
-        )
+        share = max(enough / len(log_weights), 0.05)
+        power = largest_step(np.zeros(len(log_weights)), log_weights, 1.0, share)
         weights = np.exp(normalised(power * log_weights)[0])
-        components = int(np.clip(self.effective_draws // (10 * len(self.positions)), 1, 3))
+        components = int(np.clip(1 / (weights @ weights) // (8 * len(self.positions)), 1, 6))
         return fit_mixture(self.positions, weights, components, rng).defended(0.15, 2.0)
 
 
