@@ -65,11 +65,11 @@ def build_space(spec: Spec, covariates: tuple[str, ...], defaults: Floats) -> Sp
 
 
 def _marked(inputs: Sequence[Input], key: str) -> int | None:
-    first, *others = [i for i, entry in enumerate(inputs) if getattr(entry, key)] or [None]
-    if first is not None and others:
-        name = next(entry.name for entry in inputs[first + 1 :] if getattr(entry, key))
-        raise InvalidInput(f"inputs.{name}.{key}: {inputs[first].name} is the {key} already")
-    return first
+    marked = [index for index, entry in enumerate(inputs) if getattr(entry, key)]
+    if len(marked) > 1:
+        first, second = (inputs[index].name for index in marked[:2])
+        raise InvalidInput(f"inputs.{second}.{key}: {first} is the {key} already")
+    return marked[0] if marked else None
 
 
 def _globe(inputs: Sequence[Input]) -> Globe | None:

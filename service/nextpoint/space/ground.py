@@ -75,7 +75,8 @@ class Ground:
             return np.zeros((0, 2))
         step = self._inner.length / count
         corners = shapely.get_coordinates(self._inner.simplify(step / 4))
-        even = shapely.line_interpolate_point(self._inner.boundary, np.arange(count) * step)
+        edges = shapely.multilinestrings(shapely.get_rings(shapely.get_parts(self._inner)))
+        even = shapely.line_interpolate_point(edges, np.arange(count) * step)
         return np.vstack([corners[:: 1 + len(corners) // count], shapely.get_coordinates(even)])
 
     def pulled_in(self, points: Floats) -> Floats:
@@ -83,7 +84,7 @@ class Ground:
         outside = np.flatnonzero(~self.holds(points))
         if not len(outside) or self._inner.is_empty:
             return points
-        cells, points = np.ix_(outside, self.plane), points.copy()
+        cells, points = (outside[:, None], np.array(self.plane)), points.copy()
         lines = shapely.shortest_line(shapely.points(points[cells]), self._inner)
         points[cells] = shapely.get_coordinates(lines)[1::2]
         return points

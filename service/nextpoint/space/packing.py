@@ -75,7 +75,7 @@ def movers(space: Space, most: int) -> tuple[Indices, Floats]:
                 origin = np.nan_to_num(space.origins[sensor, None])
                 distances = space.stride.squares(origin, pool[options])[0]
                 site = int(options[np.lexsort([distances, costs[options]])[0]])
-            chosen[sensor], funds = site, funds - costs[site]
+            chosen[sensor], funds = site, funds - float(costs[site])
             free &= ~space.conflicts(pool[site, None], pool)[0]
     return np.array(list(chosen), int), pool[list(chosen.values())]
 

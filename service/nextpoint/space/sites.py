@@ -34,7 +34,7 @@ def with_candidate(space: Space, site: Floats, covariates: Sequence[str]) -> Flo
     size, site = len(space.axes), site.copy()
     row = int(space.candidates_at(site[None, :size])[0])
     here = space.twins(row) if row >= 0 else space.table[:0]
-    for index in np.flatnonzero(np.isnan(site)):
+    for index in np.flatnonzero(np.isnan(site)).tolist():
         name, values = covariates[index - size], np.unique(here[:, index])
         if len(values) > 1:
             raise InvalidInput(
