@@ -100,18 +100,9 @@ class Process:
         return self.scale * self.trend_spread @ self.trend_spread.T
 
     @property
-    def trend_prior_precision(self) -> Floats:
-        return self.trend_prior.root.T @ self.trend_prior.root / self.scale
-
-    @property
     def trend_information(self) -> Floats:
         """The readings' Fisher information about the trend, with the process as noise."""
         return self.fit.summary[:, :-1].T @ self.fit.summary[:, :-1] / self.scale
-
-    @property
-    def plain_trend_information(self) -> Floats:
-        """The same if the process were known: the sum of f f' / noise."""
-        return self.fit.plain_information / self.scale
 
     @property
     def log_evidence(self) -> float:
@@ -196,12 +187,6 @@ class Sites:
     def levers(self) -> Floats:
         """[regressors, points]: how far the mean would move with each trend coefficient."""
         return self.process.summary[:-1, :-1].T @ self.factors[len(self.process.fit.loadings) :]
-
-    @property
-    def with_trend(self) -> Floats:
-        """[regressors, points]: the covariance with each trend coefficient."""
-        process = self.process
-        return process.scale * process.trend_spread @ self.factors[len(process.fit.loadings) :]
 
     def pull(self, others: "Sites", weights: Floats, trend: bool = True) -> Floats:
         """[points, inputs]: the gradient of sum(weights * between), with `others` held still."""
