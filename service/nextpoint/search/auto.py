@@ -1,5 +1,8 @@
 """The default search: exchange finds the basin and the replicate counts, and SGD polishes."""
 
+import numpy as np
+
+from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Differentiable
 from nextpoint.search.exchange import explore, sweep, zoom
 from nextpoint.search.sgd import ascend
@@ -30,7 +33,20 @@ def run(task: Task) -> Found:
 def _polish(task: Task, found: Found, stochastic: bool) -> Found:
     rates = 0.25 * neighbourhoods(task.space, task.pool, found.design)
     steps, decay = (min(24 * rates.shape[1], 200), 0.15) if stochastic else (200, 1e-3)
-    return ascend(task, found.design, rates, steps, decay)
+    return _as_replicates(task, ascend(task, found.design, rates, steps, decay), 0.2 * rates)
+
+
+def _as_replicates(task: Task, found: Found, reach: Floats) -> Found:
+    """Points that differ only by SGD's noise become one point, measured several times."""
+    if task.space.separation.any():
+        return found
+    inputs = found.design[:, : reach.shape[1]]
+    leaders = (np.abs(inputs[:, None] - inputs) <= reach[:, None]).all(axis=2).argmax(axis=1)
+    joined = found.design[leaders]
+    if (joined == found.design).all():
+        return found
+    value = task.objective.value(joined)
+    return Found(joined, value) if value > found.value - 1e-4 * min(1.0, abs(value)) else found
 
 
 AUTO = Search(run, needs_coordinates=False)
