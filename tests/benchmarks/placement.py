@@ -1,7 +1,6 @@
 """Placing sensors on the unit square: all at once, and in stages."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -83,10 +82,11 @@ class Placement(Job):
     def _run(self, peer: Peer) -> Result | None:
         repeats = 0 if peer.first_call else min(self.repeats, peer.repeats)
         arguments = [_PROGRAM, peer.tool, *map(str, (self.side, self.count, repeats))]
-        quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
         for python in (sys.executable, *self.peer_pythons):
-            output = subprocess.check_output([python, *arguments], env=quiet, text=True)
-            if calls := json.loads(output.splitlines()[-1]):
+            output = subprocess.run([python, *arguments], capture_output=True, text=True)
+            if output.returncode:
+                raise RuntimeError(f"{peer.title} failed: {output.stderr}")
+            if calls := json.loads(output.stdout.splitlines()[-1]):
                 kept = slice(0 if peer.first_call else 1, None)
                 scores = [self.score(np.array(sites)) for sites in calls["designs"][kept]]
                 seconds = [whole / self.stages for whole in calls["seconds"][kept]]

@@ -174,10 +174,8 @@ class _Tree:
             constant, scores = base, np.zeros_like(shares)
             for weight, tangent in zip(self._weights, tangents, strict=True):
                 plane = tangent(shares)
-                constant, scores = (
-                    constant + weight * plane.constant,
-                    scores + weight * plane.scores,
-                )
+                constant += weight * plane.constant
+                scores += weight * plane.scores
             constant, scores = plane = self._rules.priced(
                 Plane(constant, scores), node.chosen, node.free
             )
