@@ -147,3 +147,19 @@ def test_the_sensors_to_remove_are_the_set_of_least_loss(aim):
     assert len(field_plan.removals(problem.aim, belief, survey.sites, 9)) == 9
     with pytest.raises(InvalidInput, match="count"):
         field_plan.removals(problem.aim, belief, survey.sites, 10)
+
+
+@pytest.mark.parametrize("axis", [UNIT, UNIT | {"grid": 401}], ids=["continuous", "grid"])
+def test_places_that_matter_are_found_however_short_the_range(axis):
+    over = np.array([[0.1225, 0.87], [0.5, 0.3125], [0.9325, 0.64]])
+    field = SQUARE | {"kernel": "squared_exponential", "length": 0.0005}
+    spec = square(axis, field, criterion="mean_variance", batch=3, over=rows(over))
+    assert Loop(spec).points() == pytest.approx(over, abs=1e-5)
+
+
+def test_a_gap_among_many_readings_gets_the_next_site():
+    grid = placement.grid(25)
+    gap = np.abs(grid - [0.75, 0.25]).max(axis=1) < 1e-9
+    loop = Loop(square(UNIT | {"grid": 97}, SQUARE | {"length": 0.04}, batch=2))
+    loop.tell(*(row | {"z": 0} for row in rows(grid[~gap])))
+    assert [0.75, 0.25] in loop.points().tolist()

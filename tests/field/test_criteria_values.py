@@ -6,7 +6,7 @@ import pytest
 from nextpoint.criteria.field.nodes import Cells
 from nextpoint_client.errors import InvalidInput
 from tests.field.criteria_cases import AIMS, FIELD, Survey, guides, rows, task_of
-from tests.loop import Loop, problem_of, score
+from tests.loop import Loop, line, problem_of, score
 
 each_aim = pytest.mark.parametrize("aim", AIMS.values(), ids=AIMS)
 
@@ -142,3 +142,8 @@ def test_nodes_integrate_a_smooth_function_over_an_uneven_cloud(count):
 def test_keys_that_cannot_work_together_are_refused_by_name(design, field, words):
     with pytest.raises(InvalidInput, match=words):
         problem_of(Survey.random(6, design).spec() | {"field": FIELD | field})
+
+
+def test_a_formula_model_is_told_that_proofs_are_for_fields():
+    with pytest.raises(InvalidInput, match="branch_and_bound is for fields"):
+        problem_of(line(search="branch_and_bound"))

@@ -66,6 +66,9 @@ class Guided(Protocol):
     def guide(self, level: int, design: Floats) -> Guide | None:
         """Stand-ins for levels from 0 until there is none, each truer near the design so far."""
 
+    def hints(self) -> Floats:
+        """Points, allowed or not, near which the worth may be too narrow for a pool to see."""
+
     def places(self, points: Floats) -> Floats | None:
         """Coordinates in which near points are worth about the same, if there are any."""
 

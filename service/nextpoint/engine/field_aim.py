@@ -26,6 +26,8 @@ class FieldAim:
     targets: Targets
     # [points, settings]: where the field matters.
     over: Floats
+    # Whether the spec chose those places, and the criterion is about them.
+    focused: bool
     search: Search
 
 
@@ -63,7 +65,7 @@ def make_aim(design: Design, field: Field, space: Space, over: Floats) -> FieldA
             "design.criterion: with a noise_sd of 0, d_optimal is infinite for every design; use "
             "entropy, which ranks designs as it does with a little noise, or `targets: [trend]`"
         )
-    return FieldAim(name, criterion, targets, over, search)
+    return FieldAim(name, criterion, targets, over, spatial and bool(design.over), search)
 
 
 def _targets(design: Design, criterion: str, field: Field) -> Targets:

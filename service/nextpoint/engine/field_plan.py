@@ -44,7 +44,8 @@ def make_task(
     rng: np.random.Generator,
 ) -> Task:
     objective = _objective(aim, belief, pending, len(fallback))
-    return Task(objective, space, pool_of(space, fallback, rng), fallback, deadline, rng)
+    pool = pool_of(space, fallback, objective.scene.known, rng)
+    return Task(objective, space, pool, fallback, deadline, rng)
 
 
 def check_search(aim: FieldAim, belief: FieldBelief, space: Space, fallback: Floats) -> None:
@@ -97,4 +98,4 @@ def _objective(
     aim: FieldAim, belief: FieldBelief, pending: Floats, size: int, count: int = _QUICK_DRAWS
 ) -> FieldObjective:
     draws = [(weight, draw.given(pending)) for weight, draw in belief.processes(count)]
-    return objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, size))
+    return objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, size, aim.focused))

@@ -34,6 +34,8 @@ def build_formula_problem(spec: Spec) -> FormulaProblem:
     criterion = choice(
         "criterion", design.criterion or "information", criteria.CRITERIA, criteria.NOT_YET
     )
+    if design.search == "branch_and_bound":
+        raise InvalidInput("design.search: branch_and_bound is for fields, not for formula models")
     search = choice("search", design.search or "auto", searches.SEARCHES, searches.NOT_YET)
     if search.needs_coordinates and space.table is not None:
         raise InvalidInput(

@@ -26,6 +26,8 @@ _STEP, _TRIES, _OPTIONAL, _NEEDED = 2**26, 2**29, 2**29, 2**33
 _MOST_SWEEPS, _MOST_TRIES = 8, 200
 # The best subset of a set this small is a combinatorial puzzle, with local optima far apart.
 _PUZZLE = 512
+# So few points, each at its best place of all, gain next to nothing by moving together.
+_FEW = 6
 
 
 class Climb:
@@ -34,40 +36,45 @@ class Climb:
         space, cost, overhead = task.space, task.objective.cost, task.objective.overhead
         self._nearby, self._size = nearby, (size := len(task.fallback))
         most = int(max(_HELD / cost, np.clip(_MOST_HELD / cost, 4 * size, 16 * size), 256))
-        pool, self._finite = nearby.spread(most), not task.pool.spacing
+        pool, self._finite = nearby.spread(task, most), not task.pool.spacing
         self._whole = self._finite and len(pool) == len(task.pool.points)
         self._puzzle = self._whole and (len(pool) <= _PUZZLE or not nearby.metric)
         self._scales = nearby.scales(len(pool)) if nearby.metric else []
         if not self._whole:
-            pool = np.vstack([pool, task.fallback, nearby.shortlist(task, most)])
+            pool = np.vstack([pool, task.fallback, nearby.hints])
         self._task, self._pool = replace(task, pool=task.pool._replace(points=pool)), pool
         # Slots are nudged in groups. Each needs its own exchanger, and goes through all its pool.
         self._group = int(max(_HELD / 2 / cost / nearby.count, size**0.75 / 4, 1))
         self._sweep_work = size * (cost * len(pool) + overhead)
-        self._nudge_work = size * (cost * min(self._group, size) * nearby.count + overhead)
+        beside = min(self._group, size) * nearby.count
+        self._nudge_work = size * (cost * (beside + 12 * (size + beside) / self._group) + overhead)
         self._slope_work = 30 * size * cost + 8 * overhead
         self._set_up_work = 12 * (cost * (len(pool) + 2 * size) + overhead)
         # A gradient knows nothing of travel, nor of the costs in a table.
         unbound = not len(space.origins) and (space.funds == math.inf or space.table is None)
-        needed = not (self._puzzle or (self._whole and size == 1))
+        needed = not (self._puzzle or (self._whole and size <= _FEW))
         self._gradients = gradients and unbound and needed and nearby.metric
 
     def start(self) -> Found:
-        if not self._gradients or self._task.space.funds < math.inf:
-            return self.improve(greedy(self._task), _times(_NEEDED, self._sweep_work, 1))
-        sweeps = _times(_STEP / 8, self._sweep_work, int(self._sweep_work < _OPTIONAL))
-        return self.improve(greedy(self._task), sweeps)
+        if self._gradients and self._task.space.funds == math.inf:
+            sweeps = _times(_STEP / 8, self._sweep_work, int(self._sweep_work < _OPTIONAL))
+        else:
+            sweeps = _times(_NEEDED, self._sweep_work, 1)
+        return self._finish(greedy(self._task, sweeps), sweeps)
 
     def resume(self, designs: list[Floats]) -> Found:
         """From the best of what the rougher guides led to."""
         sweeps = _times(4 * _STEP if self._scales else _NEEDED, self._sweep_work, 0)
-        return self.improve(best_of(*map(self._valued, designs)), sweeps)
+        return self._improve(best_of(*map(self._valued, designs)), sweeps)
 
-    def improve(self, found: Found, sweeps: int) -> Found:
-        if self._task.deadline.passed():
-            return found
+    def _improve(self, found: Found, sweeps: int) -> Found:
         if sweeps:
             found = exchange(self._task, found, self._pool, range(self._size), sweeps)
+        return self._finish(found, sweeps)
+
+    def _finish(self, found: Found, sweeps: int) -> Found:
+        if self._task.deadline.passed():
+            return found
         if sweeps and self._task.space.funds < math.inf:
             found = haggle(self._task, found, self._pool, min(sweeps, 2))
         if self._gradients:
@@ -76,21 +83,26 @@ class Climb:
 
     def persist(self, found: Found, share: float) -> Found:
         """Shakes the best design and improves it again, for as long as that pays."""
-        if self._finite:
-            # The finer a grid is, the less its local optima differ.
-            most = _MOST_TRIES * min((_PUZZLE / 2 / len(self._task.pool.points)) ** 3, 1)
-            most = _MOST_TRIES * self._puzzle if not self._scales else most * self._whole
-            patience, each = min(8 * self._size, 100), 3 * self._sweep_work
-        else:
+        sweeps, each = 1, self._sweep_work
+        if not self._finite:
             most, patience = 16, min(self._size // 2, 8)
-            each = self._sweep_work * (1 if self._gradients else 24)
+            each *= 1 if self._gradients else 24
+        elif self._puzzle:
+            # The denser the candidates are, the less their local optima differ.
+            crowding = max(2 * len(self._pool) / _PUZZLE, 1) if self._scales else 1
+            most, patience = int(_MOST_TRIES / crowding**3), min(8 * self._size, 100)
+            sweeps, each = _MOST_SWEEPS, 3 * each
+        else:
+            # Only a large design has room for a fault that no small move mends.
+            most = patience = self._size // 40
+            each *= 4
         each += self._set_up_work
         each *= 16 if self._task.space.funds < math.inf else 1
-        failures, sweeps = 0, _MOST_SWEEPS if self._finite else 1
-        for turn in range(_times(share * _TRIES * (1 + 3 * self._puzzle), each, 0, int(most))):
+        failures = 0
+        for turn in range(_times(share * _TRIES * (1 + self._puzzle), each, 0, most)):
             if failures >= patience or self._size == 1 or self._task.deadline.passed():
                 break
-            tried = self.improve(self._valued(self._shaken(found.design, turn)), sweeps)
+            tried = self._improve(self._valued(self._shaken(found.design, turn)), sweeps)
             failures = 0 if tried.value > found.value + 1e-5 * abs(found.value) else failures + 1
             found = best_of(found, tried)
         return found
@@ -102,7 +114,7 @@ class Climb:
             step = 0.1 * space.spans * size ** (-1 / inputs)
             moved[:, :inputs] += step * rng.standard_normal((size, inputs))
             return space.projected(moved, design)
-        share = 1.0 if self._finite and turn % 4 == 3 else rng.uniform(0.1, 0.5)
+        share = 1.0 if self._puzzle and turn % 4 == 3 else rng.uniform(0.1, 0.5)
         guard, design = Guard(space, design, self._pool), design.copy()
         for slot in rng.permutation(size)[: max(round(share * size), 2)].tolist():
             if len(options := np.flatnonzero(~guard.shut(slot))):
@@ -113,7 +125,7 @@ class Climb:
     def _relaxed(self, found: Found) -> Found:
         space = self._task.space
         steps = _times(4 * _STEP, self._slope_work, 20, 200)
-        design = relax(self._task, found.design, steps, 1e-3 if self._finite else 1e-5)
+        design = relax(self._task, found.design, steps, 4e-3 if self._finite else 1e-4)
         if not self._finite:
             allowed = space.projected(design, found.design)
             found = best_of(found, self._valued(allowed))

@@ -1,16 +1,26 @@
 """Point exchange: each point in turn moves to the best place in a pool."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Exchanger
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import around, neighbourhoods, random_design
 
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7
+
+
+class _Table(NamedTuple):
+    """What is known of the exchanges that a pool offers to the current design."""
+
+    pool: Floats
+    exchanger: Exchanger
+    guard: Guard
 
 
 def run(task: Task) -> Found:
@@ -45,10 +55,17 @@ def exchange(
     task: Task, found: Found, pool: Floats, slots: Sequence[int], sweeps: int, force: bool = False
 ) -> Found:
     """Goes round some slots. With `force` each moves into the pool even at a loss, or none does."""
-    design, value = found.design.copy(), found.value
     if not len(pool):
         return found
+    design = found.design.copy()
     exchanger, guard = task.objective.exchanger(design, pool), Guard(task.space, design, pool)
+    return _go_round(task, found, _Table(pool, exchanger, guard), slots, sweeps, force)
+
+
+def _go_round(
+    task: Task, found: Found, table: _Table, slots: Sequence[int], sweeps: int, force: bool
+) -> Found:
+    design, value, (pool, exchanger, guard) = found.design.copy(), found.value, table
     unchanged, forced = 0, len(slots) * force
     for turn in range(sweeps * len(slots)):
         if unchanged == len(slots) or task.deadline.passed():
@@ -84,7 +101,8 @@ def zoom(task: Task, found: Found) -> Found:
     return found
 
 
-def greedy(task: Task) -> Found:
+def greedy(task: Task, sweeps: int = 0) -> Found:
+    """Adds the best point each time, and then exchanges for up to so many sweeps."""
     pool, size = task.pool.points, len(task.fallback)
     exchanger = task.objective.exchanger(task.fallback[:0], pool)
     guard, chosen = Guard(task.space, task.fallback, pool, placed=False), []
@@ -92,13 +110,15 @@ def greedy(task: Task) -> Found:
         blocked = guard.shut(slot)
         if blocked.all() or (slot and task.deadline.passed()):
             design = random_design(task.space, pool, task.fallback, task.rng)
-            return Found(design, task.objective.value(design))
+            found = Found(design, task.objective.value(design))
+            return exchange(task, found, pool, range(size), sweeps) if sweeps else found
         values = np.where(blocked, -np.inf, exchanger.values(slot))
         chosen.append(choice := int(np.flatnonzero(~blocked)[_best(values[~blocked])]))
-        if slot < size - 1:
+        if slot < size - 1 or (sweeps and slot):
             guard.put(slot, choice)
             exchanger.put(slot, choice)
-    return Found(pool[chosen], float(values[choice]))
+    found, table = Found(pool[chosen], float(values[choice])), _Table(pool, exchanger, guard)
+    return _go_round(task, found, table, range(size), sweeps * (size > 1), force=False)
 
 
 def _best(values: Floats) -> int:

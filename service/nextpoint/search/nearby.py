@@ -8,48 +8,61 @@ import numpy as np
 import scipy.spatial
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Guided
 from nextpoint.search.task import Task
-from nextpoint.space.pools import around
+from nextpoint.space.pools import around, snapped
 
 # From one scale to the next, a finite pool is this much denser, and a continuous reach shorter.
 _DENSER, _SHORTER = 4, 0.35
 _CONTINUOUS_SCALES = 6
-# The work of valuing every candidate alone is cut to this, by thinning them.
-_SCREEN = 2**28
+# The work of valuing every candidate alone is cut to these, by thinning them.
+_SCREEN, _FULL_SCREEN = 2**23, 2**28
+_SHORTLIST = 16
 
 # Given some points of a design, allowed ones close to them.
 Near = Callable[[Floats], Floats]
 
 
 class Nearby:
-    def __init__(self, task: Task, places: Callable[[Floats], Floats | None]) -> None:
-        self._task, self._places, self._points = task, places, task.pool.points
+    def __init__(self, task: Task, objective: Guided) -> None:
+        self._task, self._objective, self._points = task, objective, task.pool.points
+        self._places = objective.places
         # Whether nearness means anything.
-        self.metric = places(task.fallback) is not None
+        self.metric = self._places(task.fallback) is not None
         self.count = 5 + 4 * min(len(task.space.axes) - 1, 6) + 4 * bool(task.pool.spacing)
         self._trees: dict[int, tuple[Floats, scipy.spatial.KDTree]] = {}
-        self._shortlist: Floats | None = None
+        # Some of the points, in the tree's order, and what each is worth alone by the first guide.
+        self._screened: tuple[Floats, Floats] | None = None
 
-    def spread(self, most: int) -> Floats:
+    def spread(self, task: Task, most: int) -> Floats:
+        """About so many points: the one that is best alone in each part of the space.
+
+        Any one would do for a field that is alike everywhere, but would miss the gaps between
+        readings and the few candidates that covariates single out.
+        """
         if most >= len(self._points) or not self.metric:
             return self._points
-        return self._every(len(self._points) / most)
+        points, worth = self._screened = self._screened or self._screen(task, most)
+        if most >= len(points):
+            return points
+        parts = np.arange(len(points)) * most // len(points)
+        order = np.lexsort([task.rng.random(len(points)), -worth, parts])
+        best = order[np.searchsorted(parts, np.arange(most))]
+        return points[np.union1d(best, np.argpartition(-worth, _SHORTLIST)[:_SHORTLIST])]
 
-    def shortlist(self, task: Task, step: int) -> Floats:
-        """The candidates that are best alone, by the first guide. A spread would miss the few that
-        covariates single out, and for a stage of one point this is most of the search."""
-        space, size = task.space, len(task.fallback)
+    def _screen(self, task: Task, step: int) -> tuple[Floats, Floats]:
+        space = task.space
         singled_out = space.table is not None and space.table.shape[1] > len(space.axes)
-        if self._shortlist is None and not task.pool.spacing and (singled_out or size == 1):
-            points, values = self.spread(int(_SCREEN / task.objective.cost)), []
-            for start in range(0, len(points), step):
-                part = points[start : start + step]
-                worth = task.objective.exchanger(part[:0], part).values(0)
-                values.append(np.where(space.costs(part) <= space.funds, worth, -np.inf))
-                if task.deadline.passed():
-                    break
-            self._shortlist = points[np.argsort(-np.concatenate(values))[: max(2 * size, 32)]]
-        return self._points[:0] if self._shortlist is None else self._shortlist
+        work = _FULL_SCREEN if singled_out or len(task.fallback) == 1 else _SCREEN
+        count = max(work / task.objective.cost, step)
+        points = self._every(max(len(self._points) / count, 1))
+        worth = np.zeros(len(points))
+        for start in range(0, len(points) * (len(points) > step), step):
+            if task.deadline.passed():
+                break
+            part = points[start : start + step]
+            worth[start : start + step] = task.objective.exchanger(part[:0], part).values(0)
+        return points, np.where(space.costs(points) <= space.funds, worth, -np.inf)
 
     def scales(self, spread: int) -> list[Near]:
         """From just finer than a spread of so many points, down to the finest that matters."""
@@ -59,6 +72,15 @@ class Nearby:
             return [self._within(first * _SHORTER**step) for step in range(_CONTINUOUS_SCALES)]
         steps = max(math.ceil(math.log(thinning, _DENSER)), 1)
         return [self._nearest(_DENSER**step) for step in reversed(range(steps))]
+
+    @cached_property
+    def hints(self) -> Floats:
+        """Allowed points close to those that the objective suggests."""
+        hints, space = self._objective.hints(), self._task.space
+        if not len(hints):
+            return hints
+        finite = not self._task.pool.spacing
+        return self.snapped(hints) if finite else snapped(space, hints[:, : len(space.axes)])
 
     def snapped(self, design: Floats) -> Floats:
         """The nearest point of a finite pool to each."""

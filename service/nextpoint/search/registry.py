@@ -5,4 +5,4 @@ from nextpoint.search.exchange import EXCHANGE
 from nextpoint.search.sgd import SGD
 
 SEARCHES = {"auto": AUTO, "sgd": SGD, "exchange": EXCHANGE}
-NOT_YET = ("ace", "muller", "amzal", "gillespie_boys", "insh", "branch_and_bound")
+NOT_YET = ("ace", "muller", "amzal", "gillespie_boys", "insh")

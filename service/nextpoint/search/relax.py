@@ -13,6 +13,8 @@ from nextpoint.space.space import Space
 
 # The first step moves no coordinate further than this share of the usual distance between points.
 _FIRST_STEP = 0.05
+# One short step often comes before a long one, so progress is judged over this many.
+_WINDOW = 5
 # Spending is held back from this share below the funds.
 _MARGIN = 0.004
 
@@ -21,13 +23,13 @@ Slope = Callable[[Floats], tuple[float, Floats]]
 
 def relax(task: Task, start: Floats, steps: int, tolerance: float) -> Floats:
     """Keeps to the inputs' ranges, and as a rule to the funds; the rest is the caller's care. It
-    ends at a step that adds less than `tolerance` times all that has been added."""
+    ends when a few steps add less than `tolerance` times all that has been added."""
     objective, axes = task.objective, task.space.axes
     assert isinstance(objective, Guide)
     design, inputs = start.copy(), len(axes)
     units = _FIRST_STEP * task.space.spans * len(start) ** (-1 / inputs)
     lows, highs = np.array([(axis.starts[0], axis.ends[-1]) for axis in axes]).T
-    slope = objective.slope
+    slope: Slope = objective.slope
     if task.space.funds < math.inf:
         slope = _within_funds(slope, task.space, start, units)
     first, gradient = slope(start)
@@ -44,8 +46,12 @@ def relax(task: Task, start: Floats, steps: int, tolerance: float) -> Floats:
         value, slopes = slope(moved(shifts)) if shifts.any() else (first, gradient)
         return (first - value) / steepest, (slopes * units / -steepest).ravel()
 
-    def watch(_: Floats) -> None:
-        if task.deadline.passed():
+    gains = [0.0] * _WINDOW
+
+    # SciPy goes by the name of the argument.
+    def watch(intermediate_result: scipy.optimize.OptimizeResult) -> None:
+        gains.append(-intermediate_result.fun)
+        if gains[-1] - gains[-1 - _WINDOW] < tolerance * gains[-1] or task.deadline.passed():
             raise StopIteration
 
     result = scipy.optimize.minimize(
@@ -57,7 +63,7 @@ def relax(task: Task, start: Floats, steps: int, tolerance: float) -> Floats:
             *(((side - start[:, :inputs]) / units).ravel() for side in (lows, highs))
         ),
         callback=watch,
-        options={"maxfun": steps, "ftol": tolerance, "gtol": 0, "maxls": 8},
+        options={"maxfun": steps, "ftol": 1e-7, "gtol": 0, "maxls": 8},
     )
     return moved(result.x) if np.isfinite(result.x).all() else start
 

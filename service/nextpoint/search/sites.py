@@ -20,10 +20,11 @@ from nextpoint_client.errors import InvalidInput
 _SGD_STEPS = 150
 
 
-def pool_of(space: Space, fallback: Floats, rng: np.random.Generator) -> Pool:
+def pool_of(space: Space, fallback: Floats, known: int, rng: np.random.Generator) -> Pool:
+    """Fine enough to see between the new points and the `known` ones."""
     if (points := every_point(space)) is not None:
         return Pool(points, 0.0)
-    pool = make_pool(space, 16 * max(len(fallback), 32), rng)
+    pool = make_pool(space, 16 * max(len(fallback), min(known, 256), 32), rng)
     return pool._replace(points=np.vstack([pool.points, fallback]))
 
 
@@ -51,7 +52,7 @@ def _proof(task: Task) -> Found:
 
 def _climb(task: Task, gradients: bool, persistent: bool = True) -> Found:
     assert isinstance(task.objective, Guided)
-    nearby = Nearby(task, task.objective.places)
+    nearby = Nearby(task, task.objective)
 
     def follow(guided: Task, designs: list[Floats]) -> Found:
         climb = Climb(guided, nearby, gradients)

@@ -38,6 +38,13 @@ class Scene:
     over: Floats
     # The number of new points.
     size: int
+    # Whether `over` is the spec's own set, which may be a small part of the space.
+    focused: bool = False
+
+    @property
+    def known(self) -> int:
+        """The number of readings and pending points."""
+        return self.draws[0][1].fit.count
 
     @property
     def field(self) -> Field:

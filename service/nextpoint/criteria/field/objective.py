@@ -61,6 +61,10 @@ class FieldObjective:
         terms = [(w * share, term) for w, draw in self.scene.draws for share, term in recipe(draw)]
         return Sum(terms, self.scene.size, self.scene.over.shape[1])
 
+    def hints(self) -> Floats:
+        scene = self.scene
+        return scene.over[scene.cells.central(max(256, 2 * scene.size))[0] if scene.focused else []]
+
     def places(self, points: Floats) -> Floats | None:
         return None if self.scene.tabulated else self.scene.places(points)
 

@@ -13,7 +13,7 @@ from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eige
 from nextpoint.posterior.field.process import Process, Sites
 
 # The quadrature nodes that define `e_optimal`'s eigenvalue for the field.
-EIGEN_NODES = 1024
+_EIGEN_NODES = 1024
 _MOST_NODES = 4096
 _POWERS = (8, 32, 128, math.inf)
 
@@ -75,15 +75,16 @@ class EOptimal(AOptimal):
     """Minus the largest eigenvalue of the targets' covariance."""
 
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:
-        after = before.given(design)
-        goal = _targets(scene, Lens(after, trend_root(after)), *scene.cells.central(EIGEN_NODES))
+        after, count = before.given(design), len(scene.over) if scene.tabulated else _EIGEN_NODES
+        goal = _targets(scene, Lens(after, trend_root(after)), *scene.cells.central(count))
         return -largest_eigenvalue(goal.covariance)
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
         # One point cannot lower two equal eigenvalues, so the trace leads the way.
         if not level:
             return super().recipe(scene, 0, design)
-        count = int(np.clip(8 * (scene.size + scene.draws[0][1].fit.count), 128, 512))
+        every = scene.tabulated or len(scene.over) <= 256
+        count = 512 if every else int(np.clip(8 * (scene.size + scene.known), 128, 512))
 
         def terms(process: Process) -> list[tuple[float, Term]]:
             lens = scene.whole(process)
@@ -129,7 +130,7 @@ def _node_count(scene: Scene, level: int) -> int:
     """Enough to see between the sites. A given matrix has no nearness to make use of."""
     if scene.tabulated:
         return len(scene.over)
-    sites = scene.size + scene.draws[0][1].fit.count
+    sites = scene.size + scene.known
     if level:
         return int(np.clip(128 * sites, 2048, max(_MOST_NODES, 16 * scene.size)))
     return int(np.clip(16 * sites, 256, max(1024, 4 * scene.size)))
