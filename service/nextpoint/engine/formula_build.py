@@ -31,6 +31,8 @@ def build_formula_problem(spec: Spec) -> FormulaProblem:
 
 
 def refuse_field_keys(spec: Spec) -> None:
+    if spec.design.search == "branch_and_bound":
+        raise InvalidInput("design.search: branch_and_bound is for fields, not for formula models")
     for path, part in (("", spec), ("design.", spec.design), ("design.stop.", spec.design.stop)):
         for key, _ in part.ListFields():
             if key.name in _FOR_FIELDS:
