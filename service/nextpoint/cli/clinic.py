@@ -124,7 +124,7 @@ def outlook(
     as_json: AsJson = False,
 ) -> None:
     """Say what waiting longer would gain: the best plan by each deadline."""
-    deadlines, notes = [parse_time(text) or 0.0 for text in by or []], []
+    deadlines, notes = [time for time in map(parse_time, by or []) if time is not None], []
     present, covariates = parse_time(now), parse_numbers(covariate, "--covariate")
     with progress("Planning for each deadline"):
         if is_file(source, data):

@@ -137,7 +137,9 @@ def score(
     worth = worth_of(lambda index, *_: designs[index])
     assert worth is not None
     progress("Searching", 0.0)
-    best = worth_of(lambda index, *known: best_rival(problem, *known, len(designs[index])))
+    best = worth_of(
+        lambda i, known, standing: best_rival(problem, known, standing, len(designs[i]))
+    )
     if best is None:
         return Scored(worth, None, None, notes)
     if not broken and worth.utility > best.utility:

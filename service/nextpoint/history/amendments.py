@@ -56,7 +56,7 @@ def correct(
 ) -> tuple[Corrected, Batch]:
     without = history.after([void(history, observation, reason)])
     old, problem = history.observations[observation], history.problem
-    fixed = "start", *["subject"] * (not problem.is_cohort)
+    fixed = "start", "group", *["subject"] * (not problem.is_cohort)
     names = [*model_names(problem), *(name for name in marks_of(problem) if name not in fixed)]
     columns = column_names([changes], names)
     if unknown := sorted(set(changes.cells).difference(columns)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextpoint.engine.problem import Problem
 from nextpoint.history import dosing
-from nextpoint.history.events import Reading, Record
+from nextpoint.history.events import Reading, Record, is_reading, is_record
 from nextpoint.model.dynamics.regimen import Change, Regimen
 from nextpoint.model.subjects import Subject
 
@@ -27,18 +27,18 @@ class Course:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        return [entry for entry in self.entries if "responses" in entry]
+        return [entry for entry in self.entries if is_reading(entry)]
 
     @cached_property
     def records(self) -> list[Record]:
-        return [entry for entry in self.entries if "kind" in entry]
+        return [entry for entry in self.entries if is_record(entry)]
 
     @cached_property
     def start(self) -> datetime | None:
         told = [record["date"] for record in self.records if record["kind"] == "start"]
         if told:
             return datetime.fromisoformat(told[-1])
-        return self.problem.calendar and self.problem.calendar.start
+        return self.problem.calendar.start if self.problem.calendar else None
 
     @cached_property
     def doses(self) -> dict[str, dosing.Given]:
@@ -58,9 +58,9 @@ class Course:
         """For each covariate that was recorded: the times of its values, and the values."""
         told: dict[str, dict[float, float]] = {}
         for order, entry in enumerate(self.entries):
-            if "responses" in entry:
+            if is_reading(entry):
                 time, values = self.time_of(entry["inputs"]), entry["covariates"]
-            elif entry["kind"] == "covariates":
+            elif is_record(entry) and entry["kind"] == "covariates":
                 time, values = entry["time"], entry["values"]
             else:
                 continue

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from nextpoint.engine.loop_keys import EXTRA
 from nextpoint.engine.problem import Problem
 from nextpoint.history.events import DoseRecord, HistoryRecord, Record
-from nextpoint.model.dynamics.regimen import Dose, tie
+from nextpoint.model.dynamics.build import planned_doses
+from nextpoint.model.dynamics.regimen import PLAIN, Dose, tie
 from nextpoint_client.v1 import spec_pb2
 
 
@@ -32,15 +33,15 @@ def states_of(problem: Problem) -> list[str]:
 
 
 @lru_cache(maxsize=128)
-def planned(problem: Problem) -> tuple[Given, ...]:
-    if not problem.spec.doses:
-        return ()
-    from nextpoint.model.dynamics.build import planned_doses
+def _plan(problem: Problem) -> list[tuple[spec_pb2.Dose, tuple[Dose, ...]]]:
+    return [*zip(problem.spec.doses, planned_doses(problem.spec), strict=True)]
 
-    entries = zip(problem.spec.doses, planned_doses(problem.spec), strict=True)
+
+@lru_cache(maxsize=128)
+def planned(problem: Problem) -> tuple[Given, ...]:
     return tuple(
         Given(dose, entry.name or str(position), number * (len(doses) > 1))
-        for position, (entry, doses) in enumerate(entries, 1)
+        for position, (entry, doses) in enumerate(_plan(problem), 1)
         for number, dose in enumerate(doses, 1)
     )
 
@@ -62,11 +63,17 @@ def in_use(doses: Iterable[Given]) -> list[Given]:
 
 
 def entry_of(problem: Problem, dose: Dose) -> spec_pb2.Dose:
-    """The entry of the plan whose formulas stand for what the dose leaves open."""
-    if dose.route is not None:
-        return problem.spec.doses[dose.route]
-    state = states_of(problem)[dose.into]
-    return next((entry for entry in problem.spec.doses if entry.into == state), spec_pb2.Dose())
+    """The entry of the plan whose formulas stand for what a dose leaves open."""
+    for entry, (first, *_) in _plan(problem):
+        if first.route != PLAIN and first.into == dose.into and dose.route in (None, first.route):
+            return entry
+    return spec_pb2.Dose()
+
+
+def planned_durations(problem: Problem, state: str) -> set[float | None]:
+    """Of the infusions into a state. None is a formula."""
+    into = states_of(problem).index(state)
+    return {g.dose.duration for g in planned(problem) if g.dose.into == into} - {0.0}
 
 
 def is_planned(given: Given) -> bool:
@@ -81,7 +88,7 @@ def _series(first: Dose, name: str, every: float, count: int, record: int) -> It
 
 def _later(time: float, by: float) -> float:
     """As a person would add them: 0.1 and 0.2 make 0.3."""
-    return float(f"{time + by:.15g}")
+    return float(f"{time + by:.14g}")
 
 
 def _extra(problem: Problem, record: DoseRecord) -> Iterator[Given]:

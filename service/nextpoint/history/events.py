@@ -1,6 +1,6 @@
 """What can happen to an experiment. These shapes are stored as JSON, so they are a file format."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict, TypeGuard
 
 Release = Literal["withdrawn", "failed", "unreachable"]
 
@@ -84,6 +84,14 @@ class StartRecord(_About):
 
 
 Record = DoseRecord | HistoryRecord | CovariateRecord | StartRecord
+
+
+def is_reading(entry: Reading | Record) -> TypeGuard[Reading]:
+    return "kind" not in entry
+
+
+def is_record(entry: Reading | Record) -> TypeGuard[Record]:
+    return "kind" in entry
 
 
 class Asked(TypedDict):

@@ -29,6 +29,7 @@ def marks_of(problem: Problem) -> list[str]:
         "point": True,
         "subject": True,
         "after_dose": problem.spec.odes,
+        "group": problem.spec.design.groups,
         "date": problem.calendar,
         "start": problem.calendar and problem.follows_subjects,
     }

@@ -106,7 +106,7 @@ class History:
             self.patient = event.get("patient", self.patient)
             self.records.update({record["id"]: record for record in event.get("records", [])})
             added: dict[str, list[Reading | Record]] = {}
-            for entry in (*event.get("records", []), *event["readings"]):
+            for entry in (*event["readings"], *event.get("records", [])):
                 added.setdefault(entry.get("subject", ""), []).append(entry)
             for subject, entries in added.items():
                 self.courses[subject] = self.course(subject).adding(entries)
@@ -178,7 +178,7 @@ class History:
     def has_begun(self, subject: str) -> bool:
         """Whether any time has been counted on that subject's clock."""
         course = self.course(subject)
-        timed = [r for r in course.records if r["kind"] != "start" and r.get("time", True)]
+        timed = [r for r in course.records if r["kind"] in ("dose", "history") or r.get("time")]
         return bool(course.readings or timed or of_subjects(self.pending.values(), [subject]))
 
     def roster(self, focus: Sequence[Course], later: Sequence[Sequence[Course]]) -> Roster:

@@ -48,10 +48,6 @@ def usual_state(problem: Problem, key: str) -> str:
     return states.pop()
 
 
-def is_infused(problem: Problem, state: str) -> bool:
-    return any(dose.duration not in ("", "0") for dose in problem.spec.doses if dose.into == state)
-
-
 def check_size(course: Course) -> None:
     told = sum(r.get("count", 1) for r in course.records if r["kind"] == "dose")
     # The first test spares a huge file the work of the second.
@@ -116,7 +112,7 @@ def _fill_extra(problem: Problem, told: ToldDose, record: DoseRecord) -> None:
         raise InvalidInput(
             f"into: {told.into[:60]!r} is not a state{suggestion(told.into, states)}"
         )
-    if "duration" not in record and is_infused(problem, record["into"]):
+    if "duration" not in record and dosing.planned_durations(problem, record["into"]):
         raise InvalidInput("the planned doses are infusions, so give a duration; 0 is a bolus")
     record.setdefault("duration", 0.0)
     if told.HasField("count"):

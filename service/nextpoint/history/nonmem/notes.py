@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from nextpoint.history import dosing
 from nextpoint.history.ledger import Ledger
-from nextpoint.history.told_doses import is_infused
 from nextpoint.model.messages import listing
 
 
@@ -15,9 +14,10 @@ def dosing_notes(ledger: Ledger, items: Collection[str]) -> list[str]:
     if undosed := [*(histories.keys() - {dose["subject"] for dose in doses})]:
         whom = f"Subject {listing(sorted(undosed))}" if problem.is_cohort else "The subject"
         notes.append(f"{whom}: no dose records, so no dose up to the last record.")
-    if {"RATE", "DUR"}.isdisjoint(items) and any(is_infused(problem, d["into"]) for d in doses):
+    infused = any(dosing.planned_durations(problem, s) for s in {dose["into"] for dose in doses})
+    if infused and {"RATE", "DUR"}.isdisjoint(items):
         notes.append("With no RATE, the data set's doses are boluses; the planned ones are not.")
-    following = {}
+    following: dict[str, None] = {}
     for subject in histories:
         plan = filter(dosing.is_planned, dosing.in_use(ledger.course(subject).doses.values()))
         if given := next(plan, None):

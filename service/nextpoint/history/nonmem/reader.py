@@ -92,7 +92,7 @@ class _Reader:
         self._covariates: dict[str, float] = {}
         self._doses: list[tuple[DataRecord, float]] = []
         self._resets: list[float] = []
-        self._time = -math.inf
+        self._time = self._recorded = -math.inf
         # Whether a dose or a reset has come at this very time, and then a reading.
         self._dosed = self._sampled_after = False
         # A whole history repeats what earlier ones have told.
@@ -137,10 +137,11 @@ class _Reader:
         changed = {n: v for n, v in values.items() if v == v and v != self._covariates.get(n)}
         self.covariates_change |= not self._covariates.keys().isdisjoint(changed)
         self._covariates |= changed
-        if record.event == SAMPLE and self._take_sample(record, cells, time):
-            return
-        if changed and self._problem.follows_subjects:
+        carried = record.event == SAMPLE and self._take_sample(record, cells, time)
+        # At one time a record outranks a reading, so a later reading's change is recorded too.
+        if changed and self._problem.follows_subjects and (not carried or time == self._recorded):
             self._ledger.add_covariates(self._subject, time, changed)
+            self._recorded = time
 
     def _take_dose(self, record: DataRecord, time: float) -> None:
         if not self._problem.spec.odes:
@@ -204,7 +205,9 @@ class _Reader:
         if not self._told:
             return False
         limits = {entry.name: entry.value for entry in self._problem.spec.lloq}
-        told = (limits.get(name), "<") if says_below_limit(cell) else reading_in(cell, name)
+        told = (
+            (limits.get(name, math.nan), "<") if says_below_limit(cell) else reading_in(cell, name)
+        )
         if found := self._told[time, name, *told] > 0:
             self._told[time, name, *told] -= 1
             self.repeated += 1
@@ -230,5 +233,6 @@ class _Reader:
         )
         if self._resets:
             history["resets"] = self._resets
-        for each in (history, *doses):
-            ledger.add(each)
+        ledger.add(history)
+        for dose in doses:
+            ledger.add(dose)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nextpoint.engine.problem import Problem
-from nextpoint.history.dosing import states_of
+from nextpoint.history.dosing import planned_durations, states_of
 from nextpoint.history.events import DoseRecord
 from nextpoint.history.lines import Line
 from nextpoint.history.nonmem.columns import DOSING
 from nextpoint.history.times import says_below_limit, text_in
-from nextpoint.history.told_doses import is_infused, usual_state
+from nextpoint.history.told_doses import usual_state
 from nextpoint.model.cells import number_in, reading_in
 from nextpoint.model.dynamics.regimen import MAX_DOSES
 from nextpoint.model.laws import Law
@@ -95,10 +95,12 @@ class DataRecord:
             )
         elif rate != -2 or duration > 0:
             record["duration"] = duration if duration > 0 else 0.0
-        elif not is_infused(self.problem, record["into"]):
+        elif len(planned := planned_durations(self.problem, record["into"])) != 1:
             raise InvalidInput(
-                f"RATE -2 needs a dose into {record['into']} with a `duration` in the spec"
+                f"RATE -2 needs one `duration` among the spec's doses into {record['into']}"
             )
+        elif known := planned.pop():
+            record["duration"] = known
 
     def _state(self) -> str | None:
         states = states_of(self.problem)
