@@ -62,13 +62,10 @@ class Planner:
         alone = len(roster.focus) == 1 and not self.spec.design.groups
         if not fisher and (_individual_targets(self) or (alone and not self.spec.design.targets)):
             return None
-        if not np.isnan(aim.at[size:]).all():
-            name = hierarchy.individual[np.isnan(aim.at[size:]).argmin()]
-            raise InvalidInput(
-                f"design.at.{name}: it differs between subjects; this design is for a population"
-            )
+        _refuse_individual_at(self)
         targets = () if set(hierarchy.population) <= set(aim.targets) else aim.targets
-        return Study(knowledge, aim._replace(targets=targets, at=aim.at[:size]), self.full, fisher)
+        aim = aim._replace(targets=targets, at=aim.at[:size])
+        return Study(knowledge, aim, self.full, fisher, bool(self.spec.design.groups))
 
     def task(
         self,
@@ -177,6 +174,10 @@ def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
                 f"design.information: it is for a population's design, and the target {own[0]} "
                 "differs between subjects"
             )
+    elif (
+        method.criterion is FISHER_LOG_DET or design.targets or design.groups or design.subjects > 1
+    ):
+        _refuse_individual_at(planner)
     return planner
 
 
@@ -203,6 +204,15 @@ def _with_later_groups(task: Task, objective: Population, knowledge: Knowledge) 
         if value - before < _SETTLED or task.deadline.passed():
             break
     return given_others(0)
+
+
+def _refuse_individual_at(planner: Planner) -> None:
+    for entry in planner.spec.design.at:
+        if entry.name in planner.cohort.hierarchy.individual:
+            raise InvalidInput(
+                f"design.at.{entry.name}: it differs between subjects, and this design is for "
+                "the population"
+            )
 
 
 def _individual_targets(planner: Planner) -> list[str]:

@@ -37,6 +37,8 @@ class Study:
     full: bool
     # Whether the criterion is `fisher_log_det`.
     fisher: bool
+    # Whether a gain includes the pending points', as it must where they are other groups' schedules.
+    grouped: bool
 
     @cached_property
     def situation(self) -> Situation:
@@ -83,6 +85,7 @@ class Sample:
             self._effects = scipy.special.ndtri(levels).reshape(effects, len(chosen), simulated)
         self._linearised: dict[bytes, Linearised] = {}
         self._earlier: dict[int, Floats] = {}
+        self._parts: dict[tuple[int, bytes], Floats] = {}
 
     @property
     def cells(self) -> int:
@@ -95,8 +98,14 @@ class Sample:
         return self._linearised[key]
 
     def table(self, member: Member, points: Floats) -> Floats:
+        """A search's designs are made of points from its pools, so each point's part is kept."""
+        keys = [(member.subject, point.tobytes()) for point in points]
+        if keys and all(key in self._parts for key in keys):
+            return np.stack([self._parts[key] for key in keys], axis=1)
         assay = Assay(member.model, self.study.aim.limits)
-        return self.linearised(member).censored(assay, points, self._effects)
+        table = self.linearised(member).censored(assay, points, self._effects)
+        self._parts.update(zip(keys, table.swapaxes(0, 1), strict=True))
+        return table
 
     def observed(self, member: Member) -> Floats:
         """A reading that is missing or censored counts for nothing."""
@@ -208,6 +217,8 @@ def population_objective(sample: Sample, root: Floats) -> Population:
         return objective
     counted = [m._replace(pending=nothing) for m in (*members, *others) if len(m.readings.values)]
     objective = objective.shifted(members, -objective.added(counted, nothing))
+    if study.grouped:
+        return objective
     offset = -objective.draws.utilities(objective.information(nothing))
     return objective._replace(draws=objective.draws._replace(offset=offset))
 
