@@ -17,10 +17,12 @@ from tests.benchmarks.profile import profile
 from tests.benchmarks.resonance_cycle import ResonanceCycle
 from tests.benchmarks.tables import print_job, print_profiles
 from tests.benchmarks.timing import Stopwatch
+from tests.benchmarks.warfarin_design import WarfarinDesign
 from tests.servers import ServerProcess
 
 _FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
 JOBS = {job.name: job for job in (*_FORMULAS, *PLACEMENTS, NetworkOfTen, NetworkOfTwenty)}
+JOBS[WarfarinDesign.name] = WarfarinDesign
 
 
 def parse_arguments() -> argparse.Namespace:
