@@ -13,7 +13,8 @@ from nextpoint.posterior.update import POORLY_MIXED
 LEVELS = np.array([0.025, 0.5, 0.975])
 # In sds. The particles alone give a normal's outer quantiles to about 0.05.
 _TOLERATED_ERROR, _WANTED_ERROR = 0.07, 0.03
-_MOST_ROUNDS = 48
+# A round costs a hundred times more where equations are solved step by step.
+_MOST_ROUNDS, _MOST_NUMERICAL_ROUNDS = 48, 4
 # Rounds times rows.
 _WORK = 3000
 
@@ -27,9 +28,9 @@ def sharpened(
     moves_mix = np.isnan(particles.r_hat) and particles.independence >= POORLY_MIXED
     if error > _TOLERATED_ERROR and len(data.rows) and moves_mix:
         rng = np.random.default_rng(len(data.rows))
-        for _ in range(
-            int(min((error / _WANTED_ERROR) ** 2, _MOST_ROUNDS, _WORK / len(data.rows)))
-        ):
+        dynamics = data.model.structure.dynamics
+        most = _MOST_NUMERICAL_ROUNDS if dynamics and not dynamics.linear else _MOST_ROUNDS
+        for _ in range(int(min((error / _WANTED_ERROR) ** 2, most, _WORK / len(data.rows)))):
             particles = moved(particles, data, len(data.rows), rng)
             values.append(quantities(particles.theta))
             weights.append(particles.weights)

@@ -147,7 +147,7 @@ def _stepped(
         # A draw that has failed has nothing left to resolve.
         failed = ~jnp.isfinite(sum(place.states))
         most = jnp.where(failed, jnp.inf, jnp.minimum(most, control.length))
-        if course.dynamics.forced:
+        if course.dynamics.pulsed:
             # Where nothing moves yet, a long step could pass over a pulse in the rates.
             most = jnp.minimum(most, jnp.maximum(course.span, abs(place.now)) / 200)
     arrived = wanted <= most

@@ -16,9 +16,11 @@ from nextpoint.model.parser import Node
 from nextpoint.model.structure import Structure
 
 # The rate of the fastest decay times the length of the study, above which a system is stiff.
-_STIFF = 3000.0
+_STIFF = 300.0
 # By how much the closed form may magnify rounding errors.
 _GROWTH = 1e7
+# What cannot make a brief pulse out of the clock.
+_GENTLE = "+", "-", "/", "*", "negative", "exp", "log", "sqrt", "sin", "cos"
 _WHOLE_LINE = "normal", "student_t", "cauchy"
 
 
@@ -34,6 +36,7 @@ def analysed(
     assert dynamics is not None
     used = structure.direct_reach([*dynamics.nodes, *(e.of for _, e in dynamics.exposures)])
     in_rates = structure.direct_reach(dynamics.rates)
+    switches = [call for call in structure.calls(dynamics.rates) if call.function not in _GENTLE]
     positive = [name for name, value in values.items() if np.all(value >= 0)]
     bounded = {name for name, law in structure.priors if law.low or law.family not in _WHOLE_LINE}
     signs = Signs(structure.defined, constants.tolist(), set(positive) & {*bounded, *tracked})
@@ -43,7 +46,7 @@ def analysed(
         linear=linear,
         covariates=tuple(name for name in tracked if name in used),
         collectors=tuple(i for i, name in enumerate(dynamics.states) if name not in in_rates),
-        forced=dynamics.clock in in_rates,
+        pulsed=dynamics.clock in structure.direct_reach(switches),
     )
     if linear:
         if linear.blocks and _rounding_growth(structure, constants, linear, values) > _GROWTH:

@@ -69,8 +69,8 @@ class Dynamics:
     covariates: tuple[str, ...] = ()
     # States that only collect, such as urine. They have no steady state.
     collectors: tuple[int, ...] = ()
-    # Whether the rates use the clock.
-    forced: bool = False
+    # Whether the rates may switch on and off with the clock.
+    pulsed: bool = False
     # Whether steady states and resets are compiled in.
     resets: bool = False
 
