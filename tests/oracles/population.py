@@ -37,10 +37,12 @@ def log_slopes(times, typical, dose=70.0):
     return np.array([oral(times, *values, dose).imag for values in moved]) / 1e-20
 
 
-def warfarin_information(times, values=WARFARIN, subjects=32, full=False):
+def warfarin_information(times, values=WARFARIN, subjects=32, full=False, floor=0.0):
+    """`floor` is the sd of a known additive error."""
+
     def moments(theta):
         mean, effects = oral(times, *theta[:3]), log_slopes(times, theta[:3])
-        return mean, effects.T * theta[3:6] @ effects + np.diag(theta[6] * mean**2)
+        return mean, effects.T * theta[3:6] @ effects + np.diag(theta[6] * mean**2 + floor**2)
 
     theta = np.array(list(values.values()))
     return subjects * normal_information(moments, theta, 0 if full else 3)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from nextpoint.criteria.information import INFORMATION
 from nextpoint.experiments import offline
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.spec_file import load_spec
@@ -94,14 +95,14 @@ def test_windows_stay_within_the_allowed_times():
         assert 0 < ends[0][1] <= 2
 
 
-def boluses(second, t=None, **design):
-    """Additive error, so that the volume is best seen at the highest level."""
+def boluses(second, t=None, additive=0.1, proportional=1e-4, **design):
+    """Additive error favours the highest levels, and proportional error the lowest."""
     return {
         "inputs": {"t": {"min": 1, "max": 100, "clock": True, **(t or {})}},
         "parameters": {"V": "lognormal(log(10), 0.05)", "k": "lognormal(log(0.5), 0.05)"},
         "odes": {"body": {"rate": "-k * body"}},
         "doses": [{"time": time, "amount": 100, "into": "body"} for time in (0, second)],
-        "responses": {"y": "normal(body / V, 0.1)"},
+        "responses": {"y": f"normal(body / V, {additive} + {proportional} * body / V)"},
         "design": design,
     }
 
@@ -116,8 +117,8 @@ def test_a_peak_is_sampled_just_after_its_dose_and_its_window_never_reaches_back
 
 @pytest.mark.parametrize("second", [12, 12 + 2 / 3])
 def test_a_trough_is_sampled_just_before_its_dose(second):
-    spec = boluses(second, {"max": 20, "min_gap": 0.1}, budget=3, batch=3, targets=["k"])
-    times = Loop(spec | {"responses": {"y": "lognormal(log(body / V), 0.1)"}}).points()[:, 0]
+    spec = boluses(second, {"max": 20, "min_gap": 0.1}, 1e-4, 0.1, budget=3, batch=3, targets=["k"])
+    times = Loop(spec).points()[:, 0]
     assert second - 0.01 < times[-1] <= second
 
 
@@ -157,3 +158,22 @@ def test_the_value_of_waiting_matches_the_dense_information():
     assert [each.utility for each in found] == pytest.approx(exact, abs=1e-4)
     efficiencies = np.exp((np.array(exact) - exact[-1]) / 7)
     assert [each.efficiency for each in found] == pytest.approx(efficiencies, abs=1e-4)
+
+
+def test_the_quick_gain_about_a_target_ranks_designs_as_their_errors_do():
+    """The Laplace form prefers the first of these, which has the larger error."""
+    designs = [[76, 94, 95, 96], [90.5, 94, 95, 96], infusions.TROUGHS, [21, 22, 23, 24]]
+    scores = special.ndtri(stats.qmc.Sobol(7, rng=1).random(2048))
+    truths, estimate, exact = infusions.patients(scores[:, :3]), infusions.Estimator(2048), []
+    for times in designs:
+        levels = infusions.concentrations(truths, times)
+        estimates = estimate(times, levels + infusions.noise(levels) * scores[:, 3:])
+        exact.append(
+            np.log(0.147 / np.mean((estimates - infusions.log_exposures(truths)) ** 2)) / 2
+        )
+    points = [np.array([[time, 70.0, 65.0] for time in times]) for times in designs]
+    situation, rng = Loop(vancomycin()).draft.situation(), np.random.default_rng(0)
+    objective = INFORMATION.objective(situation, np.vstack(points), 4, rng)
+    ours = [objective.value(design) for design in points]
+    assert np.argsort(ours).tolist() == np.argsort(exact).tolist()
+    assert ours == pytest.approx(exact, abs=0.03)

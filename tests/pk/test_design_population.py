@@ -169,6 +169,10 @@ def test_one_schedule_serves_subjects_who_each_want_their_own_slope():
     ("design", "message"),
     [
         ({"targets": ["CL"]}, "design.targets: CL differs between subjects"),
+        (
+            {"criterion": None, "subjects": None, "groups": [{"subjects": 2}], "targets": ["CL"]},
+            "design.groups: it is for a population's design",
+        ),
         ({"information": "dense"}, "design.information: 'dense' is unknown"),
         ({"at": {"CL": 0.1}}, "design.at.CL: it differs between subjects"),
     ],

@@ -1,5 +1,7 @@
 """Whole clinical studies on simulated patients, scored by independent oracles."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import optimize
@@ -46,50 +48,58 @@ def test_four_designed_samples_beat_four_troughs(client, report, adaptive):
     assert designed <= 0.93 * usual
 
 
-def best_second_schedule(first, truth):
-    """The largest log det at the truth, from the information `first` and eight more times."""
+def best_log_det(information, known, start):
+    """Of eight times, which may repeat: exchange on a grid, then a climb, from two starts."""
 
     def loss(logs):
-        return -log_det(first + warfarin_information(np.exp(logs), truth, subjects=16))
+        return -log_det(known + information(np.exp(logs)))
 
-    starts = [np.repeat([0.25, t, 120], n) for t in (3, 10) for n in ([2, 3, 3], [3, 3, 2])]
-    bounds = [(np.log(0.25), np.log(120))] * 8
-    options = {"eps": 1e-3, "maxiter": 30}
-    return -min(
-        optimize.minimize(loss, np.log(start), bounds=bounds, options=options).fun
-        for start in starts
-    )
+    grid, found = np.log(np.geomspace(0.25, 120, 16)), []
+    for logs in (np.log(start), grid[1::2].copy()):
+        for slot in range(8):
+            options = [np.where(np.arange(8) == slot, value, logs) for value in (logs[slot], *grid)]
+            logs = min(options, key=loss)
+        climb = {"bounds": [grid[[0, -1]]] * 8, "options": {"eps": 1e-3, "maxiter": 15}}
+        found.append(-optimize.minimize(loss, logs, **climb).fun)
+    return max(found)
 
 
-@pytest.mark.parametrize("runs", sizes(1, 10))
-@pytest.mark.parametrize("factor", [3, 1 / 3])
-def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, factor, runs):
-    truth = WARFARIN | {"tvCL": 0.15 * factor}
-    values, efficiencies = np.array(list(truth.values())), []
-    # The best schedule here may repeat a time, which ours may not.
-    best = best_second_schedule(0, truth)
+@pytest.mark.parametrize(
+    ("factor", "floor", "runs"),
+    [
+        pytest.param(3, 0.5, 1, id="quick"),
+        *(pytest.param(f, sd, 5, marks=pytest.mark.study) for f in (3, 1 / 3) for sd in (0, 0.5)),
+    ],
+)
+def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, factor, floor, runs):
+    """Under proportional error alone the best times hardly depend on the clearance. An additive
+    error (`floor`) makes the late ones follow it."""
+    truth, spec = WARFARIN | {"tvCL": 0.15 * factor}, warfarin(at=None, subjects=16)
+    if floor:
+        spec["responses"] = {"DV": f"normal(c, sqrt(varprop * c^2 + {floor**2}))"}
+    information = partial(warfarin_information, values=truth, subjects=16, floor=floor)
+    values, efficiencies, best = np.array(list(truth.values())), [], None
     for seed in range(runs):
         rng, subjects = np.random.default_rng(seed), {}
-        experiment = client.create(warfarin(at=None, subjects=16) | {"seed": seed})
+        experiment = client.create(spec | {"seed": seed})
         first, rows = experiment.ask().points, []
         for point in first:
             own = values[:3] * np.exp(np.sqrt(values[3:6]) * rng.normal(size=3))
             level = oral(point["TIME"], *subjects.setdefault(point["subject"], own))
-            rows.append({**point, "DV": float(level * (1 + 0.1 * rng.normal()))})
+            rows.append({**point, "DV": float(rng.normal(level, np.hypot(0.1 * level, floor)))})
         experiment.tell(rows)
-        schedules = first, experiment.ask(new_cohort=True).points
-        before, after = (
-            warfarin_information(np.unique(column(points, "TIME")), truth, subjects=16)
-            for points in schedules
-        )
-        together = log_det(before + after) - best_second_schedule(before, truth)
-        efficiencies.append(
-            np.exp(np.array([log_det(before) - best, log_det(after) - best, together]) / 7)
-        )
+        second = np.unique(column(experiment.ask(new_cohort=True).points, "TIME"))
+        before, after = information(np.unique(column(first, "TIME"))), information(second)
+        best = best or best_log_det(information, 0, second)
+        together = log_det(before + after) - best_log_det(information, before, second)
+        shortfalls = np.array([log_det(before) - best, log_det(after) - best, together])
+        efficiencies.append(np.exp(shortfalls / 7))
     unadapted, alone, together = np.min(efficiencies, axis=0)
     report(
-        f"true clearance {factor:.2g} times the prior's; least D-efficiency at the truth: first"
+        f"true clearance {factor:.2g} times the prior's, additive sd {floor}; least D-efficiency at the truth: first"
         f" schedule {unadapted:.1%}, second {alone:.1%}, both together {together:.1%}"
     )
     assert alone >= 0.9
     assert together >= 0.9
+    if floor and factor > 1:
+        assert unadapted < 0.9, "the first schedule must leave something to recover from"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria import regression
+from nextpoint.criteria import matched, regression
 from nextpoint.criteria.gain import expected_gain
 from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
@@ -23,18 +23,23 @@ _COHERENT = 0.5
 def _objective(
     situation: Situation, pool: Floats, points: int, rng: np.random.Generator
 ) -> Objective:
-    """The Laplace form where the model is nearly linear across the posterior, else the overlaps."""
-    root = situation.covariance_root
-    laplace = objective_of(situation, root, None, DRAW_TILE * min(points, 2), rng)
-    if not isinstance(laplace, LogDet) or situation.local:
-        return laplace
-    structure = situation.model.structure
+    """Moments or the Laplace form where the model is nearly linear across the posterior, else the
+    overlaps."""
+    root, structure = situation.covariance_root, situation.model.structure
     smooth = structure.smooth and not (
         situation.aim.targets and structure.jumps([Name(name) for name in situation.aim.targets])
     )
-    coherent = smooth and _coherent(laplace, pool)
     # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
-    if len(situation.readings.values) and has_outliers(situation.particles):
+    remote = len(situation.readings.values) and has_outliers(situation.particles)
+    if smooth and not remote and matched.applies(situation):
+        moments = matched.Matched(situation, rng)
+        if moments.suits(pool, points):
+            return moments
+    laplace = objective_of(situation, root, None, DRAW_TILE * min(points, 2), rng)
+    if not isinstance(laplace, LogDet) or situation.local:
+        return laplace
+    coherent = smooth and _coherent(laplace, pool)
+    if remote:
         situation = replace(situation, particles=situation.particles.emphasised())
         if coherent and regression.applies(situation, pool, points):
             return regression.Regression(situation, rng)

@@ -169,11 +169,12 @@ def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
                 f"design.targets: {own[0]} differs between subjects, and fisher_log_det is about "
                 "the population; use `information`, or a target made of population parameters"
             )
-        if design.information:
-            raise InvalidInput(
-                f"design.information: it is for a population's design, and the target {own[0]} "
-                "differs between subjects"
-            )
+        for key in ("information", "groups"):
+            if getattr(design, key):
+                raise InvalidInput(
+                    f"design.{key}: it is for a population's design, and the target {own[0]} "
+                    "differs between subjects"
+                )
     elif (
         method.criterion is FISHER_LOG_DET or design.targets or design.groups or design.subjects > 1
     ):

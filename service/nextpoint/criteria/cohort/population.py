@@ -37,7 +37,7 @@ class Study:
     full: bool
     # Whether the criterion is `fisher_log_det`.
     fisher: bool
-    # Whether a gain includes the pending points', as it must where they are other groups' schedules.
+    # Whether a gain includes the pending points', since they are the other groups' schedules.
     grouped: bool
 
     @cached_property
