@@ -14,7 +14,7 @@ _BISECTIONS = 48
 
 
 def is_gaussian(law: Law) -> bool:
-    """Whether the value, or its logarithm, is the first argument plus the second times the score."""
+    """Whether the value, or its logarithm, is a mean plus an sd times the score."""
     return law.family in ("normal", "lognormal") and not law.limits
 
 

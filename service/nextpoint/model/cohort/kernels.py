@@ -1,6 +1,7 @@
 """The compiled programs of one cohort's structure. Their shapes never depend on the data."""
 
 import threading
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import jax
@@ -10,7 +11,10 @@ from nextpoint.model.backends import JAX, Value
 from nextpoint.model.cohort.cohort import Hierarchy
 from nextpoint.model.densities import Kind, constrain
 from nextpoint.model.dynamics.events import CAPACITY, table_width
-from nextpoint.model.kernels import STRUCTURES_KEPT, Program
+from nextpoint.model.dynamics.march import onward, start
+from nextpoint.model.dynamics.solve import Dosed, course_of
+from nextpoint.model.expressions import Scope
+from nextpoint.model.kernels import STRUCTURES_KEPT, Program, marches
 from nextpoint.model.laws import Distribution
 from nextpoint.model.structure import Structure
 
@@ -23,8 +27,8 @@ class CohortKernels:
     def __init__(self, hierarchy: Hierarchy, constant_count: int) -> None:
         structure, constants = hierarchy.structure, (constant_count,)
         dynamics, population = structure.dynamics, (hierarchy.population_count, CHAINS)
-        # A numerical pass costs far more than the blanks of a longer sheet.
-        self.lines = 24 if dynamics and dynamics.method != "exact" else 12
+        # A march stops at the last line that is filled, so blanks cost it next to nothing.
+        self.lines = 24 if _marches(structure) else 12
         self.events_shape = (CAPACITY + 1, table_width(dynamics)) if dynamics else (1, 0)
         self.prior = Program(partial(_prior, hierarchy), constants, population)
         self.fits = Program(
@@ -35,6 +39,7 @@ class CohortKernels:
             (SHEETS, len(structure.conditions) + 2 * len(structure.responses), self.lines, 1),
             self.events_shape,
             (SHEETS, self.events_shape[1]),
+            (),
             (),
         )
 
@@ -65,6 +70,7 @@ def _fits(
     events: Value,
     openings: Value,
     count: Value,
+    tolerance: Value,
 ) -> tuple[Value, Value]:
     """For the first `count` sheets: each line's log likelihood ([sheets, lines, chains]), and the
     location and spread of its responses ([sheets, lines, 2, responses, chains]).
@@ -72,35 +78,66 @@ def _fits(
     The subjects' tables of events lie end to end, and each one's opening row takes a turn on top.
     """
     width, shape = len(structure.conditions), (sheets.shape[2], CHAINS)
+    if hasattr(dynamics := structure.dynamics, "tolerance"):
+        structure = replace(structure, dynamics=replace(dynamics, tolerance=tolerance))
 
     def add_sheet(index: Value, carried: tuple[Value, ...]) -> tuple[Value, ...]:
         totals, shapes, events = carried
         events, sheet = events.at[0].set(openings[index]), sheets[index]
         theta = [*population, *individual[index]]
         scope = structure.scope(JAX, constants, theta, sheet[:width], events)
+        if _marches(structure):
+            scope.known.update(_marched(structure, Dosed(constants, events), scope))
         responses = structure.distributions(scope)
         total = sum(map(partial(_term, shape), responses, *jnp.split(sheet[width:], 2)))
         pairs = zip(*(response.stabilised() for response in responses), strict=True)
         own = [jnp.stack([jnp.broadcast_to(v, shape) for v in part], axis=1) for part in pairs]
         return totals.at[index].set(total), shapes.at[index].set(jnp.stack(own, axis=1)), events
 
-    start = (
+    empty = (
         jnp.zeros((SHEETS, *shape)),
         jnp.zeros((SHEETS, shape[0], 2, len(structure.responses), CHAINS)),
         events,
     )
-    totals, shapes, _ = jax.lax.fori_loop(0, count.astype(int), add_sheet, start)
+    totals, shapes, _ = jax.lax.fori_loop(0, count.astype(int), add_sheet, empty)
     return totals, shapes
+
+
+def _marches(structure: Structure) -> bool:
+    """A numerical solver does best to take the times one by one; an exact one, all at once."""
+    return marches(structure) and not (structure.dynamics and structure.dynamics.linear)
+
+
+def _marched(structure: Structure, numbers: Dosed, scope: Scope) -> dict[str, Value]:
+    """The states at times that are in order: [lines, chains]."""
+    dynamics = structure.dynamics
+    assert dynamics is not None
+
+    def of_chain(theta: dict[str, Value]) -> Value:
+        course = course_of(structure, numbers, theta)
+        return jax.lax.scan(
+            partial(onward, course), start(course), scope.known[dynamics.clock][:, 0]
+        )[1]
+
+    theta = {name: scope.known[name] for name in structure.parameters}
+    return dict(zip(dynamics.states, jax.vmap(of_chain, out_axes=1)(theta), strict=True))
 
 
 def _term(shape: tuple[int, int], response: Distribution, y: Value, kind: Value) -> Value:
     """NaN where an argument could not be computed."""
     term = jnp.where(kind == Kind.EXACT, response.log_density(y), jnp.zeros(shape))
 
-    def with_tails() -> Value:
-        below, above = response.log_tails(y)
-        return jnp.where(kind == Kind.AT_MOST, below, jnp.where(kind == Kind.ABOVE, above, term))
+    censored = kind[:, 0] > Kind.EXACT
 
-    # Tails are the dearest part, and most sheets have no censored value.
-    term = jax.lax.cond((kind > Kind.EXACT).any(), with_tails, lambda: term)
+    def with_tail(carried: tuple[Value, Value]) -> tuple[Value, Value]:
+        term, left = carried
+        line = left.argmax()
+        parts = response.arguments, response.low, response.high
+        parts = jax.tree.map(lambda part: jnp.broadcast_to(part, shape)[line], parts)
+        below, above = Distribution(JAX, response.family, *parts).log_tails(y[line])
+        tail = jnp.where(kind[line] == Kind.AT_MOST, below, above)
+        return term.at[line].set(tail), left.at[line].set(False)
+
+    # Tails are the dearest part, so only the censored lines get them.
+    term, _ = jax.lax.while_loop(lambda carried: carried[1].any(), with_tail, (term, censored))
     return jnp.where(jnp.isnan(sum(response.arguments)) & (kind != Kind.MISSING), jnp.nan, term)

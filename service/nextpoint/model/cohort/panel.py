@@ -13,7 +13,10 @@ from nextpoint.model.cohort.cohort import MAX_SUBJECTS, Cohort
 from nextpoint.model.cohort.kernels import SHEETS, cohort_kernels
 from nextpoint.model.data import Data, Readings, settings_of
 from nextpoint.model.densities import Kind
+from nextpoint.model.dynamics.numerical import TOLERANCE
 from nextpoint_client.errors import LimitExceeded
+
+_LOOSE = 1e-5
 
 
 class _Tile(NamedTuple):
@@ -50,6 +53,8 @@ class Panel:
         count = len(cohort.flat.structure.responses)
         # [readings, responses]
         self.exact = np.vstack([data.rows[:, -count:] for data in subjects]) == Kind.EXACT
+        # Of a numerical solver. It starts loose, since readings are rarely good to many digits.
+        self.tolerance = _LOOSE if self._dynamics and not self._dynamics.linear else TOLERANCE
         self._tiles = [self._tile(sheets) for sheets in self._groups()]
 
     def by_subject(self, values: Floats) -> Floats:
@@ -62,7 +67,9 @@ class Panel:
         population = np.ascontiguousarray(population)
         for tile in self._tiles:
             own = individual.take(tile.subjects, 0)
-            total, shapes = self.kernels.fits(self._constants, population, own, *tile.arguments)
+            total, shapes = self.kernels.fits(
+                self._constants, population, own, *tile.arguments, np.float64(self.tolerance)
+            )
             totals.append(_lines(total, tile.lines))
             parts.append((shapes, tile.lines))
         return Fits(np.concatenate(totals), parts)

@@ -15,11 +15,14 @@ from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.cohort import Cohort
 from nextpoint.model.cohort.panel import Fits, Panel
+from nextpoint.model.dynamics.numerical import TOLERANCE
 from nextpoint.model.expressions import Scope
 
 # The log likelihood of a reading that is impossible. Being finite, it lets a chain that explains
 # more of the readings win, and one that explains none wander until it does.
 IMPOSSIBLE = -1e100
+# An error of the log likelihood with this sd moves no mean by more than so many sds.
+_HARMLESS_ERROR = 0.02
 
 
 class Chains(NamedTuple):
@@ -75,12 +78,19 @@ class Density:
         self.direct, self.indirect = np.flatnonzero(direct), np.flatnonzero(~direct)
         # How many subjects' likelihoods were wanted, and how many could not be computed.
         self.tried = self.failed = 0
+        self._latest: tuple[Floats, Spread] | None = None
 
     def population(self, position: Floats) -> tuple[Floats, Floats]:
         """The parameters as declared, and the log prior density of the position."""
         return self.panel.kernels.prior(self.cohort.flat.constants, np.ascontiguousarray(position))
 
     def spread(self, theta: Floats) -> Spread:
+        # One move after another asks about the same population.
+        if self._latest is None or self._latest[0] is not theta:
+            self._latest = theta, self._spread(theta)
+        return self._latest[1]
+
+    def _spread(self, theta: Floats) -> Spread:
         scope, hierarchy = self._scope(theta), self.hierarchy
         pairs = [
             law.evaluate(scope).arguments if centred else (0.0, 1.0)
@@ -91,6 +101,11 @@ class Density:
         return Spread(means, sds, [triangular.scaled(row, sd) for sd, row in rows])
 
     def fits(self, theta: Floats, spread: Spread, places: Floats) -> Fits:
+        if all(self.hierarchy.centred):
+            logs = [law.family == "lognormal" for law in self.hierarchy.laws]
+            return self.panel.fits(
+                theta, np.exp(places, places.copy(), where=np.c_[logs][..., None])
+            )
         scores = [(p - m) / sd for p, m, sd in zip(places, spread.means, spread.sds, strict=True)]
         return self.panel.fits(
             theta, np.array(self.hierarchy.at_scores(self._scope(theta), scores))
@@ -103,6 +118,19 @@ class Density:
         if (failed := np.isnan(readings)).any():
             self.failed += np.count_nonzero(self.panel.by_subject(failed.astype(float)))
         return self.panel.by_subject(np.fmax(readings, IMPOSSIBLE))
+
+    def accurate(self, chains: Chains) -> Chains:
+        """Tightens the solver for good if its error would show in the posterior."""
+        if (loose := self.panel.tolerance) > TOLERANCE:
+            self.panel.tolerance = TOLERANCE
+            errors = self._recomputed(chains).log_likelihood - chains.log_likelihood
+            if errors.sum(axis=0).std() < _HARMLESS_ERROR:
+                self.panel.tolerance = loose
+        return self._recomputed(chains)
+
+    def _recomputed(self, chains: Chains) -> Chains:
+        found = self.log_likelihood(chains.theta, self.spread(chains.theta), chains.places)
+        return chains._replace(log_likelihood=found)
 
     def _scope(self, theta: Floats) -> Scope:
         constants = self.cohort.flat.constants

@@ -22,9 +22,9 @@ from nextpoint.posterior.particles import PARTICLES, Particles, from_prior, norm
 _KEPT = PARTICLES // CHAINS
 # Effective draws of the worst population parameter, and of the worst effect.
 _WANTED, _WANTED_FOR_EFFECTS = 800, 300
-_MOST_THINNING = 32
-# Readings times sweeps, after which the chains go on only if they have not converged.
-_ENOUGH_WORK = 400_000
+_MOST_SWEEPS = 2000
+# Readings times sweeps, after which half as many will do.
+_MUCH_WORK = 400_000
 
 
 class _Kept(NamedTuple):
@@ -89,36 +89,43 @@ def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
 
 
 def _sampled(mode: Mode) -> _Run:
-    """Doubles the chains' length until the draws are enough. A drifting start is left behind."""
-    mover, chains, thinning = mode.mover, mode.chains, 1
-    mover.learning = False
+    """Lengthens the chains until the draws are enough. A drifting start is left behind."""
+    mover, chains = mode.mover, mode.mover.density.accurate(mode.chains)
     states: list[_Kept] = []
+    thinning, sweeps, wanted = 1, 0, _KEPT
     while True:
-        recent = []
-        for index in range(len(states), _KEPT):
+        mover.learning, recent = False, []
+        while len(states) < wanted:
             for _ in range(thinning):
-                chains = mover.sweep(chains)
+                chains, sweeps = mover.sweep(chains), sweeps + 1
             states.append(_recorded(mover.density, chains))
-            recent += [chains] * (index % 4 == 3)
-        run = _judged(states)
-        # Beyond what chance gives for so few effective draws, R-hat means a drift.
-        steady = run.r_hat < 1 + 12 / np.clip(run.effective_draws, 200, 1000)
-        enough = run.effective_draws >= _WANTED and run.effective_for_effects >= _WANTED_FOR_EFFECTS
-        costly = thinning * _KEPT * len(mover.density.panel.readings) > _ENOUGH_WORK
-        usable = run.effective_draws >= _WANTED / 2
-        if (
-            run.r_hat < GOOD_R_HAT and (enough or (costly and usable))
-        ) or thinning == _MOST_THINNING:
+            recent += [chains] * (len(states) % 3 == 0)
+        run = _judged([states[index * wanted // _KEPT] for index in range(_KEPT)])
+        # Where rounding hides the parameters' effect, more sweeps would be to no purpose.
+        if _suffices(run, sweeps * len(mover.density.panel.readings)) or (
+            sweeps >= _MOST_SWEEPS or run.kept.log_density.max() < -1e13
+        ):
             return run
-        if chains.log_likelihood.sum(axis=0).max() < -1e13:
-            # Rounding hides the parameters' effect, so more sweeps would be to no purpose.
-            return run
-        mover.learn(recent[-8:])
+        mover.learn(recent[-10:])
         mover.learning = True
-        for _ in range(4):
+        for _ in range(2):
             chains = mover.sweep(chains)
-        mover.learning = False
-        states, thinning = states[1::2] if steady else [], 2 * thinning
+        # Beyond what chance gives for so few effective draws, R-hat means a drift.
+        if run.r_hat > 1 + 12 / np.clip(run.effective_draws, 200, 1000):
+            states = states[len(states) // 2 :]
+        if wanted == _KEPT:
+            wanted += _KEPT // 2
+        else:
+            states, thinning, wanted = states[1::2], 2 * thinning, _KEPT
+
+
+def _suffices(run: _Run, work: int) -> bool:
+    share = 0.5 if work > _MUCH_WORK else 1.0
+    return (
+        run.r_hat < GOOD_R_HAT
+        and run.effective_draws >= share * _WANTED
+        and run.effective_for_effects >= share * _WANTED_FOR_EFFECTS
+    )
 
 
 def _recorded(density: Density, chains: Chains) -> _Kept:

@@ -14,6 +14,8 @@ from nextpoint.arrays import Floats
 from nextpoint.model.backends import Value
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.model.cohort.panel import Panel
+from nextpoint.posterior.cohort.chart import Chart, chart_of
 from nextpoint.posterior.cohort.density import Chains, Density, Spread
 from nextpoint.posterior.particles import moments
 
@@ -21,6 +23,8 @@ from nextpoint.posterior.particles import moments
 _NUDGE = 0.01
 # The weight of the last covariance, or of the identity, beside the chains' own.
 _MEMORY = 0.2
+# In sds.
+_NEAR = 0.18
 
 
 class Quadratic(NamedTuple):
@@ -32,6 +36,15 @@ class Quadratic(NamedTuple):
     coupling: Floats
     # [individual, subjects, 1]
     slope: Floats
+    # The likelihood sharpens as the noise falls. Each parameter has a share of each subject's noise
+    # variance ([subjects, population]), which goes as a power of it ([population, 1]).
+    noise_shares: Floats
+    noise_powers: Floats
+
+    def sharpness(self, position: Floats) -> Floats:
+        """[subjects, chains], relative to that where it is expanded."""
+        growth = np.expm1(np.clip(self.noise_powers * (position - self.position), -20, 20))
+        return 1 / (1 + self.noise_shares @ growth)
 
 
 class Frame(NamedTuple):
@@ -57,21 +70,22 @@ class Guide(NamedTuple):
     # Of the population's position: [population, 1], and its covariance.
     mean: Floats
     covariance: Floats
+    chart: Chart
     # Of the whitened places: [individual, subjects, 1], and a root of each subject's covariance.
     white_mean: Floats
     white_root: triangular.Rows
 
 
 def frame(quadratic: Quadratic, position: Floats, spread: Spread) -> Frame:
-    precision = triangular.inverse(spread.root)
+    precision, sharpness = triangular.inverse(spread.root), quadratic.sharpness(position)
     total = [
-        [entry + quadratic.curvature[i, j] for j, entry in enumerate(row)]
+        [entry + sharpness * quadratic.curvature[i, j] for j, entry in enumerate(row)]
         for i, row in enumerate(precision)
     ]
     root = triangular.cholesky(np, total)
     pull = triangular.transposed_solve(spread.root, spread.effects(quadratic.places))
     push = quadratic.slope - quadratic.coupling @ (position - quadratic.position)
-    offset = triangular.solve(root, [a - b for a, b in zip(push, pull, strict=True)])
+    offset = triangular.solve(root, [sharpness * a - b for a, b in zip(push, pull, strict=True)])
     return Frame(quadratic.places, root, offset)
 
 
@@ -84,15 +98,17 @@ def fitted(density: Density, recent: Chains, power: float, covariance: Floats | 
     spread = density.spread(recent.theta)
     quadratic = _expanded(density, recent, np.sqrt(np.diag(covariance)), power)
 
-    # The slope is the one that centres the frames on the chains. A gradient would centre them on
-    # each subject's mode, which is far from the bulk of a skewed posterior.
+    # The gradient centres a frame on the subject's mode. Where that is far from the bulk, as in a
+    # skewed posterior, the slope is changed so as to centre it on the chains.
     level = frame(quadratic, recent.position, spread)
     misses = recent.places - level.places(np.zeros_like(recent.places))
-    variances = [[_over_chains(entry) for entry in row] for row in triangular.inverse(level.root)]
+    sharpness, inverse = quadratic.sharpness(recent.position), triangular.inverse(level.root)
+    variances = [[_over_chains(sharpness * entry) for entry in row] for row in inverse]
     root_of_mean = triangular.cholesky(np, variances)
-    slope = triangular.solve(root_of_mean, list(_over_chains(misses)))
-    slope = triangular.transposed_solve(root_of_mean, slope)
-    quadratic = quadratic._replace(slope=_finite(np.array(slope)))
+    miss = np.array(triangular.solve(root_of_mean, list(_over_chains(misses))))
+    miss *= np.abs(miss).max(axis=0) > _NEAR
+    change = np.array(triangular.transposed_solve(root_of_mean, list(miss)))
+    quadratic = quadratic._replace(slope=quadratic.slope + _finite(change))
 
     white = _finite(frame(quadratic, recent.position, spread).whitened(recent.places))
     white = np.clip(white, -1e4, 1e4)
@@ -104,9 +120,9 @@ def fitted(density: Density, recent: Chains, power: float, covariance: Floats | 
         ]
         for i, first in enumerate(centred)
     ]
-    return Guide(
-        quadratic, mean[:, None], covariance, white_mean, triangular.cholesky(np, products)
-    )
+    chart = chart_of(recent.position, covariance, 1 - _MEMORY)
+    white_root = triangular.cholesky(np, products)
+    return Guide(quadratic, mean[:, None], covariance, chart, white_mean, white_root)
 
 
 def _expanded(density: Density, recent: Chains, sds: Floats, power: float) -> Quadratic:
@@ -126,12 +142,16 @@ def _expanded(density: Density, recent: Chains, sds: Floats, power: float) -> Qu
     for start in range(0, moved.shape[1], CHAINS):
         lanes = slice(start, start + CHAINS)
         theta, _ = density.population(positions[:, lanes])
-        parts.append(density.fits(theta, density.spread(theta), all_places[..., lanes]).shapes())
+        parts.append(density.fits(theta, density.spread(theta), all_places[..., lanes]))
     # [readings, location and spread, responses, differences]
-    shapes = np.concatenate(parts, axis=-1)
+    shapes = np.concatenate([part.shapes() for part in parts], axis=-1)
     changes = (shapes[..., :size] - shapes[..., size, None]) / shapes[:, 1:, :, size, None]
-    changes[:, 1] *= np.sqrt(2)
     changes = _finite(changes * density.panel.exact[:, None, :, None])
+    shares, powers = np.zeros((places.shape[1], len(position))), np.zeros_like(position)
+    shares[:, direct], powers[direct, 0] = _noise(
+        density.panel, changes[..., count:] / position_steps
+    )
+    changes[:, 1] *= np.sqrt(2)
     products = np.einsum("rasi,rasj->rij", changes[..., :count], changes)
     information = power * density.panel.by_subject(products)
     steps = place_steps[..., 0].T
@@ -141,8 +161,22 @@ def _expanded(density: Density, recent: Chains, sds: Floats, power: float) -> Qu
     coupling[..., direct] = _finite(information[..., count:] / position_steps).transpose(1, 0, 2)
     # Rounding must not leave a subject's precision indefinite.
     curvature *= 1 + 1e-9 * np.eye(count)
-    slope = np.zeros_like(places)
-    return Quadratic(position, places, curvature.transpose(1, 2, 0)[..., None], coupling, slope)
+    heights = density.panel.by_subject(np.hstack([part.log_likelihood for part in parts]))
+    slope = power * (heights[:, :count] - heights[:, size, None]) / steps
+    # A forward difference gives the slope half a step away.
+    slope = _finite(slope + np.einsum("sii->si", curvature) * steps / 2).T[..., None]
+    curvature = curvature.transpose(1, 2, 0)[..., None]
+    return Quadratic(position, places, curvature, coupling, slope, shares, powers)
+
+
+def _noise(panel: Panel, slopes: Floats) -> tuple[Floats, Floats]:
+    """Shares and powers, from the slopes of each reading's location and spread, in its spreads."""
+    noise = slopes[:, 1] * ~slopes[:, 0].any(axis=(0, 1))
+    low, high = noise.min(axis=(0, 1)), noise.max(axis=(0, 1))
+    steepest = np.where(high > -low, high, low)
+    shares = np.maximum(_finite(panel.by_subject(noise.sum(axis=1)) / steepest), 0)
+    counts = panel.by_subject(panel.exact.sum(axis=1))[:, None]
+    return _finite(shares / np.maximum(counts, shares.sum(axis=1, keepdims=True))), 2 * steepest
 
 
 def _over_chains(values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 Given the population the subjects are independent, so one pass over the data moves them all, each
 accepted on its own. The population moves in two ways that cover each other's weakness: with the
-subjects held still, which needs no pass over the data, and with the subjects carried in their frames.
+subjects held still, which needs no pass over the data, and with each carried in its frame.
 """
 
 import copy
@@ -22,7 +22,7 @@ _BLOCK = 4
 
 
 class Mover:
-    """Holds what the moves have learned. While `learning` is off they are an exact Markov kernel."""
+    """What the moves have learned. While `learning` is off they are an exact Markov kernel."""
 
     def __init__(self, density: Density, start: Chains, rng: np.random.Generator) -> None:
         self.density, self.rng = density, rng
@@ -106,9 +106,10 @@ class Mover:
         own -= before.log_density(chains.places) + old.log_volume
         log_ratio += own.sum(axis=0)
         # What the prior rules out is neither given to the solver nor counted as its failure.
-        allowed = np.isfinite(log_ratio)
-        proposed = chains.where(allowed, proposed._replace(places=places))
-        after = after if allowed.all() else density.spread(proposed.theta)
+        proposed = proposed._replace(places=places)
+        if not (allowed := np.isfinite(log_ratio)).all():
+            proposed = chains.where(allowed, proposed)
+            after = density.spread(proposed.theta)
         log_likelihood = density.log_likelihood(proposed.theta, after, proposed.places)
         log_ratio += self.power * (log_likelihood - chains.log_likelihood).sum(axis=0)
         accepted = self._accepts(log_ratio)
@@ -133,18 +134,19 @@ class Mover:
 
         The ratio covers the proposal and the population's prior.
         """
-        sds = np.sqrt(np.diag(self.guide.covariance))[:, None]
-        precision = np.linalg.inv(self.guide.covariance / sds / sds.T)
-        unroot = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(block, block)]))
-        standard = unroot @ precision[block] @ ((chains.position - self.guide.mean) / sds)
+        chart = self.guide.chart
+        unroot = np.linalg.inv(np.linalg.cholesky(chart.precision[np.ix_(block, block)]))
+        coordinates = chart.coordinates(chains.position)
+        standard = unroot @ chart.precision[block] @ coordinates
         # Some short steps keep a chain moving where the posterior is narrower than its bulk.
         steps = self._steps[name] * np.where(self.rng.random(standard.shape[1]) < 0.15, 0.3, 1)
         proposed, log_ratio = _student_step(standard, steps, self.rng)
         position = chains.position.copy()
-        position[block] += sds[block] * (unroot.T @ (proposed - standard))
+        shift, log_volume = chart.shift(block, coordinates, unroot.T @ (proposed - standard))
+        position[block] += shift
         theta, log_prior = self.density.population(position)
         moved = chains._replace(position=position, theta=theta, log_prior=log_prior)
-        return moved, log_ratio + log_prior - chains.log_prior
+        return moved, log_ratio + log_volume + log_prior - chains.log_prior
 
     def _accepts(self, log_ratio: Floats) -> Mask:
         return log_ratio > -self.rng.standard_exponential(log_ratio.shape)
