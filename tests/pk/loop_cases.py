@@ -1,5 +1,6 @@
 """One compartment, whose levels have a closed form, and histories with no posterior."""
 
+import json
 import math
 
 from nextpoint.history import views
@@ -65,7 +66,8 @@ class Chart:
         return batch.receipt
 
     def record(self, event):
-        self.history = self.history.after([event] if event else [])
+        """As the store would give it back."""
+        self.history = self.history.after([json.loads(json.dumps(event))] if event else [])
 
     def doses(self, subject=""):
         return [(dose.time, dose.amount.number) for dose in views.doses(self.history, subject)]

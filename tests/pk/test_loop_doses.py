@@ -82,6 +82,7 @@ def test_a_covariate_holds_from_its_record_on(client):
     assert predicted(experiment, 10) == pytest.approx(10 * math.exp(-0.4 - 1.2), rel=1e-6)
 
 
+@pytest.mark.study
 def test_doses_survive_a_crash(tmp_path):
     with ServerProcess(tmp_path / "a.db") as server, connect(server.address) as client:
         experiment = client.create(patient(spread=0.3))
@@ -174,3 +175,17 @@ def test_values_beyond_the_limits_are_censored():
     assert (ours.values == expected.values).all()
     assert (ours.kinds == expected.kinds).all()
     assert limited.readings[0]["responses"] == {"DV": 0.4}
+
+
+def test_steady_states_rates_and_resets_of_a_data_set(client, tmp_path):
+    (path := tmp_path / "data.csv").write_text(
+        "ID,TIME,EVID,AMT,RATE,II,ADDL,SS\n1,0,1,100,0,12,1,1\n1,40,4,60,20,0,0,0"
+    )
+    experiment = client.create(patient())
+    experiment.tell(path)
+    for_ever = [(12 * number, 100) for number in range(-30, 2)]
+    assert predicted(experiment, 17) == pytest.approx(level(17, for_ever), rel=1e-6)
+    infused = 20 * (1 - math.exp(-0.3)) * math.exp(-0.2)
+    assert predicted(experiment, 45) == pytest.approx(infused, rel=1e-6)
+    with pytest.raises(InvalidInput, match="AMT cannot give doses"):
+        experiment.predict(path)

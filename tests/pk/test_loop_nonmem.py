@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nextpoint.history import amendments
 from nextpoint.history.nonmem.writer import data_set
 from nextpoint.model.dynamics.regimen import Change, Dose
-from nextpoint_client import InvalidInput
+from nextpoint_client import Conflict, InvalidInput
 from nextpoint_client.exports import write_data_set
 from tests.loop import decay
-from tests.pk.loop_cases import Chart, cohort, oral_pkpd, patient
+from tests.pk.loop_cases import LONDON, Chart, cohort, oral_pkpd, patient
 
 EVERY_COLUMN = """# A study
 C,ID,TIME,AMT,RATE,EVID,MDV,CMT,II,ADDL,SS,DV,DVID,CENS,LLOQ,WT,SEX
@@ -62,6 +63,22 @@ def test_a_file_that_has_grown_counts_each_record_once():
     assert chart.doses() == [(0, 70), (13, 80), (24, 100), (36, 100)]
     assert [reading["responses"]["DV"] for reading in chart.readings] == [5, 5, 9]
     assert "2 of the readings had been told before" in receipt.notes[0]
+
+
+@pytest.mark.parametrize("edited", ["1,2,.,6,70", "1,2,.,5,80"])
+def test_a_reading_that_was_edited_does_not_count_twice(edited):
+    chart, dosed = Chart(patient()), "ID,TIME,AMT,DV,WT\n1,0,70,.,70\n"
+    chart.tell(f"{dosed}1,2,.,5,70")
+    with pytest.raises(Conflict, match="line 3: observation 1 has other values"):
+        chart.tell(dosed + edited)
+    assert chart.tell(f"{dosed}{edited}\n1,2,.,5,70").observations == [2]
+
+
+def test_voiding_a_history_brings_the_plan_back():
+    chart = Chart(patient())
+    first, *_ = chart.tell("ID,TIME,AMT\n1,1,70\n1,30,70").records
+    chart.record(amendments.strike(chart.history, first, "another patient's"))
+    assert chart.regimen() == Chart(patient()).regimen()
 
 
 def test_a_subject_with_no_dose_among_others_had_none():
@@ -127,6 +144,18 @@ def test_censoring(columns, cells, told):
 def test_what_would_be_misread_is_refused(text, cause):
     with pytest.raises(InvalidInput, match=cause):
         Chart(oral_pkpd()).tell(f"ID,TIME,{text}")
+
+
+@pytest.mark.parametrize("name", ["C1", "Total"])
+def test_a_remark_is_not_taken_for_a_subject(name):
+    with pytest.raises(InvalidInput, match=r"line 4: .* could be a subject or a remark"):
+        Chart(cohort()).tell(f"ID,TIME,AMT\n,h,mg\n1,0,1\n{name},1,1")
+
+
+def test_a_date_goes_with_its_time_of_day():
+    chart = Chart(patient(LONDON))
+    chart.tell("ID,DATE,TIME,AMT,DV\n1,2027-03-26,8:30,70,.\n1,2027-03-28,09:00,.,2")
+    assert (chart.doses(), chart.readings[0]["inputs"]) == ([(0.5, 70)], {"TIME": 48})
 
 
 def test_a_closed_form_takes_its_dose_from_a_covariate_or_not_at_all():

@@ -1,11 +1,13 @@
 """Each subject has a clock, a budget and doses of its own."""
 
-import json
-
 import pytest
 
-from nextpoint_client import InvalidInput, NotFound
+from nextpoint.experiments import offline
+from nextpoint_client import InvalidInput, NotFound, Stage
+from nextpoint_client.spec_file import load_spec
+from nextpoint_client.v1.service_pb2 import AskOptions
 from tests.cli.conftest import CommandLine
+from tests.loop import score
 from tests.pk.loop_cases import cohort, patient
 
 
@@ -78,13 +80,13 @@ def test_the_commands_at_the_bedside(tmp_path, client, server_address):
     assert "iv:4" in cli.text("doses", name)
 
 
-def test_design_gives_one_schedule_for_each_group_and_score_reads_it(tmp_path):
-    cli = CommandLine(tmp_path)
+def test_design_gives_one_schedule_for_each_group_and_score_reads_it():
     spec = cohort({"min_gap": 1}, groups=[2, 3], criterion="fisher_log_det", at={"typical": 1})
-    (tmp_path / "spec.json").write_text(json.dumps(spec))
-    designed = cli.json("design", "spec.json")
-    assert [point["group"] for point in designed["points"]] == [1, 1, 2, 2]
-    (tmp_path / "points.json").write_text(json.dumps(designed))
-    scored = cli.json("score", "spec.json", "points.json")
-    assert scored["utility"] == pytest.approx(designed["utility"])
-    assert scored["shrinkage"].keys() == {"k", "V"}
+    designed = offline.design(load_spec(spec), [], AskOptions(), lambda *_: None)
+    points = Stage.from_message(designed.stage).points
+    assert [(*point, point["group"]) for point in points] == [
+        ("TIME", "group", group) for group in (1, 1, 2, 2)
+    ]
+    assert score(spec, points).worth.utility == pytest.approx(designed.worth.utility)
+    with pytest.raises(InvalidInput, match="no points for group 2"):
+        score(spec, points[:2])

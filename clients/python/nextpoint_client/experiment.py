@@ -89,7 +89,8 @@ class Experiment(ExperimentView):
     ) -> Stage:
         """Tells and then asks, in one round trip."""
         options = ask_options(count, now, covariates, subject, new_cohort, deadline, window)
-        told = _told(rows, doses, options.subjects[0] if len(options.subjects) == 1 else None)
+        only = options.subjects[0] if len(options.subjects) == 1 else None
+        told = _told(rows, doses, only)
         reply = self._change(service_pb2.StepRequest, request_id, options=options, **told)
         return Stage.from_message(reply.stage, Receipt.from_message(reply.receipt))
 
@@ -205,7 +206,7 @@ def _told(rows: Rows, doses: Doses, subject: Subject | None) -> dict[str, object
     messages, told = row_messages(rows), told_doses(doses)
     if name := subject_text(subject):
         for row in messages:
-            if {"subject", "id"}.isdisjoint(map(str.casefold, row.cells)):
+            if {"subject", "id", "point"}.isdisjoint(map(str.casefold, row.cells)):
                 row.cells["subject"].text = name
         for dose in told:
             dose.subject = dose.subject or name

@@ -82,6 +82,12 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
         return None if self.model.clock is None else self.model.structure.inputs[self.model.clock]
 
     @cached_property
+    def limits(self) -> dict[tuple[str, str], float]:
+        """Of quantification, by the response and how a value beyond one stands to it."""
+        sides = (self.spec.lloq, "<"), (self.spec.uloq, ">")
+        return {(limit.name, side): limit.value for limits, side in sides for limit in limits}
+
+    @cached_property
     def is_cohort(self) -> bool:
         return bool(self.spec.individual)
 

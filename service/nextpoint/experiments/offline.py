@@ -14,11 +14,11 @@ from nextpoint.engine.room import Standing
 from nextpoint.experiments import stages
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.asking import Group, read_ask
+from nextpoint.history.cells import text_in
 from nextpoint.history.lines import lines_of
 from nextpoint.history.rows import read_points
 from nextpoint.history.standing import as_if_asked
 from nextpoint.history.state import History
-from nextpoint.history.times import text_in
 from nextpoint.model.cells import column_names
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.results_pb2 import Map, Outlook, Posterior, Receipt, Removal, Stage

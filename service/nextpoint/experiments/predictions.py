@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nextpoint.engine.problem import Problem
+from nextpoint.history.cells import subject_name, time_in
 from nextpoint.history.course import Course
 from nextpoint.history.events import CovariateRecord, HistoryRecord, Reading
 from nextpoint.history.rows import read_points
 from nextpoint.history.state import History
-from nextpoint.history.times import subject_name, time_in
 from nextpoint.history.told_doses import check_size, dose_record
 from nextpoint.history.views import known_subject
 from nextpoint.model.dynamics.regimen import MAX_DOSES
@@ -94,7 +94,13 @@ def _course(
         if math.isnan(stop := time_in(request.replace_from, "replace_from", course)):
             raise InvalidInput("replace_from is empty")
         replaced = HistoryRecord(
-            id=0, subject=name, kind="history", first=stop, last=math.inf, includes_last=True
+            id=0,
+            subject=name,
+            kind="history",
+            first=stop,
+            last=math.inf,
+            includes_last=True,
+            doses=0,
         )
         course = course.adding([replaced])
     if len(request.doses) > MAX_DOSES:

@@ -60,7 +60,12 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
     if not designed:
         halt = max(halts, key=lambda each: each.waiting)
         stage.done, stage.waiting, stage.reason = halt.done, halt.waiting, halt.reason
-        if halt.done and problem.is_cohort and not (options.subjects or ask.enrols):
+        if (
+            halt.done
+            and problem.is_cohort
+            and not options.subjects
+            and 0 < (problem.budget or 0) <= standing.spent
+        ):
             stage.reason += " for this cohort; ask for a new cohort, or name subjects"
         return Staged(stage, halt.points, situation)
     draft.adopt(trial)
@@ -145,7 +150,10 @@ def handed_out(
     problem, model, values = history.problem, history.problem.model, settings.tolist()
     inputs = dict(zip(model.structure.inputs, values, strict=False))
     # A subject's own covariates are in its records, and may yet be amended.
-    usual = standing.covariates if problem.follows_subjects else model.defaults
+    is_own = np.full(len(model.defaults), problem.follows_subjects)
+    if problem.follows_subjects and problem.space.table is not None:
+        is_own &= np.isnan(problem.space.table[:, len(inputs) :]).all(axis=0)
+    usual = np.where(is_own, standing.covariates, model.defaults)
     named = zip(model.structure.covariates, values[len(inputs) :], usual, strict=True)
     covariates = {name: value for name, value, default in named if value != default}
     point = HandedOut(id=number, inputs=inputs, covariates=covariates)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from nextpoint.engine.loop_keys import MAX_COHORT, check_window
 from nextpoint.engine.problem import MAX_PLAN
 from nextpoint.engine.room import Standing
+from nextpoint.history.cells import subject_name, time_in
 from nextpoint.history.events import Told
 from nextpoint.history.ledger import Ledger
 from nextpoint.history.standing import spent_by, standing_of
 from nextpoint.history.state import History
-from nextpoint.history.times import subject_name, time_in
 from nextpoint.model.messages import about, suggestion
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.service_pb2 import AskOptions

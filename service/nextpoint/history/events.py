@@ -67,6 +67,8 @@ class HistoryRecord(_About):
     last: float
     # False if the records end with a sample, which comes before a dose at its own time.
     includes_last: bool
+    # How many those dose records are. They are voided along with this one.
+    doses: int
     # The times at which the states return to their initial values.
     resets: NotRequired[list[float]]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from nextpoint.history.cells import subject_name, text_in
 from nextpoint.history.course import Course
 from nextpoint.history.events import CovariateRecord, Reading, Record, StartRecord, Told
 from nextpoint.history.lines import Line, marks_of
 from nextpoint.history.state import History
-from nextpoint.history.times import subject_name, text_in
 from nextpoint.history.told_doses import check_size, dose_record, double_dose_note
 from nextpoint.model.cells import number_in
 from nextpoint.model.dynamics.regimen import MAX_DOSES
@@ -50,6 +50,8 @@ class Ledger:
 
     def subject_of(self, line: Line) -> str:
         """A row that names a point need not name its subject."""
+        if "subject" not in line.cells and not self.history.problem.is_cohort:
+            return ""
         text, cell = text_in(line.cells.get("subject")), line.cells.get("point")
         number = number_in(cell, "point") if cell and self.history.problem.is_cohort else 0
         if number in self.history.points:
@@ -62,11 +64,11 @@ class Ledger:
         return self.subject(text)
 
     def course(self, subject: str) -> Course:
-        course = self._courses.get(subject) or self.history.course(subject)
-        if added := self._unapplied.pop(subject, None):
-            course = course.adding(added)
-        self._courses[subject] = course
-        return course
+        if subject not in self._courses:
+            self._courses[subject] = self.history.course(subject)
+        if subject in self._unapplied:
+            self._courses[subject] = self._courses[subject].adding(self._unapplied.pop(subject))
+        return self._courses[subject]
 
     def add(self, record: Record) -> None:
         if record["id"] > MAX_RECORDS:

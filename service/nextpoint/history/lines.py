@@ -1,10 +1,10 @@
 """A table whose columns have been given the model's names."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from nextpoint.engine.problem import Problem
-from nextpoint.model.cells import all_columns, column_names, row_label, row_number
+from nextpoint.model.cells import column_names, row_label, row_number
 from nextpoint.model.messages import suggestion
 from nextpoint_client.v1.results_pb2 import Receipt
 from nextpoint_client.v1.spec_pb2 import Cell, Row
@@ -43,19 +43,17 @@ def columns_of(problem: Problem, rows: Sequence[Row], names: Iterable[str]) -> d
     return columns
 
 
-def lines_of(rows: Sequence[Row], columns: Mapping[str, str]) -> list[Line]:
-    lines = []
+def lines_of(rows: Sequence[Row], columns: Mapping[str, str]) -> Iterator[Line]:
     for position, row in enumerate(rows):
         given = row.cells
         cells = {name: given[column] for column, name in columns.items() if column in given}
         others = () if len(cells) == len(given) else sorted(set(given).difference(columns))
-        lines.append(Line(row_label(row, position), row_number(row, position), cells, others))
-    return lines
+        yield Line(row_label(row, position), row_number(row, position), cells, others)
 
 
-def receipt_for(problem: Problem, rows: Sequence[Row], columns: Mapping[str, str]) -> Receipt:
+def receipt_for(problem: Problem, headings: set[str], columns: Mapping[str, str]) -> Receipt:
     structure = problem.model.structure
-    receipt = Receipt(ignored_columns=sorted(all_columns(rows).difference(columns)))
+    receipt = Receipt(ignored_columns=sorted(headings.difference(columns)))
     absent = set(structure.covariates + structure.responses).difference(columns.values())
     for column in receipt.ignored_columns:
         if hint := suggestion(column, absent):

@@ -1,27 +1,27 @@
 """Turns the rows that a user sends into readings and points, or refuses them whole."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.engine.problem import Problem
+from nextpoint.history.cells import (
+    SAME_MOMENT_SECONDS,
+    row_time,
+    subject_name,
+    text_in,
+    value_in,
+)
 from nextpoint.history.course import Course
 from nextpoint.history.events import HandedOut, Reading, Told
 from nextpoint.history.ledger import Ledger
 from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
-from nextpoint.history.nonmem.columns import is_data_set
+from nextpoint.history.nonmem.columns import data_items, is_data_set
 from nextpoint.history.nonmem.reader import read_data_set
 from nextpoint.history.state import History, quantified
-from nextpoint.history.times import (
-    SAME_MOMENT_SECONDS,
-    row_time,
-    says_below_limit,
-    subject_name,
-    text_in,
-)
-from nextpoint.model.cells import number_in, reading_in
+from nextpoint.model.cells import all_columns, number_in
 from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing
 from nextpoint.space.ruler import check_degrees
@@ -47,15 +47,16 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     problem, ledger = history.problem, Ledger(history)
     if len(history.counted) + len(rows) > MAX_ROWS:
         raise LimitExceeded(f"an experiment may have {MAX_ROWS:,} observations at most")
-    if is_data_set(problem, rows):
+    lines: Iterable[Line]
+    if is_data_set(problem, headings := all_columns(rows)):
         lines, receipt = read_data_set(ledger, rows)
     else:
         columns = columns_of(problem, rows, (*model_names(problem), *marks_of(problem)))
+        ledger.add_starts(lines_of(rows, columns))
         lines = lines_of(rows, columns)
         if not problem.follows_subjects:
             columns = {column: name for column, name in columns.items() if name != "subject"}
-        receipt = receipt_for(problem, rows, columns)
-        ledger.add_starts(lines)
+        receipt = receipt_for(problem, headings, columns)
     told: list[tuple[str, Reading]] = []
     named: dict[int, str] = {}
     for line in lines:
@@ -68,9 +69,17 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     ledger.add_doses(doses)
 
     # Rows that name their point go first, so that no other row takes it from them.
-    unclaimed = {number: point for number, point in history.pending.items() if number not in named}
+    by_subject: dict[str | None, dict[int, HandedOut]] = {}
+    for number, point in history.pending.items():
+        if number not in named:
+            by_subject.setdefault(point.get("subject"), {})[number] = point
     for label, reading in told:
-        if not reading["point"] and (match := _same_place(problem, reading, unclaimed)):
+        unclaimed = by_subject.get(reading.get("subject"), {})
+        if (
+            unclaimed
+            and not reading["point"]
+            and (match := _same_place(problem, reading, unclaimed))
+        ):
             reading["point"] = match
             reading["covariates"] = unclaimed.pop(match)["covariates"] | reading["covariates"]
         elif not reading["point"]:
@@ -98,6 +107,10 @@ def read_points(
     `subject` and `inputs` are for the rows that leave them out.
     """
     problem, points = history.problem, []
+    if problem.spec.odes and is_data_set(problem, all_columns(rows)):
+        dosing = [column for column, item in data_items(problem, rows).items() if item == "AMT"]
+        if any(text_in(row.cells.get(c)) not in ("", "0") for row in rows for c in dosing):
+            raise InvalidInput(f"these rows are places, so {dosing[0]} cannot give doses in them")
     usual = HandedOut(id=0, inputs=inputs, covariates={}) if inputs else None
     marks = [name for name in marks_of(problem) if name not in ("point", "start")]
     columns = columns_of(problem, rows, (*problem.model.structure.settings, *marks))
@@ -141,7 +154,8 @@ def _reading(ledger: Ledger, line: Line, number: int, named: dict[int, str]) -> 
 
 def _record_covariates(ledger: Ledger, line: Line) -> None:
     problem = ledger.history.problem
-    if not (values := _numbers(line.cells, problem.model.structure.covariates)):
+    names = [name for name in problem.model.structure.covariates if text_in(line.cells.get(name))]
+    if not (values := {name: number_in(line.cells[name], name) for name in names}):
         return
     course = ledger.course(ledger.subject_of(line))
     if math.isnan(time := row_time(line.cells, course, None)):
@@ -168,7 +182,7 @@ def _responses(problem: Problem, line: Line) -> tuple[dict[str, float], dict[str
             )
     values, relations = {}, {}
     for name in structure.responses:
-        value, relation = _value(problem, cells[name], name) if name in cells else (math.nan, "")
+        value, relation = value_in(problem, cells[name], name) if name in cells else (math.nan, "")
         if relation and (objection := problem.needs_exact(name)):
             raise InvalidInput(f"{name} is censored, but {objection}")
         if relation:
@@ -176,13 +190,6 @@ def _responses(problem: Problem, line: Line) -> tuple[dict[str, float], dict[str
         if not math.isnan(value):
             values[name] = value
     return values, relations
-
-
-def _value(problem: Problem, cell: Cell, name: str) -> tuple[float, str]:
-    for limit in problem.spec.lloq:
-        if limit.name == name and says_below_limit(cell):
-            return limit.value, "<"
-    return reading_in(cell, name)
 
 
 def _point_id(
@@ -203,18 +210,17 @@ def _point_id(
     return point
 
 
-def _numbers(cells: Mapping[str, Cell], names: Sequence[str]) -> dict[str, float]:
-    values = ((name, number_in(cells[name], name)) for name in names if name in cells)
-    return {name: value for name, value in values if not math.isnan(value)}
-
-
 def _placed(course: Course, cells: Mapping[str, Cell], planned: HandedOut | None) -> Reading:
     """The row's subject, inputs and covariates. Its point supplies any that it leaves out."""
     problem, structure = course.problem, course.problem.model.structure
     given = planned["inputs"] | planned["covariates"] if planned else {}
-    given |= _numbers(cells, [name for name in structure.settings if name != problem.clock_name])
-    if problem.clock_name and not math.isnan(time := row_time(cells, course, planned)):
-        given[problem.clock_name] = time
+    for name in structure.settings:
+        if name == problem.clock_name:
+            value = row_time(cells, course, planned)
+        else:
+            value = number_in(cells[name], name) if name in cells else math.nan
+        if not math.isnan(value):
+            given[name] = value
     for name in structure.inputs:
         if name not in given:
             raise InvalidInput(f"it has no value for the input {name}")
@@ -233,7 +239,7 @@ def _placed(course: Course, cells: Mapping[str, Cell], planned: HandedOut | None
 
 
 def _same_place(problem: Problem, reading: Reading, pending: Mapping[int, HandedOut]) -> int:
-    """The pending point with the reading's subject and inputs, or 0."""
+    """The pending point with the reading's inputs, or 0."""
     least = {}
     if problem.calendar:
         typed = SAME_MOMENT_SECONDS / problem.calendar.unit.total_seconds()
@@ -250,8 +256,7 @@ def _same_place(problem: Problem, reading: Reading, pending: Mapping[int, Handed
             default=0.0,
         )
 
-    own = (n for n, point in pending.items() if point.get("subject") == reading.get("subject"))
-    nearest = min(own, key=distance, default=0)
+    nearest = min(pending, key=distance, default=0)
     return nearest if nearest and distance(nearest) <= _SAME_INPUT else 0
 
 

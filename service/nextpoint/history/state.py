@@ -100,6 +100,9 @@ class History:
         """Keeps each subject's course up to date."""
         if event["kind"] == "asked":
             self.cohort = event.get("cohort", self.cohort)
+            # Those with covariates have appeared already, ahead of their turn.
+            for subject in (name for group in event.get("cohort", ()) for name in group):
+                self.courses[subject] = self.courses.pop(subject, self.course(subject))
             for subject in (point.get("subject", "") for point in event["points"]):
                 self.courses[subject] = self.course(subject)
         elif event["kind"] == "told":
@@ -111,8 +114,12 @@ class History:
             for subject, entries in added.items():
                 self.courses[subject] = self.course(subject).adding(entries)
         elif event["kind"] == "struck":
-            self.struck[event["record"]] = event["reason"]
-            self._swap(self.records[event["record"]], None)
+            first = self.records[event["record"]]
+            last = first["id"] + (first["doses"] if first["kind"] == "history" else 0)
+            for number in range(first["id"], last + 1):
+                if number not in self.struck:
+                    self.struck[number] = event["reason"]
+                    self._swap(self.records[number], None)
         elif event["kind"] == "voided":
             self._swap(self.observations[event["observation"]], None)
         elif event["kind"] == "corrected":
@@ -261,14 +268,13 @@ def of_subjects(entries: Iterable[Entry], subjects: Collection[str]) -> list[Ent
 
 def quantified(problem: Problem, reading: Reading) -> Reading:
     """A value beyond a limit of quantification says no more than that it is."""
-    for limits, relation in ((problem.spec.lloq, "<"), (problem.spec.uloq, ">")):
-        for limit in limits:
-            value = reading["responses"].get(limit.name, limit.value)
-            beyond = value < limit.value if relation == "<" else value > limit.value
-            if beyond and limit.name not in reading["relations"]:
-                reading = reading.copy()
-                reading["responses"] = reading["responses"] | {limit.name: limit.value}
-                reading["relations"] = reading["relations"] | {limit.name: relation}
+    for (name, relation), limit in problem.limits.items():
+        value = reading["responses"].get(name, limit)
+        beyond = value < limit if relation == "<" else value > limit
+        if beyond and name not in reading["relations"]:
+            reading = reading.copy()
+            reading["responses"] = reading["responses"] | {name: limit}
+            reading["relations"] = reading["relations"] | {name: relation}
     return reading
 
 

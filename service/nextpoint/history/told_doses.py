@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from nextpoint.engine.problem import Problem
 from nextpoint.history import dosing
+from nextpoint.history.cells import time_in
 from nextpoint.history.course import Course
 from nextpoint.history.events import DoseRecord
-from nextpoint.history.times import time_in
 from nextpoint.model.dynamics.regimen import MAX_CHANGES, MAX_DOSES
 from nextpoint.model.messages import listing, suggestion
 from nextpoint_client.errors import InvalidInput, LimitExceeded, NotFound

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from nextpoint.history import dosing
+from nextpoint.history.cells import subject_name
 from nextpoint.history.events import HandedOut
 from nextpoint.history.lines import marks_of
 from nextpoint.history.rows import row_of
 from nextpoint.history.standing import spent_by
 from nextpoint.history.state import Entry, History, of_subjects
-from nextpoint.history.times import subject_name
 from nextpoint.history.wording import describe_record
 from nextpoint.model.messages import suggestion
 from nextpoint_client.errors import InvalidInput, NotFound

@@ -1,11 +1,11 @@
 """Which tables are NONMEM data sets, and what their columns are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nextpoint.engine.problem import Problem
+from nextpoint.history.cells import text_in
 from nextpoint.history.lines import marks_of, model_names
-from nextpoint.history.times import text_in
 from nextpoint.model.cells import all_columns
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.spec_pb2 import Row
@@ -26,12 +26,13 @@ _MISREAD = {
     r"IGNORE|EXCLUDE|EXCL": "mark the rows to leave out with MDV 1, or with C in a column C",
     r"(ALAG|TLAG|F|D|R)[1-9]|ALAG|TLAG": "give `lag`, `fraction` or `duration` in the spec's doses",
 }
+_HAS_VALUE = re.compile(r"^[-+<>=. ]*\d")
 _REMARKS = "#", "@", ";"
 
 
-def is_data_set(problem: Problem, rows: Sequence[Row]) -> bool:
+def is_data_set(problem: Problem, columns: Iterable[str]) -> bool:
     """Names as common as `rate` and `ID` prove nothing by themselves."""
-    headings = {_heading(column) for column in all_columns(rows)}
+    headings = {_heading(column) for column in columns}
     free = headings.difference(map(_heading, model_names(problem)))
     if free & {"EVID", "MDV"} or ("AMT" in free and problem.follows_subjects):
         return True
@@ -58,7 +59,10 @@ def data_items(problem: Problem, rows: Sequence[Row]) -> dict[str, str]:
 def is_comment(row: Row, items: dict[str, str]) -> bool:
     """As under IGNORE=C, IGNORE=# or IGNORE=@, though a subject's name may have letters."""
     filled = {column: cell for column, cell in row.cells.items() if text_in(cell)}
-    if len(filled) <= 1 and all(cell.text for cell in filled.values()):
+    # A remark, or a line of units.
+    if all(cell.text and not _HAS_VALUE.search(cell.text) for cell in filled.values()):
+        return True
+    if len(filled) == 1 and all(cell.text for cell in filled.values()):
         return True
     first = {items.get(column): cell.text.strip() for column, cell in filled.items()}
     flagged = first.get("C", "").upper().startswith(("C", *_REMARKS))

@@ -2,22 +2,26 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from nextpoint.engine.problem import Problem
+from nextpoint.history.cells import row_time, text_in
+from nextpoint.history.course import Course
 from nextpoint.history.events import DoseRecord, HistoryRecord
 from nextpoint.history.ledger import Ledger
 from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
 from nextpoint.history.nonmem.columns import data_items, is_comment
 from nextpoint.history.nonmem.notes import dosing_notes
 from nextpoint.history.nonmem.record import RESET, RESET_AND_DOSE, SAMPLE, DataRecord
-from nextpoint.history.times import row_time, says_below_limit, text_in
-from nextpoint.model.cells import number_in, reading_in
+from nextpoint.history.nonmem.repeats import Repeats
+from nextpoint.model.cells import all_columns, number_in
 from nextpoint.model.messages import about, listing
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Receipt
 from nextpoint_client.v1.spec_pb2 import Cell, Row
+
+# Among numbered subjects: a row that is commented out, or that sums up a spreadsheet.
+_NO_SUBJECT = re.compile(r"c\d*|(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 
 
 def read_data_set(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[Line], Receipt]:
@@ -25,14 +29,14 @@ def read_data_set(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[Line], Rece
     problem = ledger.history.problem
     items = data_items(problem, rows)
     columns = _model_columns(problem, rows, items)
-    receipt = receipt_for(problem, rows, dict.fromkeys(items, "") | columns)
+    receipt = receipt_for(problem, all_columns(rows), dict.fromkeys(items, "") | columns)
     by_subject: dict[str, list[DataRecord]] = {}
     for row, line, own in zip(rows, lines_of(rows, columns), lines_of(rows, items), strict=True):
         if not is_comment(row, items):
             with about(line.label):
                 subject = ledger.subject_of(line)
             by_subject.setdefault(subject, []).append(DataRecord(problem, line, own.cells))
-    _refuse_commented_ids(by_subject)
+    _refuse_remarks(by_subject)
     has_doses = False
     for records in by_subject.values():
         for record in records:
@@ -41,7 +45,7 @@ def read_data_set(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[Line], Rece
     readers = [_Reader(ledger, name, receipt, has_doses) for name in by_subject]
     for reader, records in zip(readers, by_subject.values(), strict=True):
         reader.read(records)
-    if repeated := sum(reader.repeated for reader in readers):
+    if repeated := sum(reader.repeats.count for reader in readers):
         receipt.notes.append(f"{repeated} of the readings had been told before, and count once.")
     if unused := [number for reader in readers for number in reader.unused_censored]:
         receipt.notes.append(
@@ -70,12 +74,12 @@ def _model_columns(problem: Problem, rows: Sequence[Row], items: dict[str, str])
     return columns
 
 
-def _refuse_commented_ids(by_subject: dict[str, list[DataRecord]]) -> None:
-    flagged = [name for name in by_subject if re.fullmatch(r"[Cc]\d*", name)]
+def _refuse_remarks(by_subject: dict[str, list[DataRecord]]) -> None:
+    flagged = [name for name in by_subject if _NO_SUBJECT.fullmatch(name)]
     if flagged and any(name.isdecimal() for name in by_subject):
         raise InvalidInput(
             f"{by_subject[flagged[0]][0].line.label}: the ID {flagged[0]!r} could be a subject or "
-            "a comment; start a comment with #"
+            "a remark; start a remark with #"
         )
 
 
@@ -84,7 +88,6 @@ class _Reader:
 
     def __init__(self, ledger: Ledger, subject: str, receipt: Receipt, has_doses: bool) -> None:
         self.lines: list[Line] = []
-        self.repeated = 0
         self.covariates_change = False
         self.unused_censored: list[int] = []
         self._ledger, self._subject, self._receipt = ledger, subject, receipt
@@ -95,13 +98,7 @@ class _Reader:
         self._time = self._recorded = -math.inf
         # Whether a dose or a reset has come at this very time, and then a reading.
         self._dosed = self._sampled_after = False
-        # A whole history repeats what earlier ones have told.
-        self._told = Counter(
-            (course.time_of(reading["inputs"]), name, value, reading["relations"].get(name, ""))
-            for course in [ledger.course(subject)] * has_doses
-            for reading in course.readings
-            for name, value in reading["responses"].items()
-        )
+        self.repeats = Repeats(ledger.course(subject) if has_doses else Course(self._problem, ""))
 
     def read(self, records: Sequence[DataRecord]) -> None:
         self._ledger.add_starts(record.line for record in records)
@@ -114,6 +111,7 @@ class _Reader:
                     time = 0.0
                 self._take(record, time)
             times.append(time)
+        self.repeats.refuse_changed()
         # Among subjects with doses, one with none had a placebo, unless some were told earlier.
         is_placebo = self._has_doses and not any(r["kind"] == "dose" for r in course.records)
         if self._problem.spec.odes and (self._doses or self._resets or is_placebo):
@@ -183,13 +181,19 @@ class _Reader:
         given = [name for name in structure.responses if text_in(cells.get(name))]
         if not given:
             self._receipt.skipped_rows.append(record.line.number)
-        new = {name: cells[name] for name in given if not self._was_told(time, name, cells[name])}
+        new = {
+            name: cells[name]
+            for name in given
+            if not self.repeats.match(record.line.label, time, name, cells[name], self._covariates)
+        }
         if not new:
             return False
         settings = {n: cell for n, cell in cells.items() if n not in structure.responses}
         settings |= {name: Cell(number=value) for name, value in self._covariates.items()}
         if self._problem.clock_name:
             settings[self._problem.clock_name] = Cell(number=time)
+        if "date" in marks_of(self._problem):
+            settings.pop("date", None)
         if self._dosed and self._problem.spec.odes:
             settings["after_dose"], self._sampled_after = Cell(number=1), True
         # Responses that were measured together are one point of the budget.
@@ -200,18 +204,6 @@ class _Reader:
         else:
             self.lines.append(record.line._replace(cells=settings | new))
         return True
-
-    def _was_told(self, time: float, name: str, cell: Cell) -> bool:
-        if not self._told:
-            return False
-        limits = {entry.name: entry.value for entry in self._problem.spec.lloq}
-        told = (
-            (limits.get(name, math.nan), "<") if says_below_limit(cell) else reading_in(cell, name)
-        )
-        if found := self._told[time, name, *told] > 0:
-            self._told[time, name, *told] -= 1
-            self.repeated += 1
-        return found
 
     def _add_history(self, first: float) -> None:
         ledger, number = self._ledger, self._ledger.next_id
@@ -228,6 +220,7 @@ class _Reader:
             subject=self._subject,
             kind="history",
             first=first,
+            doses=len(doses),
             last=(last := max([self._time, *ends])),
             includes_last=last in ends,
         )

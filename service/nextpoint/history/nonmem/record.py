@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nextpoint.engine.problem import Problem
+from nextpoint.history.cells import says_below_limit, text_in
 from nextpoint.history.dosing import planned_durations, states_of
 from nextpoint.history.events import DoseRecord
 from nextpoint.history.lines import Line
 from nextpoint.history.nonmem.columns import DOSING
-from nextpoint.history.times import says_below_limit, text_in
 from nextpoint.history.told_doses import usual_state
 from nextpoint.model.cells import number_in, reading_in
 from nextpoint.model.dynamics.regimen import MAX_DOSES
@@ -157,12 +157,11 @@ class DataRecord:
             # Under CENS, DV holds the limit. Under BLQ it is often zero, or half of the limit.
             limit = value if written or (censored and value) else math.nan
         if math.isnan(limit):
-            limits = {entry.name: entry.value for entry in getattr(self.problem.spec, key)}
-            if response not in limits:
+            if (response, relation) not in self.problem.limits:
                 raise InvalidInput(
                     f"it is censored, and needs its limit in {key.upper()} or in the spec's `{key}`"
                 )
-            limit = limits[response]
+            limit = self.problem.limits[response, relation]
         return Cell(text=f"{relation}{limit!r}")
 
 

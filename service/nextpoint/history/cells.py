@@ -1,13 +1,14 @@
-"""Reads a time that may be a number on the clock or a date."""
+"""Cells that take more than a number: subjects, dates, and values below a limit."""
 
 import math
 import re
 from collections.abc import Mapping
 
+from nextpoint.engine.problem import Problem
 from nextpoint.history.course import Course
 from nextpoint.history.events import HandedOut
 from nextpoint.history.lines import marks_of
-from nextpoint.model.cells import number_in
+from nextpoint.model.cells import number_in, reading_in
 from nextpoint.model.messages import about
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import EMPTY_CELLS
@@ -36,6 +37,13 @@ def says_below_limit(cell: Cell) -> bool:
     return cell.text.replace(" ", "").casefold() in _BELOW_LIMIT
 
 
+def value_in(problem: Problem, cell: Cell, response: str) -> tuple[float, str]:
+    """As `reading_in`, and where the response has an `lloq` the cell may just say BLQ."""
+    if (response, "<") in problem.limits and says_below_limit(cell):
+        return problem.limits[response, "<"], "<"
+    return reading_in(cell, response)
+
+
 def subject_name(text: str) -> str:
     """`7`, and `7.0` from a table of floats, are one subject."""
     if len(text := text.strip()) > _MAX_NAME:
@@ -45,7 +53,7 @@ def subject_name(text: str) -> str:
 
 def time_in(cell: Cell, name: str, course: Course) -> float:
     """NaN if the cell is empty."""
-    if not _DATE_LIKE.search(cell.text):
+    if not (cell.text and _DATE_LIKE.search(cell.text)):
         return number_in(cell, name)
     if not (calendar := course.problem.calendar):
         raise InvalidInput(
