@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from nextpoint_client import connect
+from tests.benchmarks.bedside import Bedside
 from tests.benchmarks.command_line import time_command
 from tests.benchmarks.network import NetworkOfTen, NetworkOfTwenty
 from tests.benchmarks.one_shot import PkFisher, PkStagedAtOnce
@@ -22,6 +23,7 @@ from tests.servers import ServerProcess
 
 _FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
 JOBS = {job.name: job for job in (*_FORMULAS, *PLACEMENTS, NetworkOfTen, NetworkOfTwenty)}
+JOBS[Bedside.name] = Bedside
 JOBS[WarfarinDesign.name] = WarfarinDesign
 
 

@@ -1,10 +1,12 @@
 """Doses by brute force: SciPy between events, and a steady state by giving many doses."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special, stats
 from scipy.integrate import solve_ivp
 
 
@@ -66,3 +68,28 @@ def vancomycin(times, clearance, central, peripheral, xp=np):
 
 def assay_sd(level):
     return 3.4 + 0.227 * level
+
+
+@cache
+def prior_draws() -> np.ndarray:
+    """[3, draws] of the logarithms of the clearance and the two volumes."""
+    return (LOG_MEAN + LOG_SD * special.ndtri(stats.qmc.Sobol(3, rng=0).random(2**15))).T
+
+
+@cache
+def _levels(time: float) -> np.ndarray:
+    return vancomycin(time, *np.exp(prior_draws()))
+
+
+def posterior_weights(times: Sequence[float], readings: Sequence[float]) -> np.ndarray:
+    levels = np.array([_levels(float(time)) for time in times])
+    spreads = assay_sd(levels)
+    log_weights = -0.5 * ((np.array(readings)[:, None] - levels) / spreads) ** 2 - np.log(spreads)
+    return special.softmax(log_weights.sum(axis=0))
+
+
+def log_clearance(times: Sequence[float], readings: Sequence[float]) -> tuple[float, float]:
+    """Its posterior mean and variance."""
+    weights, values = posterior_weights(times, readings), prior_draws()[0]
+    mean = weights @ values
+    return mean, weights @ (values - mean) ** 2

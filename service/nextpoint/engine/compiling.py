@@ -1,6 +1,7 @@
 """Process-wide settings for numerical work, and compiling ahead of need."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -36,7 +37,9 @@ def configure() -> None:
     jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
 
 
-def compile_ahead(model: Model) -> None:
+def compile_ahead(model: Model, targets: Sequence[str] = ()) -> None:
     """Compiles all that the loop can need but NUTS, so that no later reply waits for it."""
     model.kernels.compile()
+    for name in model.kernels.exposure_slopes.keys() & targets:
+        model.kernels.exposure_slopes[name].compile()
     overlap_program(len(model.structure.responses)).compile()

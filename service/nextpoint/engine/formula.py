@@ -34,7 +34,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         return self.model.subject_covariates
 
     def compile_ahead(self) -> None:
-        compile_ahead(self.model)
+        compile_ahead(self.model, self.aim.targets)
 
     def needs_exact(self, response: str) -> str | None:
         lagged = response in self.model.structure.lagged

@@ -89,6 +89,14 @@ class Kernels:
         self.jacobians = Program(
             partial(_jacobians, structure), constants, covariates, draws, draws
         )
+        # Slopes through an exposure are slow to compile, so each waits until it is a target.
+        self.exposure_slopes = {
+            name: Program(
+                partial(_quantity_slopes, structure, (name,)), constants, covariates, draws
+            )
+            for name in structure.quantities
+            if name not in structure.plain_quantities
+        }
         self.factors = Program(
             partial(_factors, structure),
             constants,
@@ -194,15 +202,24 @@ def _jacobians(
     def parameters(position: Value) -> Value:
         return constrain(structure, constants, covariates, position)[0]
 
+    names = structure.parameters + structure.plain_quantities
+    slopes = _quantity_slopes(structure, names, constants, covariates, theta)
+    return _jacobian_of_each(parameters, positions), slopes
+
+
+def _quantity_slopes(
+    structure: Structure, names: tuple[str, ...], constants: Value, covariates: Value, theta: Value
+) -> Value:
     def quantities(theta: Value) -> Value:
         scope = structure.covariate_scope(JAX, constants, covariates)
         scope.known.update(zip(structure.parameters, theta, strict=True))
-        return jnp.stack([*theta, *(scope(Name(name)) for name in structure.quantities)])
+        return jnp.stack([scope(Name(name)) for name in names])
 
-    return tuple(
-        jnp.nan_to_num(jax.vmap(jax.jacfwd(function), 1)(points), posinf=0.0, neginf=0.0)
-        for function, points in ((parameters, positions), (quantities, theta))
-    )
+    return _jacobian_of_each(quantities, theta)
+
+
+def _jacobian_of_each(function: Callable[[Value], Value], points: Value) -> Value:
+    return jnp.nan_to_num(jax.vmap(jax.jacfwd(function), 1)(points), posinf=0.0, neginf=0.0)
 
 
 def _over_draws_and_points(

@@ -168,7 +168,11 @@ class Model:
         stretch, slopes = (
             _joined(parts, 0)[: theta.shape[1]] for parts in zip(*tiles, strict=True)
         )
-        known = self.structure.parameters + self.structure.quantities
+        known = self.structure.parameters + self.structure.plain_quantities
+        for name in (name for name in names if name not in known):
+            program = partial(self.kernels.exposure_slopes[name], self.numbers, covariates)
+            own = _joined(list(map(program, _tiles(theta, DRAW_TILE))), 0)[: theta.shape[1]]
+            slopes, known = np.concatenate([slopes, own], axis=1), (*known, name)
         return stretch, slopes[:, [known.index(name) for name in names]]
 
     def factors(self, theta: Floats, conditions: Floats) -> Floats:

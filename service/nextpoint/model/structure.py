@@ -145,6 +145,11 @@ class Structure:
         )
 
     @cached_property
+    def plain_quantities(self) -> tuple[str, ...]:
+        """Those that use no exposure."""
+        return tuple(n for n in self.quantities if self.reach([Name(n)]).isdisjoint(self.exposures))
+
+    @cached_property
     def discrete_parameters(self) -> tuple[str, ...]:
         return tuple(name for name, law in self.priors if FAMILIES[law.family].discrete)
 

@@ -4,6 +4,8 @@ contrastive bound, all in one compiled program for each stage.
 Like the product it plans the whole remaining budget, from where its last plan left off.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -39,26 +41,34 @@ def contrastive_bound(times: jax.Array, draws: jax.Array, key: jax.Array) -> jax
     return jnp.mean(own - jnp.logaddexp(own, others))
 
 
-def refit(key: jax.Array, times: jax.Array, readings: jax.Array) -> jax.Array:
-    start = infer.init_to_value(values={"log_parameters": jnp.asarray(pk.PRIOR_LOG_MEAN)})
+def refit(
+    model: Callable, centre: np.ndarray, key: jax.Array, times: jax.Array, readings: jax.Array
+) -> jax.Array:
+    start = infer.init_to_value(values={"log_parameters": jnp.asarray(centre)})
     kernel = infer.NUTS(model, dense_mass=True, init_strategy=start)
     sampler = infer.MCMC(kernel, num_warmup=WARMUP, num_samples=DRAWS, progress_bar=False)
     sampler.run(key, times, readings)
     return sampler.get_samples()["log_parameters"]
 
 
-def improve(key: jax.Array, draws: jax.Array, earliest: jax.Array, plan: jax.Array) -> jax.Array:
-    # A time is its share of the gaps plus a slack; slacks that are sorted keep every gap.
-    tightest = earliest + pk.MIN_GAP * jnp.arange(len(plan))
+def improve(
+    utility: Callable,
+    key: jax.Array,
+    draws: jax.Array,
+    tightest: jax.Array,
+    last: float,
+    plan: jax.Array,
+) -> jax.Array:
+    """A time is its `tightest` plus a slack; slacks that are sorted keep every gap."""
 
     def ascend(state, step_and_key):
         (slack, momentum, scale), (step, step_key) = state, step_and_key
-        gradient = jax.grad(contrastive_bound)(tightest + slack, draws, step_key)
+        gradient = jax.grad(utility)(tightest + slack, draws, step_key)
         # Adam is written out, because the projection has to change the optimiser's own state.
         momentum, scale = 0.9 * momentum + 0.1 * gradient, 0.999 * scale + 0.001 * gradient**2
         direction = momentum / (1 - 0.9**step) / (jnp.sqrt(scale / (1 - 0.999**step)) + 1e-8)
         slack += FIRST_RATE * (LAST_RATE / FIRST_RATE) ** (step / STEPS) * direction
-        return (jnp.sort(jnp.clip(slack, 0, pk.LAST_TIME - tightest[-1])), momentum, scale), None
+        return (jnp.sort(jnp.clip(slack, 0, last - tightest[-1])), momentum, scale), None
 
     start = (plan - tightest, jnp.zeros_like(plan), jnp.zeros_like(plan))
     steps = (jnp.arange(1.0, STEPS + 1), jax.random.split(key, STEPS))
@@ -69,7 +79,9 @@ def improve(key: jax.Array, draws: jax.Array, earliest: jax.Array, plan: jax.Arr
 @jax.jit
 def _next_plan(seed: int, times: jax.Array, readings: jax.Array, plan: jax.Array) -> jax.Array:
     refit_key, design_key = jax.random.split(jax.random.key(seed))
-    return improve(design_key, refit(refit_key, times, readings), times[-1] + pk.MIN_GAP, plan)
+    draws = refit(model, pk.PRIOR_LOG_MEAN, refit_key, times, readings)
+    tightest = times[-1] + pk.MIN_GAP * jnp.arange(1, len(plan) + 1)
+    return improve(contrastive_bound, design_key, draws, tightest, pk.LAST_TIME, plan)
 
 
 def next_plan(seed: int, times: np.ndarray, readings: np.ndarray, plan: np.ndarray) -> np.ndarray:

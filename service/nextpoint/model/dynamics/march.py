@@ -158,8 +158,9 @@ def _stepped(
         # A later dose with a shorter lag has overtaken this one.
         states = _failed(states, wanted < -8 * tie(goal))
     if control is not None:
-        order = 4 if course.dynamics.method == "implicit" else 5
-        accepted, control = numerical.judged(control, order, course.span, length, states, errors)
+        accepted, control = numerical.judged(
+            course.dynamics, control, course.span, length, states, errors
+        )
         accepted |= failed
         now, states = either(accepted, (now, states), (place.now, place.states))
         states = _failed(states, control.credit < 0)

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 
 from nextpoint.model.backends import Value
 from nextpoint.model.dynamics.batches import solver_of
+from nextpoint.model.dynamics.system import TOLERANCE as TOLERANCE
+from nextpoint.model.dynamics.system import Dynamics
 
 States = tuple[Value, ...]
 Rates = Callable[[Value, States], States]
 
-TOLERANCE = 5e-8
 # A draw starts with this many steps in hand, and earns more as it covers the study and at each
 # dose. So a hopeless one fails early, and does not hold up those that are solved beside it.
 FIRST_CREDIT, CREDIT_FOR_THE_SPAN, CREDIT_FOR_AN_EVENT = 2000.0, 20_000.0, 200.0
@@ -65,17 +66,27 @@ class Control(NamedTuple):
 
 
 def explicit_step(rates: Rates, now: Value, states: States, length: Value) -> tuple[States, States]:
-    """The new states and their errors, by Tsitouras's method of order 5."""
+    """The new states and their errors, by diffrax's Tsit5, of order 5.
+
+    Its stages are written out, which over many draws is three times faster than its own loop.
+    """
     import diffrax
 
-    # On a unit interval, so that a length of zero is no special case.
-    term: Value = diffrax.ODETerm(
-        lambda share, y, _: tuple(length * rate for rate in rates(now + share * length, y))
-    )
-    solver, start, end = diffrax.Tsit5(scan_kind="lax"), jnp.zeros(()), jnp.ones(())
-    memory = solver.init(term, start, end, states, None)
-    after, errors, *_ = solver.step(term, start, end, states, None, memory, True)
-    return after, tuple(errors or ())
+    tableau = diffrax.Tsit5.tableau
+    # XLA repeats cheap arithmetic in every stage that uses it, but never a division.
+    one = jnp.where(jnp.isnan(length), 2.0, 1.0)
+    stages = [tuple(length * rate / one for rate in rates(now, states))]
+    for weights, share in zip(tableau.a_lower, tableau.c, strict=True):
+        place = _added(states, weights.tolist(), stages)
+        stages.append(tuple(length * rate / one for rate in rates(now + share * length, place)))
+    return place, _added([0.0] * len(states), tableau.b_error.tolist(), stages)
+
+
+def _added(
+    values: Sequence[Value], weights: Sequence[float], stages: Sequence[Sequence[Value]]
+) -> States:
+    pairs = list(zip(weights, stages, strict=True))
+    return tuple(x + sum(w * stage[i] for w, stage in pairs) for i, x in enumerate(values))
 
 
 def implicit_step(rates: Rates, now: Value, states: States, length: Value) -> tuple[States, States]:
@@ -92,15 +103,11 @@ def implicit_step(rates: Rates, now: Value, states: States, length: Value) -> tu
         [[(i == j) / _GAMMA - length * columns[j][i] for j in range(size)] for i in range(size)]
     )
     stages: list[Sequence[Value]] = []
-
-    def weighted(weights: Sequence[float], i: int) -> Value:
-        return sum(weight * stage[i] for weight, stage in zip(weights, stages, strict=True))
-
     for share, pull, in_state, in_rate in _STAGES:
-        place = tuple(states[i] + weighted(in_state, i) for i in range(size))
+        place = _added(states, in_state, stages)
         slopes = zip(rates(now + share * length, place), drift, strict=True)
         sides = [length * (rate + pull * length * slope) for rate, slope in slopes]
-        stages.append(solve([side + weighted(in_rate, i) for i, side in enumerate(sides)]))
+        stages.append(solve(_added(sides, in_rate, stages)))
     return tuple(x + last for x, last in zip(place, stages[-1], strict=True)), tuple(stages[-1])
 
 
@@ -116,12 +123,13 @@ def relative_error(errors: States, states: States, peaks: States) -> Value:
 
 
 def judged(
-    control: Control, order: int, span: Value, length: Value, after: States, errors: States
+    dynamics: Dynamics, control: Control, span: Value, length: Value, after: States, errors: States
 ) -> tuple[Value, Control]:
     """Whether a step stands, and the control for the next one."""
     length, after, errors = jax.lax.stop_gradient((length, after, errors))
     peaks = tuple(map(jnp.maximum, control.peaks, map(abs, after)))
-    error = relative_error(errors, after, peaks) / TOLERANCE
+    error = relative_error(errors, after, peaks) / dynamics.tolerance
+    order = 4 if dynamics.method == "implicit" else 5
     accepted = (error <= 1) | ((length < 1e-14 * span) & (error < jnp.inf))
     proposed = length * jnp.clip(0.9 * jnp.exp(jnp.log(error) / -order), 0.1, 8.0)
     # A step that was cut short by an event or a sample says nothing against the usual length.

@@ -10,7 +10,6 @@ from nextpoint.model.dynamics.batches import solver_of
 from nextpoint.model.dynamics.course import Course, Place
 from nextpoint.model.dynamics.numerical import States, relative_error
 
-_SETTLED = 1e-8
 _MOST_CYCLES = 150
 _STEEPEST_RATIO = 0.995
 
@@ -59,8 +58,8 @@ def iterated(
     for step, state in zip(new, states, strict=True):
         # No state may cross zero, or grow out of all proportion.
         room = jnp.where(step * state < 0, 0.5, 4.0) * abs(state / step)
-        leap = jnp.where(abs(step) > _SETTLED * abs(state), jnp.minimum(leap, room), leap)
-    settled = (error < _SETTLED) & (cycle.number > 0)
+        leap = jnp.where(abs(step) > 1e-8 * abs(state), jnp.minimum(leap, room), leap)
+    settled = (error < course.dynamics.tolerance / 5) & (cycle.number > 0)
     hopeless = ~settled & ((cycle.number >= _MOST_CYCLES) | (error == jnp.inf))
     leap = jnp.where(hopeless, jnp.nan, leap)
     after = tuple(state + leap * step for state, step in zip(place.states, change, strict=True))

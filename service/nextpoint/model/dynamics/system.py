@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from nextpoint.model.backends import Value
 from nextpoint.model.parser import Node
+
+TOLERANCE = 5e-8
 
 # What a formula can ask about the course of an expression, and what follows the expression.
 MEASURES = {
@@ -64,6 +67,8 @@ class Dynamics:
     # The length of the study, which bounds a numerical step.
     span: Node
     method: Literal["exact", "explicit", "implicit"] = "explicit"
+    # The relative error that one numerical step may make.
+    tolerance: Value = TOLERANCE
     linear: Linear | None = None
     # The covariates whose history the equations, doses and exposures read.
     covariates: tuple[str, ...] = ()
