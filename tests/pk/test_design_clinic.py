@@ -122,6 +122,11 @@ def test_a_trough_is_sampled_just_before_its_dose(second):
     assert second - 0.01 < times[-1] <= second
 
 
+def test_a_window_on_a_grid_stops_at_a_dose():
+    stage = Loop(vancomycin(window=0.5)).ask(count=4)
+    assert min(point.window.min for point in stage.points) == 72.25
+
+
 def test_every_sample_comes_before_the_deadline(client):
     rng = np.random.default_rng(1)
     for truth in infusions.patients(rng.normal(size=(3, 3))):

@@ -13,6 +13,7 @@ from tests.oracles.population import (
     WARFARIN,
     log_det,
     log_slopes,
+    normal_information,
     oral,
     warfarin_information,
 )
@@ -58,6 +59,32 @@ def test_the_full_information_matches_differences_of_the_covariance():
     exact = warfarin_information(PUBLISHED_TIMES, full=True)
     assert worth.utility == pytest.approx(log_det(exact), abs=1e-4)
     assert [worth.rse[name] for name in WARFARIN] == pytest.approx(rse_of(exact), rel=1e-4)
+
+
+@pytest.mark.parametrize("form", ["block", "full"])
+def test_two_responses_and_a_correlation_match_dense_matrices(form):
+    at = {"level": 5.0, "rate": 0.3, "sdA": 0.4, "sdK": 0.2, "rho": 0.3, "cv": 0.1, "noise": 0.5}
+    spec = {
+        "inputs": {"t": {"min": 0, "max": 10}},
+        "parameters": {name: f"uniform({value / 2}, {2 * value})" for name, value in at.items()},
+        "individual": {"A": "lognormal(log(level), sdA)", "K": "lognormal(log(rate), sdK)"},
+        "correlations": [{"between": ["A", "K"], "value": "rho"}],
+        "responses": {"y": "lognormal(log(A) - K * t, cv)", "z": "normal(A * K * t, noise)"},
+        "design": {"criterion": "fisher_log_det", "information": form, "at": at, "subjects": 9},
+    }
+    times = np.array([0.5, 3, 9])
+
+    def moments(theta):
+        level, rate, first, second, rho, cv, noise = theta
+        decay, growth = -rate * times, level * rate * times
+        effects = np.array([[*np.ones(3), *growth], [*decay, *growth]]) * [[first], [second]]
+        covariance = effects.T @ [[1, rho], [rho, 1]] @ effects
+        return np.append(np.log(level) + decay, growth), covariance + np.diag(
+            np.repeat([cv, noise], 3) ** 2
+        )
+
+    exact = 9 * normal_information(moments, np.array([*at.values()]), 2 * (form == "block"))
+    assert score(spec, rows(times, "t")).worth.utility == pytest.approx(log_det(exact), abs=1e-4)
 
 
 def test_targets_take_the_determinant_of_their_own_block():

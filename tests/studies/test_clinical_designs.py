@@ -12,7 +12,7 @@ from tests.pk.design_cases import vancomycin, warfarin
 from tests.studies.checks import sizes
 from tests.studies.harness import column, run_to_end
 
-_PATIENTS = 2000
+_PATIENTS, _STUDIES = 2000, 5
 
 
 @pytest.mark.parametrize("adaptive", sizes(False, True))
@@ -64,14 +64,10 @@ def best_log_det(information, known, start):
     return max(found)
 
 
-@pytest.mark.parametrize(
-    ("factor", "floor", "runs"),
-    [
-        pytest.param(3, 0.5, 1, id="quick"),
-        *(pytest.param(f, sd, 5, marks=pytest.mark.study) for f in (3, 1 / 3) for sd in (0, 0.5)),
-    ],
-)
-def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, factor, floor, runs):
+@pytest.mark.study
+@pytest.mark.parametrize("floor", [0, 0.5])
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, factor, floor):
     """Under proportional error alone the best times hardly depend on the clearance. An additive
     error (`floor`) makes the late ones follow it."""
     truth, spec = WARFARIN | {"tvCL": 0.15 * factor}, warfarin(at=None, subjects=16)
@@ -79,7 +75,7 @@ def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, f
         spec["responses"] = {"DV": f"normal(c, sqrt(varprop * c^2 + {floor**2}))"}
     information = partial(warfarin_information, values=truth, subjects=16, floor=floor)
     values, efficiencies, best = np.array(list(truth.values())), [], None
-    for seed in range(runs):
+    for seed in range(_STUDIES):
         rng, subjects = np.random.default_rng(seed), {}
         experiment = client.create(spec | {"seed": seed})
         first, rows = experiment.ask().points, []
@@ -96,8 +92,9 @@ def test_a_second_cohort_recovers_from_a_wrong_prior_clearance(client, report, f
         efficiencies.append(np.exp(shortfalls / 7))
     unadapted, alone, together = np.min(efficiencies, axis=0)
     report(
-        f"true clearance {factor:.2g} times the prior's, additive sd {floor}; least D-efficiency at the truth: first"
-        f" schedule {unadapted:.1%}, second {alone:.1%}, both together {together:.1%}"
+        f"true clearance {factor:.2g} times the prior's, additive sd {floor}; least"
+        f" D-efficiency at the truth: first schedule {unadapted:.1%}, second {alone:.1%},"
+        f" both together {together:.1%}"
     )
     assert alone >= 0.9
     assert together >= 0.9

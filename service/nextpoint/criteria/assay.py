@@ -45,7 +45,7 @@ class Assay(NamedTuple):
             return self.model.slopes(theta, conditions)
         # Backward differences, since a point at the time of a dose comes before it.
         inputs = len(self.model.structure.inputs)
-        steps = 1e-6 * np.abs(conditions[:inputs]) + 1e-12
+        steps = 1e-7 * np.abs(conditions[:inputs]) + 1e-12
         moved = [
             conditions - np.eye(len(conditions))[i, :, None, None] * steps[i] for i in range(inputs)
         ]

@@ -16,7 +16,7 @@ from nextpoint.criteria.pairs import overlap_program
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.aim import Method, method_of
 from nextpoint.engine.checks import choice
-from nextpoint.engine.near_doses import breaks_of, split_at, with_breaks
+from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
 from nextpoint.model.cohort.cohort import Cohort
 from nextpoint.model.messages import listing
 from nextpoint.posterior.cohort.draws import Knowledge
@@ -76,7 +76,7 @@ class Planner:
         rng: np.random.Generator,
     ) -> Task:
         members = members_of(knowledge, knowledge.roster.focus)
-        breaks = breaks_of((member.model for member in members), space)
+        breaks = breaks_of([member.model for member in members], space)
         space, fallback = split_at(space, fallback, breaks)
         pool = make_pool(space, 112, rng)
         pool = with_breaks(
@@ -90,7 +90,7 @@ class Planner:
         else:
             found = situations(knowledge, self.method.aim)
             objective = subjects_objective(found, pool.points, len(fallback), rng)
-        task = Task(objective, space, pool, fallback, deadline, rng, fenced=bool(breaks))
+        task = Task(objective, space, pool, fallback, deadline, rng, jump_times(breaks))
         if isinstance(objective, Population) and knowledge.roster.later_groups:
             return replace(task, objective=_with_later_groups(task, objective, knowledge))
         return task

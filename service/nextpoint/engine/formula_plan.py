@@ -7,7 +7,7 @@ from nextpoint.criteria.identifiability import confounded
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion
 from nextpoint.engine.checks import bounds_met
-from nextpoint.engine.near_doses import breaks_of, split_at, with_breaks
+from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
 from nextpoint.model.messages import listing
 from nextpoint.search.task import Deadline, Task
 from nextpoint.space.pools import Pool, make_pool, snapped
@@ -27,7 +27,7 @@ def stage_task(
     space, fallback = split_at(space, fallback, breaks)
     pool = with_breaks(stage_pool(situation, space, fallback, rng), space, breaks, rng)
     objective = criterion.objective(situation, pool.points, len(fallback), rng)
-    return Task(objective, space, pool, fallback, deadline, rng, fenced=bool(breaks))
+    return Task(objective, space, pool, fallback, deadline, rng, jump_times(breaks))
 
 
 def stage_pool(

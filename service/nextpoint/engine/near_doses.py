@@ -4,13 +4,13 @@ The best times are often at those very breaks: a trough, or the end of an infusi
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Mask
 from nextpoint.model.model import Model
 from nextpoint.space.packing import packing
 from nextpoint.space.pools import Pool, snapped
@@ -27,27 +27,38 @@ class Breaks(NamedTuple):
     # The last time up to each break and the first after it, in digits that rounding keeps.
     before: Floats
     after: Floats
+    # Which are jumps. At the others, such as the end of an infusion, the curve only turns.
+    jumps: Mask
 
 
-def breaks_of(models: Iterable[Model], space: Space) -> Breaks | None:
+def breaks_of(models: Sequence[Model], space: Space) -> Breaks | None:
     """None unless points move freely along a clock that has some."""
-    models = list(models)
     if (clock := models[0].clock) is None or space.table is not None:
         return None
     axis = space.axes[clock]
     times = np.concatenate([model.breaks(axis.starts[0], axis.ends[-1]) for model in models])
+    if not len(times):
+        return None
+    regimens = [model.regimen for model in models]
+    sudden = [dose.time for each in regimens for dose in each.doses]
+    sudden += [time for each in regimens for time in each.resets]
     digits = 4 - math.floor(math.log10(axis.span))
-    ticks = np.unique(np.floor(times * 10.0**digits + 1e-9))
+    ticks, jumps = (np.floor(np.array(each) * 10.0**digits + 1e-9) for each in (times, sudden))
+    ticks = np.unique(ticks)
     before, after = (np.round(each / 10.0**digits, digits) for each in (ticks, ticks + 1))
-    return Breaks(clock, before, after) if len(ticks) else None
+    return Breaks(clock, before, after, np.isin(ticks, jumps))
+
+
+def jump_times(breaks: Breaks | None) -> tuple[float, ...]:
+    return tuple(breaks.before[breaks.jumps].tolist()) if breaks else ()
 
 
 def split_at(space: Space, fallback: Floats, breaks: Breaks | None) -> tuple[Space, Floats]:
-    """Cuts a sliver out of the clock after each break, so that neither a step of the search nor
+    """Cuts a sliver out of the clock after each jump, so that neither a step of the search nor
     rounding carries a point across it. Returns that space, and a fallback within it."""
     if not breaks or not (axis := space.axes[breaks.clock]).continuous:
         return space, fallback
-    clock, before, after = breaks
+    clock, before, after = breaks.clock, breaks.before[breaks.jumps], breaks.after[breaks.jumps]
     pieces = [
         axis.within(start, end)
         for start, end in zip([-math.inf, *after], [*before, math.inf], strict=True)

@@ -31,9 +31,8 @@ def windows(
     efficiency = 1 - (1 - efficiency) / max(len(problem.spec.design.groups), 1)
     floor = _least_utility(problem, value, efficiency, len(points))
     # [points, sides, rungs], starting at the point itself.
-    times = np.array(
-        [_ladder(task.space.axes[clock], problem.space.axes[clock], t) for t in points[:, clock]]
-    )
+    axes = task.space.axes[clock], problem.space.axes[clock]
+    times = np.array([_ladder(*axes, task.jumps, time) for time in points[:, clock]])
     losses = np.full(times.shape, np.inf)
     for slot, ladder in enumerate(times):
         if not task.deadline.passed():
@@ -73,12 +72,13 @@ def _least_utility(problem: Problem, value: float, efficiency: float, points: in
     return value
 
 
-def _ladder(axis: Axis, whole: Axis, time: float) -> Floats:
-    """[sides, rungs]: allowed times ever further away, with nothing forbidden in between."""
+def _ladder(axis: Axis, whole: Axis, jumps: tuple[float, ...], time: float) -> Floats:
+    """[sides, rungs]: allowed times ever further away, with no dose or forbidden time between."""
     index = int(np.abs(np.clip(time, axis.starts, axis.ends) - time).argmin())
     low, high = axis.starts[index], axis.ends[index]
     if not axis.continuous and len(whole.starts) > 1:
         runs = np.cumsum(np.diff(axis.starts, prepend=0) > 1.5 * np.median(np.diff(whole.starts)))
+        runs += np.searchsorted(jumps, axis.starts - 1e-9 * axis.span)
         low, high = axis.starts[runs == runs[index]][[0, -1]]
     offsets = np.outer([low - time, high - time], _RUNGS)
     # Two digits of the distance are enough, and are easier to read.

@@ -33,7 +33,7 @@ def run(task: Task) -> Found:
 def _polish(task: Task, found: Found, stochastic: bool) -> Found:
     rates = 0.25 * neighbourhoods(task.space, task.pool, found.design)
     steps, decay = (min(24 * rates.shape[1], 200), 0.15) if stochastic else (200, 1e-3)
-    polished = ascend(task, found.design, rates, steps, decay, task.fenced)
+    polished = ascend(task, found.design, rates, steps, decay, bool(task.jumps))
     return _as_replicates(task, polished, 0.2 * rates)
 
 

@@ -34,8 +34,8 @@ class Task:
     fallback: Floats
     deadline: Deadline
     rng: np.random.Generator
-    # Whether the objective may jump between the intervals of an axis.
-    fenced: bool = False
+    # Times after which the objective may jump. On a continuous clock each ends an interval.
+    jumps: tuple[float, ...] = ()
 
 
 class Found(NamedTuple):

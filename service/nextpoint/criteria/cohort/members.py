@@ -35,8 +35,8 @@ def members_of(
     first = _in_force(knowledge, roster.focus[0])
     for subject in subjects:
         readings, pending = knowledge.readings_of(subject), knowledge.pending_of(subject)
-        arrays = readings.covariates, readings.settings, readings.kinds, pending
-        arrays += (readings.values,) * by_values
+        arrays = [readings.covariates, readings.settings, readings.kinds, pending]
+        arrays += [readings.values] * by_values
         key = roster.subjects[subject].regimen, *(array.tobytes() for array in arrays)
         if key in found:
             found[key] = found[key]._replace(subjects=found[key].subjects + 1)

@@ -24,7 +24,7 @@ from nextpoint.model.densities import Kind
 from nextpoint.posterior.cohort.draws import Knowledge
 from nextpoint.posterior.particles import sobol
 
-# The numbers that one call of `increments` may hold for each of its arrays' last axes.
+# Pool points times draws in one call of `increments`, which keeps its arrays in the cache.
 _CELLS_AT_ONCE = 4096
 
 
@@ -150,12 +150,10 @@ class Sample:
         return stretch[:, :size, :size], slopes[:, :, :size]
 
     def draws(self, root: Floats) -> Draws:
-        """`known` leaves out what the posterior or the ridge does not already count."""
+        """Nothing is known yet but the posterior, or the ridge."""
         study, size = self.study, len(root)
-        frames, slopes = (
-            np.tile(root, (len(self.chosen), 1, 1)),
-            np.zeros((len(self.chosen), 0, size)),
-        )
+        frames = np.tile(root, (len(self.chosen), 1, 1))
+        slopes: Floats = np.zeros((len(self.chosen), 0, size))
         if (unconstrained := not (study.fisher or study.situation.local)) or study.aim.targets:
             stretch, slopes = self.slopes(study.aim.targets)
             frames = stretch @ root if unconstrained else frames
