@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nextpoint_client import connect
 from tests.benchmarks.bedside import Bedside
+from tests.benchmarks.cohort_update import CohortUpdate
 from tests.benchmarks.command_line import time_command
 from tests.benchmarks.network import NetworkOfTen, NetworkOfTwenty
 from tests.benchmarks.one_shot import PkFisher, PkStagedAtOnce
@@ -25,6 +26,7 @@ _FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
 JOBS = {job.name: job for job in (*_FORMULAS, *PLACEMENTS, NetworkOfTen, NetworkOfTwenty)}
 JOBS[Bedside.name] = Bedside
 JOBS[WarfarinDesign.name] = WarfarinDesign
+JOBS[CohortUpdate.name] = CohortUpdate
 
 
 def parse_arguments() -> argparse.Namespace:

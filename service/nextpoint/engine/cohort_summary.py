@@ -41,7 +41,7 @@ def diagnose(draws: Draws, observation_ids: Sequence[int]) -> Diagnostics:
     diagnostics = summary.diagnose(draws.population, observation_ids)
     if not observation_ids:
         return diagnostics
-    diagnostics.method = "chains"
+    diagnostics.method = "mcmc"
     if notes := [note for note in doubts(draws) if note not in diagnostics.notes]:
         diagnostics.reliable = False
         diagnostics.notes.extend(notes)

@@ -74,8 +74,9 @@ def _check_levels(hierarchy: Hierarchy) -> None:
             "individual: previous() cannot be used in a cohort; write the dependence as `odes`"
         )
     for name in structure.discrete_parameters:
+        key = "individual" if name in hierarchy.individual else "parameters"
         raise InvalidInput(
-            f"parameters.{name}: in a cohort a parameter cannot be a count; for classes of "
+            f"{key}.{name}: in a cohort a parameter cannot be a count; for classes of "
             "subjects, draw u from uniform(0, 1) and write where(u < share, a, b)"
         )
     priors = structure.priors[: hierarchy.population_count]

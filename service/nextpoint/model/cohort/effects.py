@@ -48,7 +48,7 @@ def _inverted(distribution: Distribution, score: Value) -> Value:
         side = jnp.where(excess(placed(middle)) > 0, -1.0, 1.0)
         return middle + side * _BRACKET * 0.5 ** (step + 1)
 
-    start = jnp.zeros(jnp.shape(excess(placed(0.0))))
+    start = jnp.zeros_like(sum((level, *distribution.arguments, placed(0.0))))
     value = jax.lax.stop_gradient(placed(jax.lax.fori_loop(0, _BISECTIONS, halve, start)))
     for _ in range(2):
         value = value - excess(value) * jnp.exp(-distribution.log_density(value))

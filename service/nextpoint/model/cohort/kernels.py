@@ -78,7 +78,7 @@ def _fits(
     The subjects' tables of events lie end to end, and each one's opening row takes a turn on top.
     """
     width, shape = len(structure.conditions), (sheets.shape[2], CHAINS)
-    if hasattr(dynamics := structure.dynamics, "tolerance"):
+    if dynamics := structure.dynamics:
         structure = replace(structure, dynamics=replace(dynamics, tolerance=tolerance))
 
     def add_sheet(index: Value, carried: tuple[Value, ...]) -> tuple[Value, ...]:

@@ -13,7 +13,7 @@ from nextpoint.model.cohort.cohort import MAX_SUBJECTS, Cohort
 from nextpoint.model.cohort.kernels import SHEETS, cohort_kernels
 from nextpoint.model.data import Data, Readings, settings_of
 from nextpoint.model.densities import Kind
-from nextpoint.model.dynamics.numerical import TOLERANCE
+from nextpoint.model.dynamics.system import TOLERANCE
 from nextpoint_client.errors import LimitExceeded
 
 _LOOSE = 1e-5

@@ -15,7 +15,7 @@ from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.cohort import Cohort
 from nextpoint.model.cohort.panel import Fits, Panel
-from nextpoint.model.dynamics.numerical import TOLERANCE
+from nextpoint.model.dynamics.system import TOLERANCE
 from nextpoint.model.expressions import Scope
 
 # The log likelihood of a reading that is impossible. Being finite, it lets a chain that explains

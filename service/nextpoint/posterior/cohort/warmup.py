@@ -19,9 +19,11 @@ from nextpoint.posterior.cohort.moves import Mover, log_student, student_draws
 from nextpoint.posterior.particles import Particles
 from nextpoint.posterior.update import Unexplained
 
-_MOST_STAGES, _MOST_ROUNDS, _MOST_SEEDS = 120, 40, 4
-_STAGES_AT_FULL_POWER = 3
+_MOST_STAGES, _MOST_ROUNDS, _MOST_SEEDS = 120, 40, 5
+_STAGES_AT_FULL_POWER, _MOST_IN_VAIN = 3, 2
 _SWEEPS_IN_A_ROUND = 5
+# While they anneal, chains compete only in families this small, so that no early lead decides.
+_FAMILY = 4
 _NEGLIGIBLE_SHARE = 1e-3
 
 
@@ -36,19 +38,16 @@ def modes(density: Density, prior: Particles, rng: np.random.Generator) -> list[
     explorer, explored = _annealed(density, prior, rng)
     scores, found = explorer.score(explored), list[Mode]()
     candidates = explored.log_likelihood.min(axis=0) > IMPOSSIBLE / 2
-    for _ in range(_MOST_SEEDS):
+    for tried in range(1, _MOST_SEEDS + 1):
         seed = int(np.where(candidates, scores, -np.inf).argmax())
-        mover = explorer.fork()
-        chains = _settled(mover, _seeded(density, explored, seed, rng), found)
-        if chains is not None:
-            found.append(Mode(mover, chains))
-        elif found:
-            # It was only a straggler; those that are worse are unlikely to be more.
-            break
-        candidates &= scores > scores.max() - _tolerance(explored)
-        candidates &= _distances(mover.guide, explored.position) > 5 + np.sqrt(len(explored.theta))
-        candidates[seed] = False
-        if not candidates.any():
+        mover, candidates[seed] = explorer.fork(), False
+        reached = _settled(Mode(mover, _seeded(density, explored, seed, rng)), found)
+        found += [reached] * (reached.mover is mover)
+        # Chains that are not much further from a mode than one that went there would follow it.
+        distances = _distances(reached.mover.guide, explored.position)
+        candidates &= distances > max(8 + np.sqrt(len(explored.theta)), 2 * distances[seed])
+        candidates &= scores > scores.max() - 2 * _tolerance(explored)
+        if not candidates.any() or tried - len(found) == _MOST_IN_VAIN:
             break
     if len(found) == 1:
         return found
@@ -70,7 +69,7 @@ def _annealed(density: Density, prior: Particles, rng: np.random.Generator) -> t
     for _ in range(_MOST_STAGES):
         mover.power = min(1.0, mover.power + _power_step(chains, mover.power))
         mover.learn([chains])
-        chains = _culled(mover, mover.sweep(mover.sweep(chains)))
+        chains = _culled(mover, mover.sweep(mover.sweep(chains)), _FAMILY)
         explained = chains.log_likelihood.min(axis=0).max() > IMPOSSIBLE / 2
         left, lost = left - (mover.power == 1 and explained), lost + (not explained)
         if left < 0 or lost > 20:
@@ -98,13 +97,13 @@ def _tolerance(chains: Chains) -> float:
     return 12 + 5 * np.sqrt((len(chains.theta) + chains.places[..., 0].size) / 2)
 
 
-def _culled(mover: Mover, chains: Chains) -> Chains:
-    """Replaces the chains that are hopelessly far behind with copies of the others."""
-    scores = mover.score(chains)
-    good = scores >= np.sort(scores)[-CHAINS // 8] - _tolerance(chains)
-    good &= np.isfinite(scores) | ~np.isfinite(scores).any()
-    copies = mover.rng.choice(np.flatnonzero(good), CHAINS)
-    return chains.take(np.where(good, np.arange(CHAINS), copies))
+def _culled(mover: Mover, chains: Chains, family: int) -> Chains:
+    """A chain that is hopelessly far behind the best of its family becomes a copy of that one."""
+    scores = mover.score(chains).reshape(-1, family)
+    own = np.arange(CHAINS).reshape(scores.shape)
+    best = own[:, :1] + scores.argmax(axis=1, keepdims=True)
+    behind = scores < scores.max(axis=1, keepdims=True) - _tolerance(chains)
+    return chains.take(np.where(behind, best, own).ravel())
 
 
 def _seeded(density: Density, explored: Chains, seed: int, rng: np.random.Generator) -> Chains:
@@ -121,23 +120,24 @@ def _seeded(density: Density, explored: Chains, seed: int, rng: np.random.Genera
     )
 
 
-def _settled(mover: Mover, chains: Chains, known: list[Mode]) -> Chains | None:
-    """Moves until the chains stop drifting and spreading. None if they join a known mode."""
-    calm = 0
+def _settled(start: Mode, known: list[Mode]) -> Mode:
+    """Moves until the chains stop drifting and spreading, or join a known mode."""
+    mover, chains, calm = start.mover, start.chains, 0
     for _ in range(_MOST_ROUNDS):
         before, recent = mover.guide, []
         for _ in range(_SWEEPS_IN_A_ROUND):
             recent.append(chains := mover.sweep(chains))
         mover.learn(recent[1:])
-        chains, after = _culled(mover, chains), mover.guide
-        if any(_distances(mode.mover.guide, after.mean)[0] < 2.5 for mode in known):
-            return None
+        chains, after = _culled(mover, chains, CHAINS), mover.guide
+        for mode in known:
+            if _distances(mode.mover.guide, after.mean)[0] < 4:
+                return mode
         sds, earlier_sds = (np.sqrt(np.diag(guide.covariance)) for guide in (after, before))
         drift = np.abs(after.mean - before.mean)[:, 0] / sds
         steady = drift.max() < 0.4 and np.abs(np.log(sds / earlier_sds)).max() < 0.25
         if (calm := (calm + 1) * steady) == 2:
             break
-    return chains
+    return Mode(mover, chains)
 
 
 def _distances(guide: Guide, positions: Floats) -> Floats:
