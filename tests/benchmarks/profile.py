@@ -28,7 +28,7 @@ ENTRANCES = {
     "building the model": ["nextpoint.experiments.keeper.build_problem"],
     "posterior update": ["nextpoint.engine.formula.believe", "nextpoint.engine.field.believe"],
     "design: set-up": ["nextpoint.engine.plan.make_task"],
-    "design: search and rules": ["nextpoint.experiments.draft.plan"],
+    "design: search and rules": ["nextpoint.experiments.stages.plan"],
 }
 REMAINDER = "client and gRPC"
 

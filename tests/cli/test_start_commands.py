@@ -10,6 +10,7 @@ import pytest
 
 from nextpoint.cli.examples import EXAMPLES
 from nextpoint_client import connect
+from tests.loop import problem_of
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -36,9 +37,10 @@ def test_serve_refuses_a_taken_port_and_a_bad_database(cli, server_address):
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
-def test_every_example_is_a_valid_experiment(cli, client, example):
+def test_every_example_is_a_valid_experiment(cli, example):
     path = cli.folder / cli.json("init", example)["path"]
-    assert client.create(path).name == example
+    # A server would go on to compile each of them, behind the tests that follow.
+    assert problem_of(path).spec.name == example
 
 
 def test_init_never_overwrites(cli):
