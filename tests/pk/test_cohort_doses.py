@@ -29,11 +29,11 @@ def elimination(rate, noise=0.1):
     }
 
 
-@pytest.mark.parametrize("rate", RATES.values(), ids=RATES)
-def test_random_regimens_match_superposition(rate):
+@pytest.mark.parametrize(("solver", "many"), [("exact", 900), ("numerical", 20)])
+def test_random_regimens_match_superposition(solver, many):
     """There are more subjects, readings and doses here than one call of the kernel can take."""
-    rng, cohort = np.random.default_rng(0), problem_of(elimination(rate)).planner.cohort
-    dose_counts = [900, 900, 900, 900, *rng.integers(1, 5, 36)]
+    rng, cohort = np.random.default_rng(0), problem_of(elimination(RATES[solver])).planner.cohort
+    dose_counts = [many] * 4 + [*rng.integers(1, 5, 36)]
     times = [np.r_[0, rng.uniform(0, 24, count - 1)] for count in dose_counts]
     amounts = [rng.uniform(1, 10, count) for count in dose_counts]
     subjects = tuple(

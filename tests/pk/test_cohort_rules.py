@@ -57,7 +57,7 @@ def test_a_faulty_spec_is_refused_by_name(spec, message):
 
 def test_a_subject_whose_covariates_break_its_distribution_is_named():
     loop = Loop(levels(covariates={"w": 1}, individual={"level": "normal(mu, tau * w)"}))
-    with pytest.raises(InvalidInput, match="subject B: individual.level: its sd must be positive"):
+    with pytest.raises(InvalidInput, match=r"subject B: individual.level: its sd must be positive"):
         loop.tell({"subject": "A", "y": 1}, {"subject": "B", "w": -1, "y": 1})
 
 

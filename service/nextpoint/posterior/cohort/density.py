@@ -119,16 +119,17 @@ class Density:
             self.failed += np.count_nonzero(self.panel.by_subject(failed.astype(float)))
         return self.panel.by_subject(np.fmax(readings, IMPOSSIBLE))
 
-    def accurate(self, chains: Chains) -> Chains:
-        """Tightens the solver for good if its error would show in the posterior."""
-        if (loose := self.panel.tolerance) > TOLERANCE:
-            self.panel.tolerance = TOLERANCE
-            errors = self._recomputed(chains).log_likelihood - chains.log_likelihood
-            if errors.sum(axis=0).std() < _HARMLESS_ERROR:
-                self.panel.tolerance = loose
-        return self._recomputed(chains)
+    def tightened(self, chains: Chains) -> bool:
+        """Tightens the solver for good, if its error would show in the posterior."""
+        if (loose := self.panel.tolerance) == TOLERANCE:
+            return False
+        self.panel.tolerance = TOLERANCE
+        errors = self.recomputed(chains).log_likelihood - chains.log_likelihood
+        if errors.sum(axis=0).std() < _HARMLESS_ERROR:
+            self.panel.tolerance = loose
+        return self.panel.tolerance < loose
 
-    def _recomputed(self, chains: Chains) -> Chains:
+    def recomputed(self, chains: Chains) -> Chains:
         found = self.log_likelihood(chains.theta, self.spread(chains.theta), chains.places)
         return chains._replace(log_likelihood=found)
 

@@ -34,6 +34,8 @@ class _Kept(NamedTuple):
     theta: Floats
     log_density: Floats
     effects: Floats
+    # Of each subject. It shows a drift of the subject that is too fine to show in its effects.
+    log_likelihood: Floats
 
 
 class _Run(NamedTuple):
@@ -90,7 +92,7 @@ def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
 
 def _sampled(mode: Mode) -> _Run:
     """Lengthens the chains until the draws are enough. A drifting start is left behind."""
-    mover, chains = mode.mover, mode.mover.density.accurate(mode.chains)
+    mover, chains = mode.mover, mode.chains
     states: list[_Kept] = []
     thinning, sweeps, wanted = 1, 0, _KEPT
     while True:
@@ -131,7 +133,7 @@ def _suffices(run: _Run, work: int) -> bool:
 def _recorded(density: Density, chains: Chains) -> _Kept:
     effects = np.array(density.spread(chains.theta).effects(chains.places), np.float32)
     log_density = chains.log_prior + chains.log_likelihood.sum(axis=0)
-    return _Kept(chains.position, chains.theta, log_density, effects)
+    return _Kept(chains.position, chains.theta, log_density, effects, chains.log_likelihood)
 
 
 def _judged(states: Sequence[_Kept]) -> _Run:
@@ -140,10 +142,15 @@ def _judged(states: Sequence[_Kept]) -> _Run:
     squares = (position - position.mean(axis=(0, 1))) ** 2
     effective = np.nan_to_num(effective_sample_size(position)).min()
     # The chains are many and short, so R-hat compares the halves of four pools of them.
-    halves = np.concatenate([position, squares], axis=-1).reshape(4, CHAINS // 4, 2, _KEPT // 2, -1)
+    watched = [position, squares, kept.log_density[..., None]]
+    halves = np.concatenate(watched, axis=-1).reshape(4, CHAINS // 4, 2, _KEPT // 2, -1)
     pools = halves.transpose(0, 2, 1, 3, 4).reshape(8, PARTICLES // 8, -1)
     r_hat = np.nan_to_num(gelman_rubin(pools), nan=99.0, posinf=99.0).max()
     # For the many effects, the scatter of the chains' means is quicker than autocorrelations.
-    between = kept.effects.mean(axis=-1).var(axis=-1, ddof=1)
-    for_effects = np.nan_to_num(CHAINS * kept.effects.var(axis=(-2, -1)) / between).min()
+    for_effects = min(
+        np.nan_to_num(
+            CHAINS * own.var(axis=(-2, -1)) / own.mean(-1).var(-1, ddof=1), nan=np.inf
+        ).min()
+        for own in (kept.effects, kept.log_likelihood)
+    )
     return _Run(kept, float(effective), float(for_effects), float(r_hat))

@@ -49,6 +49,8 @@ def modes(density: Density, prior: Particles, rng: np.random.Generator) -> list[
         candidates &= scores > scores.max() - 2 * _tolerance(explored)
         if not candidates.any() or tried - len(found) == _MOST_IN_VAIN:
             break
+    if density.tightened(found[0].chains):
+        found = [_settled(Mode(mode.mover, density.recomputed(mode.chains)), []) for mode in found]
     if len(found) == 1:
         return found
     shares = scipy.special.softmax([_log_mass(mode) for mode in found])
