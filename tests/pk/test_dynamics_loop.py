@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nextpoint.model.kernels import Program
+from nextpoint.posterior import nuts
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from tests.loop import Loop, assert_moments, problem_of
 from tests.oracles import dosing
@@ -137,6 +138,24 @@ def test_an_exposure_serves_as_a_target_and_under_a_proposed_regimen(client):
     assert experiment.ask().points[0]["t"] > 4
     doubled = experiment.predict([{}], "total", doses=[{"time": 24, "amount": 100}])[0]
     assert doubled.mean == pytest.approx(2 * prior["total"].mean, rel=1e-3)
+
+
+@STUDY
+def test_nuts_agrees_with_the_reference_too():
+    loop = Loop(VANCOMYCIN)
+    loop.tell(*LEVELS)
+    particles = nuts.refit(*loop.draft.belief[::-1], 2, np.random.default_rng(0))
+    assert particles.r_hat < nuts.GOOD_R_HAT
+    assert particles.theta[0].mean() == pytest.approx(2.96, abs=0.095)
+    assert particles.theta[0].std() == pytest.approx(0.95, rel=0.1)
+
+
+@STUDY
+def test_errors_may_follow_each_other_in_a_model_with_odes():
+    loop = Loop(oral(response="normal(c + 0.5 * previous(y, 0), 0.05)"))
+    # The prior medians give 2.9831 at 1 h and 3.6223 at 4 h.
+    loop.tell({"t": 4, "y": 3.6223 + 0.5 * 2.9831}, {"t": 1, "y": 2.9831})
+    assert loop.predict([{"t": 4}], "c")[0].value.mean == pytest.approx(3.6223, abs=0.02)
 
 
 DOSE = {"time": 0, "amount": 100, "into": "gut"}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import linalg
+from scipy import linalg, stats
 
 from nextpoint.model.dynamics.exact import flow_of
 from nextpoint.model.dynamics.regimen import Change, Dose, Regimen, after_dose
@@ -104,6 +104,22 @@ def test_a_lag_longer_than_the_interval_is_computed_and_one_past_the_lead_up_fai
     assert np.isnan(ours[1, 1:]).all()
 
 
+def test_a_state_that_grows_has_no_steady_state():
+    model = model_of(EVERYTHING)
+    model = model.given(Regimen((Dose(0, 100, 1, steady_interval=4),)), model.defaults)
+    assert np.isnan(states_of(model, [-0.1, 1, 1, 0.7, 2], [1])[1]).all()
+
+
+@pytest.mark.study
+def test_a_long_chain_of_equal_transit_compartments_gives_a_gamma_density():
+    names = [*(f"transit{i}" for i in range(7)), "central"]
+    rates = {name: f"k * ({names[i - 1] if i else 0} - {name})" for i, name in enumerate(names)}
+    spec = spec_of({"k": 1}, rates, [{"time": 0, "amount": 1, "into": "transit0"}])
+    for method in (None, "implicit"):
+        ours = states_of(model_of(spec, method), [1], times := np.array([2, 7, 20]))
+        assert ours[-1, 0] == pytest.approx(stats.gamma.pdf(times, 8), rel=1e-6)
+
+
 def test_a_reset_empties_the_states_and_stops_an_infusion():
     model = model_of(EVERYTHING)
     regimen = Regimen((Dose(0, 100, 1, 10), Dose(5, 20, 1)), resets=(5,))
@@ -200,6 +216,14 @@ def test_robertsons_stiff_kinetics():
 
     expected = course(slopes, [1, 0, 0], [], times)
     assert states_of(model, [0.04], times)[:, 0] == pytest.approx(expected, rel=2e-6, abs=0)
+
+
+@pytest.mark.study
+def test_a_brief_pulse_is_not_stepped_over_and_an_absurd_time_fails():
+    rates = {"central": "between(t, 40, 41) - k * central"}
+    ours = states_of(model_of(spec_of({"k": 0.1}, rates)), [0.1], [50, 1e12])[0, 0]
+    assert ours[0] == pytest.approx(-np.expm1(-0.1) / 0.1 * np.exp(-0.9), rel=1e-5)
+    assert np.isnan(ours[1])
 
 
 def test_a_saturable_steady_state_is_reached_or_counted_as_failed():

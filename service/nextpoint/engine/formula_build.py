@@ -46,7 +46,7 @@ def covariates_of_table(spec: Spec) -> list[str]:
     for number, dose in enumerate(spec.doses, 1):
         texts = dose.amount, dose.duration, dose.lag, dose.fraction
         formulas += [(f"doses.{dose.name or number}", text) for text in texts]
-    declared = {entry.name for entry in (*spec.individual, *spec.odes)}
+    declared = {f.name for f in spec.individual} | {ode.name for ode in spec.odes}
     used = table_covariates(spec, [(key, text) for key, text in formulas if text.strip()])
     return [name for name in used if name not in declared]
 

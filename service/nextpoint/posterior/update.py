@@ -13,6 +13,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.data import Data
+from nextpoint.model.kernels import DESIGN_TILE
 from nextpoint.posterior import nuts
 from nextpoint.posterior.particles import (
     PARTICLES,
@@ -65,7 +66,8 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
 def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
     """A draw that the solver fails on has no likelihood, so it is counted before it goes."""
     rows = data.rows[start:end, : len(data.model.structure.conditions)]
-    lost = before.unsolved_share(data.model, rows[np.argsort(rows[:, data.model.clock])[-1:]])
+    latest_first = np.argsort(-rows[:, data.model.clock])
+    lost = before.unsolved_share(data.model, rows[latest_first[:: -(-len(rows) // DESIGN_TILE)]])
     return before.failed_share + (1 - before.failed_share) * lost
 
 

@@ -9,6 +9,8 @@ from jax.custom_batching import custom_vmap
 
 from nextpoint.model.backends import Value
 
+_MOST_WRITTEN_OUT = 6
+
 
 @custom_vmap
 def _greatest(value: Value) -> Value:
@@ -51,9 +53,12 @@ def either(condition: Value, yes: Any, no: Any) -> Any:
 def solver_of(matrix: Sequence[Sequence[Value]]) -> Callable[[Sequence[Value]], list[Value]]:
     """Gaussian elimination, entry by entry, for a matrix with a strong diagonal.
 
-    Batched LAPACK is many times slower on matrices this small.
+    Batched LAPACK is many times slower on a small matrix, but quicker to compile for a large one.
     """
     rows, size = [list(row) for row in matrix], len(matrix)
+    if size > _MOST_WRITTEN_OUT:
+        factors = jax.scipy.linalg.lu_factor(jnp.array(rows))
+        return lambda vector: list(jax.scipy.linalg.lu_solve(factors, jnp.array(vector)))
     for k in range(size):
         rows[k][k] = 1 / rows[k][k]
         for i in range(k + 1, size):

@@ -158,9 +158,8 @@ def _stepped(
         # A later dose with a shorter lag has overtaken this one.
         states = _failed(states, wanted < -8 * tie(goal))
     if control is not None:
-        accepted, control = numerical.judged(
-            course.dynamics, control, course.span, length, states, errors
-        )
+        span = jnp.maximum(course.span, jax.lax.stop_gradient(abs(place.now)))
+        accepted, control = numerical.judged(course.dynamics, control, span, length, states, errors)
         accepted |= failed
         now, states = either(accepted, (now, states), (place.now, place.states))
         states = _failed(states, control.credit < 0)

@@ -8,13 +8,12 @@ import jax.numpy as jnp
 
 from nextpoint.model.backends import Value
 from nextpoint.model.dynamics.batches import solver_of
-from nextpoint.model.dynamics.system import TOLERANCE as TOLERANCE
 from nextpoint.model.dynamics.system import Dynamics
 
 States = tuple[Value, ...]
 Rates = Callable[[Value, States], States]
 
-# A draw starts with this many steps in hand, and earns more as it covers the study and at each
+# A draw has at most this many steps in hand, and earns them as it covers the study and at each
 # dose. So a hopeless one fails early, and does not hold up those that are solved beside it.
 FIRST_CREDIT, CREDIT_FOR_THE_SPAN, CREDIT_FOR_AN_EVENT = 2000.0, 20_000.0, 200.0
 
@@ -137,6 +136,6 @@ def judged(
     earned = jnp.where(accepted, CREDIT_FOR_THE_SPAN * length / span, 0.0)
     return accepted, Control(
         jnp.where(cut_short, control.length, proposed),
-        control.credit + earned - ~cut_short * 1.0,
+        jnp.minimum(control.credit + earned, FIRST_CREDIT) - ~cut_short * 1.0,
         tuple(jnp.where(accepted, new, old) for new, old in zip(peaks, control.peaks, strict=True)),
     )

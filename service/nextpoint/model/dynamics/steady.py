@@ -27,12 +27,15 @@ class Cycle(NamedTuple):
 
 def solved(course: Course, place: Place, cycle: Cycle, interval: Value) -> States:
     """For a linear system, where one interval takes x to E x + c."""
-    kept = _settling(course)
+    kept, linear = _settling(course), course.dynamics.linear
+    assert linear is not None
     size, flow = len(place.states), course.flow(place.covariates)
     power = jax.vmap(lambda unit: flow(list(unit), [0.0] * size, interval))(jnp.eye(size))
     pushed = [sum(power[i][j] * (place.states[j] - cycle.states[j]) for j in kept) for i in kept]
     rest = solver_of([[(i == j) - power[i][j] for j in kept] for i in kept])(pushed)
-    added = dict(zip(kept, rest, strict=True))
+    # A state that grows by itself has a fixed point too, which no dosing ever reaches.
+    grows = sum(power[i][i] >= 1 for i in kept if (i,) in (linear.blocks or ()))
+    added = {i: jnp.where(grows > 0, jnp.nan, value) for i, value in zip(kept, rest, strict=True)}
     return tuple(value + added.get(i, 0.0) for i, value in enumerate(place.states))
 
 
