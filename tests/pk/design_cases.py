@@ -3,6 +3,7 @@
 import numpy as np
 
 from tests.oracles.population import WARFARIN
+from tests.pk.dynamics_cases import VANCOMYCIN
 
 
 def _with(spec, design):
@@ -30,35 +31,7 @@ def warfarin(clearance=0.15, **design):
 
 
 def vancomycin(**design):
-    """One patient on infusions, with the parameters of Goti et al. 2018."""
-    spec = {
-        "inputs": {"TIME": {"min": 0, "max": 96, "clock": True, "step": 0.25, "min_gap": 1}},
-        "covariates": {"WT": 70, "CLCREAT": 65},
-        "parameters": {
-            "CL": "lognormal(log(4.5 * (CLCREAT / 120)^0.8), sqrt(0.147))",
-            "Vc": "lognormal(log(58.4 * WT / 70), sqrt(0.510))",
-            "Vp": "lognormal(log(38.4), sqrt(0.282))",
-        },
-        "odes": {
-            "central": {"rate": "-(CL + Q) / Vc * central + Q / Vp * peripheral"},
-            "peripheral": {"rate": "Q / Vc * central - Q / Vp * peripheral"},
-        },
-        "doses": [
-            {"time": 0, "amount": 2000, "duration": 2, "into": "central"},
-            {
-                "time": 24.2,
-                "amount": 1000,
-                "duration": 2,
-                "into": "central",
-                "every": 24,
-                "count": 3,
-            },
-        ],
-        "define": {"Q": 6.5, "c": "central / Vc", "auc24": "1000 / CL"},
-        "responses": {"DV": "normal(c, 3.4 + 0.227 * c)"},
-        "design": {"targets": ["auc24"], "budget": 4},
-    }
-    return _with(spec, design)
+    return _with(VANCOMYCIN, design)
 
 
 def growth(**design):

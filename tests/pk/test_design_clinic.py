@@ -63,6 +63,12 @@ def test_a_limit_counts_where_the_posterior_has_several_modes():
     assert Loop(spec | {"lloq": {"y": 0}}).points()[0, 0] == -1
 
 
+def test_a_patients_samples_move_ahead_of_troughs_that_would_be_censored():
+    plain, limited = (Loop(vancomycin() | keys).ask(count=4) for keys in ({}, {"lloq": {"DV": 20}}))
+    assert times_of(limited).max() < times_of(plain).min()
+    assert limited.utility < plain.utility - 0.1
+
+
 def test_a_limit_on_a_count_is_refused():
     with pytest.raises(InvalidInput, match=r"lloq\.y: a poisson response cannot have one"):
         problem_of(single("lognormal(0, 1)", "poisson(theta)", lloq={"y": 2}))

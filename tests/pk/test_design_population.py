@@ -200,6 +200,7 @@ def test_one_schedule_serves_subjects_who_each_want_their_own_slope():
             {"criterion": None, "subjects": None, "groups": [{"subjects": 2}], "targets": ["CL"]},
             "design.groups: it is for a population's design",
         ),
+        ({"at": {"varCL": -1}}, "design.at: for CL, its sd of log must be positive"),
         ({"information": "dense"}, "design.information: 'dense' is unknown"),
         ({"at": {"CL": 0.1}}, "design.at.CL: it differs between subjects"),
     ],

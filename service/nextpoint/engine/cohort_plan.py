@@ -17,6 +17,7 @@ from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.aim import Method, method_of
 from nextpoint.engine.checks import choice
 from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
+from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort.cohort import Cohort
 from nextpoint.model.messages import listing
 from nextpoint.posterior.cohort.draws import Knowledge
@@ -160,7 +161,10 @@ class Planner:
 def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
     flat, design = cohort.flat, spec.design
     levels = np.random.default_rng(0).uniform(1e-9, 1, (len(flat.structure.priors), 256))
-    method = method_of(spec, flat, space, flat.prior_draws(flat.defaults, levels)[0])
+    theta = flat.prior_draws(flat.defaults, levels)[0]
+    method = method_of(spec, flat, space, theta)
+    if design.at:
+        _check_at(cohort, np.where(np.isnan(method.aim.at), theta.T, method.aim.at).T)
     full = choice("information", design.information or "block", {"block": False, "full": True}, ())
     planner = Planner(spec, cohort, space, method, full)
     if own := _individual_targets(planner):
@@ -205,6 +209,18 @@ def _with_later_groups(task: Task, objective: Population, knowledge: Knowledge) 
         if value - before < _SETTLED or task.deadline.passed():
             break
     return given_others(0)
+
+
+def _check_at(cohort: Cohort, theta: Floats) -> None:
+    hierarchy, flat = cohort.hierarchy, cohort.flat
+    scope = flat.structure.covariate_scope(NUMPY, flat.constants, flat.defaults)
+    scope.known.update(zip(flat.structure.parameters, theta, strict=True))
+    for name, law in zip(hierarchy.individual, hierarchy.laws, strict=True):
+        for rule, holds in law.evaluate(scope).requirements():
+            if not np.any(holds):
+                raise InvalidInput(f"design.at: for {name}, {rule}, and at these values it is not")
+    if not np.any(hierarchy.correlation_root(scope)[-1][-1] > 0):
+        raise InvalidInput("design.at: no effects can have the correlations at these values")
 
 
 def _refuse_individual_at(planner: Planner) -> None:
