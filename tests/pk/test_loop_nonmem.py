@@ -103,6 +103,7 @@ def test_the_later_of_two_covariates_at_one_time_holds():
         ("DV,BLQ,LLOQ", "0,1,0.5", (0.5, "<")),
         ("DV,BLQ", "0.05,1", (0.1, "<")),
         ("DV,LLOQ", "0.2,0.5", (0.5, "<")),
+        ("DV,ULOQ", "95,90", (90, ">")),
         ("DV,LLOQ", "BLQ,0.5", (0.5, "<")),
         ("DV,BLQ,LLOQ", "0.6,0,0.5", (0.6, None)),
     ],
@@ -122,6 +123,7 @@ def test_censoring(columns, cells, told):
         ("AMT,SS,II\n1,0,1,2,12", "SS 2"),
         ("AMT,SS,II\n1,0,1,1,0", "SS needs an II"),
         ("AMT,ADDL\n1,0,1,3", "ADDL needs an II"),
+        ("AMT,DV\n1,0,1,5", "both an AMT and a DV"),
         ("AMT,EVID\n1,0,1,5", "EVID is 5"),
         ("AMT,EVID\n1,0,1,0", "EVID 0 is not a dose"),
         ("AMT,EVID\n1,0,.,1", "needs an AMT"),
@@ -150,6 +152,18 @@ def test_what_would_be_misread_is_refused(text, cause):
 def test_a_remark_is_not_taken_for_a_subject(name):
     with pytest.raises(InvalidInput, match=r"line 4: .* could be a subject or a remark"):
         Chart(cohort()).tell(f"ID,TIME,AMT\n,h,mg\n1,0,1\n{name},1,1")
+
+
+def test_a_rate_that_is_filled_down_makes_no_dose():
+    chart = Chart(patient())
+    chart.tell("ID,TIME,AMT,RATE,DV\n1,0,70,35,0\n1,40,0,35,4")
+    assert (chart.doses(), len(chart.readings)) == ([(0, 70)], 1)
+
+
+def test_a_response_may_have_a_column_of_its_own():
+    chart = Chart(oral_pkpd())
+    chart.tell("ID,TIME,DV,effect\n1,2,4,8")
+    assert chart.readings[0]["responses"] == {"conc": 4, "effect": 8}
 
 
 def test_a_date_goes_with_its_time_of_day():

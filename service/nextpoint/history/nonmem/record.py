@@ -46,7 +46,11 @@ class DataRecord:
     def event(self) -> int:
         given = [item for item in DOSING if item != "II" and abs(self.number(item)) > 0]
         if math.isnan(self.number("EVID")):
-            return DOSE if given else SAMPLE
+            # RATE and the like may have been filled down the column.
+            reading = text_in(self.items.get("DV"))
+            if "AMT" in given and reading not in ("", "0") and self.number("MDV") != 1:
+                raise InvalidInput("it has both an AMT and a DV; give each a record of its own")
+            return DOSE if "AMT" in given or (given and not reading) else SAMPLE
         event = self.code("EVID", range(5))
         if event not in (DOSE, RESET_AND_DOSE) and "AMT" in given:
             raise InvalidInput(f"AMT is {self.number('AMT'):g}, but EVID {event} is not a dose")
@@ -122,8 +126,10 @@ class DataRecord:
                     f"DVID is {label[:40]}, and the responses are {_numbered(names)}"
                 )
             return names[int(label) - 1]
+        # Those with a column of their own are not in DV.
+        names = tuple(name for name in names if name not in self.line.cells) or names
         if state := self._state():
-            names = self._measuring(state)
+            names = tuple(name for name in self._measuring(state) if name in names)
             if not names:
                 raise InvalidInput(
                     f"CMT {self.number('CMT'):g} is {state}, which no response measures; CMT "
@@ -148,10 +154,7 @@ class DataRecord:
         key, relation = ("uloq", ">") if censored < 0 else ("lloq", "<")
         limit = self.number(key.upper())
         if not (censored or self.code("BLQ", range(2))):
-            unflagged = self.items.keys().isdisjoint(("CENS", "BLQ"))
-            is_number = cell.WhichOneof("content") == "number"
-            below = (unflagged and is_number and cell.number < limit) or says_below_limit(cell)
-            return Cell(text=f"<{limit!r}") if below and not math.isnan(limit) else cell
+            return self._unflagged(cell)
         if math.isnan(limit) and not says_below_limit(cell):
             value, written = reading_in(cell, "DV")
             # Under CENS, DV holds the limit. Under BLQ it is often zero, or half of the limit.
@@ -163,6 +166,19 @@ class DataRecord:
                 )
             limit = self.problem.limits[response, relation]
         return Cell(text=f"{relation}{limit!r}")
+
+    def _unflagged(self, cell: Cell) -> Cell:
+        """Where no column says whether a value is beyond a limit, the value itself does."""
+        low, high = self.number("LLOQ"), self.number("ULOQ")
+        if says_below_limit(cell):
+            return cell if math.isnan(low) else Cell(text=f"<{low!r}")
+        value, relation = reading_in(cell, "DV")
+        if not relation and "CENS" not in self.items:
+            if value < low and "BLQ" not in self.items:
+                return Cell(text=f"<{low!r}")
+            if value > high:
+                return Cell(text=f">{high!r}")
+        return cell
 
 
 def _read_by(problem: Problem, law: Law) -> set[str]:
