@@ -142,3 +142,11 @@ def test_equal_rates_give_the_limit_and_its_slopes():
 
     expected = differences(limit, np.array([10, 2, 20, 0.1]), 1e-6)
     assert np.array(slopes) == pytest.approx(expected, rel=1e-7, abs=1e-8)
+
+
+@STUDY
+def test_differences_of_numerical_factors_are_the_exact_slopes_beside_a_dose():
+    spec = oral(doses=[{"time": 0, "amount": 100, "into": "central", "every": 12, "count": 2}])
+    times, theta = np.array([[[1e-3, 5, 12, 12 + 1e-7, 30]]]), np.array([[2.0], [20], [1]])
+    exact, numerical = (model_of(spec, m).slopes(theta, times) for m in (None, "explicit"))
+    assert numerical == pytest.approx(exact, rel=1e-3, abs=1e-6)

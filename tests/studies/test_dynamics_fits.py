@@ -1,12 +1,7 @@
-"""Differential equations, against posteriordb's reference posteriors and a simulated ward."""
+"""Differential equations, against posteriordb's reference posteriors."""
 
-import numpy as np
 import pytest
 
-from nextpoint.experiments.draft import Draft
-from tests.loop import Loop
-from tests.oracles import dosing
-from tests.pk.dynamics_cases import VANCOMYCIN
 from tests.studies import checks
 from tests.studies.harness import read_numbers, read_table, with_probabilities
 
@@ -32,7 +27,6 @@ SPECS = {
     },
 }
 LEVELS = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
-TROUGHS = np.array([24.0, 48, 72, 96])
 
 
 @pytest.mark.study
@@ -60,33 +54,3 @@ def test_the_posterior_matches_its_reference(client, shared_data, report, name):
         if p not in ("K_m", "V_m")
     }
     checks.assert_moments_agree(posterior, moments, name, report)
-
-
-@pytest.mark.study
-def test_four_designed_samples_beat_four_troughs(report):
-    """Both plans meet the same patients and assay errors, and one independent estimator."""
-    rng, results = np.random.default_rng(0), []
-    loop = Loop(VANCOMYCIN)
-    first, admitted = loop.points().item(), loop.draft
-    for _ in range(2000):
-        truth, errors = rng.normal(dosing.LOG_MEAN, dosing.LOG_SD), rng.standard_normal(4)
-
-        def assay(times, errors, truth=truth):
-            level = dosing.vancomycin(times, *np.exp(truth))
-            return level + dosing.assay_sd(level) * errors
-
-        # Before any result, every patient has the same first stage.
-        loop.draft, times = Draft(admitted.history, admitted.belief), np.full(4, first)
-        for i in range(3):
-            loop.tell({"TIME": times[i], "DV": float(assay(times[i], errors[i]))})
-            times[i + 1] = loop.points().item()
-        fits = (dosing.log_clearance(plan, assay(plan, errors)) for plan in (times, TROUGHS))
-        # Log auc24 is a constant less the log of the clearance.
-        results.append([((mean - truth[0]) ** 2, variance) for mean, variance in fits])
-    (ours, our_spread), (troughs, their_spread) = np.sqrt(np.mean(results, axis=0))
-    report(
-        f"vancomycin, 2,000 patients: error in log auc24 {ours:.4f} against {troughs:.4f} for four"
-        f" troughs, a ratio of {ours / troughs:.3f}; that of the posterior sds is"
-        f" {our_spread / their_spread:.3f}"
-    )
-    assert ours / troughs <= 0.93

@@ -12,6 +12,7 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.engine.formula_plan import confounding_notes
 from nextpoint.model.chain import unlinked, walk
 from nextpoint.model.data import data_of, timeline
+from nextpoint.model.dosed_kernels import SOLVER_TILE
 from nextpoint.model.kernels import DESIGN_TILE
 from nextpoint.model.laws import Distribution
 from nextpoint.model.messages import listing, suggestion
@@ -111,9 +112,11 @@ def failed_share(situation: Situation, points: Floats) -> float:
     """What the solver has lost so far, and would lose at the points."""
     model, particles = situation.model, situation.particles
     lost = particles.failed_share
-    if model.structure.dynamics and len(points):
+    if (dynamics := model.structure.dynamics) and dynamics.fallible and len(points):
+        theta = particles.theta.take(particles.pick(SOLVER_TILE, np.random.default_rng(0)), 1)
         lagged = len(model.structure.conditions) - points.shape[1]
-        lost += (1 - lost) * particles.unsolved_share(model, np.pad(points, ((0, 0), (0, lagged))))
+        ahead = model.unsolved(theta, unlinked(np.pad(points, ((0, 0), (0, lagged)))))
+        lost += (1 - lost) * float(ahead.mean())
     return lost
 
 

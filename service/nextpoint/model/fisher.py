@@ -20,12 +20,20 @@ _NODES = 96
 
 
 def information_factor(
-    structure: Structure, constants: Value, theta: Value, conditions: Value
+    structure: Structure,
+    constants: Value,
+    theta: Value,
+    conditions: Value,
+    solved: Callable[[Value], dict[str, Value]] = lambda theta: {},
 ) -> Value:
-    """[parameters, rank], for one parameter vector at one point. Zero where it is undefined."""
+    """[parameters, rank], for one parameter vector at one point. Zero where it is undefined.
+
+    `solved` may give the states there, as a function of the parameters.
+    """
 
     def coordinates(theta: Value) -> tuple[list[Value], list[Value]]:
         scope = structure.scope(JAX, constants, theta, conditions)
+        scope.known.update(solved(theta))
         parts = [
             _coordinates_and_root(structure, law, law.evaluate(scope))
             for _, law in structure.likelihoods

@@ -14,10 +14,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from nextpoint.model.backends import JAX, Value
-from nextpoint.model.densities import constrain, readings_log_likelihood, row_log_likelihood
+from nextpoint.model.densities import constrain, row_log_likelihood
+from nextpoint.model.dosed_kernels import (
+    SOLVER_TILE,
+    marches,
+    marching_factors,
+    marching_likelihood,
+    solved,
+)
 from nextpoint.model.dynamics.events import CAPACITY, table_width
-from nextpoint.model.dynamics.march import onward, start
-from nextpoint.model.dynamics.solve import Dosed, course_of
+from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.fisher import information_factor
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
@@ -27,8 +33,6 @@ ROW_TILE = 256
 DRAW_TILE = 32
 POINT_TILE = 128
 DESIGN_TILE = 16
-# The draws that are solved side by side, and so wait for the slowest of them.
-SOLVER_TILE = 256
 # Each program holds megabytes and dozens of memory maps, so old structures are dropped.
 STRUCTURES_KEPT = 64
 
@@ -74,12 +78,16 @@ class Kernels:
         )
         parameters, conditions = len(structure.parameters), len(structure.conditions)
         particles, draws = (parameters, PARTICLE_TILE), (parameters, DRAW_TILE)
+        dynamics = structure.dynamics
+        # Second derivatives of a numerical solver take longer to compile than all else together.
+        # Where points share one solution, differences of the factors stand in for their slopes.
+        self.differenced = bool(marches(structure) and dynamics and not dynamics.linear)
         # Simulated predecessors give each draw its own conditions.
         self.condition_draws = DRAW_TILE if structure.lagged_responses else 1
 
         self.prior = Program(partial(constrain, structure), constants, covariates, particles)
         self.likelihood = Program(
-            partial(_marching_likelihood if marches(structure) else _likelihood, structure),
+            partial(marching_likelihood if marches(structure) else _likelihood, structure),
             constants,
             particles,
             (ROW_TILE, conditions + 2 * len(structure.responses)),
@@ -98,7 +106,7 @@ class Kernels:
             if name not in structure.plain_quantities
         }
         self.factors = Program(
-            partial(_factors, structure),
+            partial(marching_factors if self.differenced else _factors, structure),
             constants,
             draws,
             (conditions, self.condition_draws, POINT_TILE),
@@ -109,14 +117,15 @@ class Kernels:
             draws,
             (conditions, self.condition_draws, DESIGN_TILE),
         )
+        if self.differenced:
+            self.slopes = self.factors
         # For each state and exposure, the names that its program gives, and the points it takes.
         self.solvers: dict[str, tuple[Program, tuple[str, ...], int]] = {}
-        dynamics = structure.dynamics
         for names in [dynamics.states, *((n,) for n in structure.exposures)] if dynamics else []:
             local = structure.reach([Name(names[0])]) & set(structure.inputs)
             points = DESIGN_TILE if local else 1
             shapes = (parameters, SOLVER_TILE), (conditions, points)
-            program = Program(partial(_solved, structure, names), constants, *shapes)
+            program = Program(partial(solved, structure, names), constants, *shapes)
             self.solvers |= dict.fromkeys(names, (program, names, points))
 
     def compile(self) -> None:
@@ -153,47 +162,6 @@ def _likelihood(
         )
 
     return jax.lax.fori_loop(0, count.astype(int), add_row, jnp.zeros(theta.shape[1]))
-
-
-def marches(structure: Structure) -> bool:
-    """Whether all rows lie on one course of the states, so that one pass in order serves them."""
-    if structure.dynamics is None or structure.lagged_responses:
-        return False
-    return set(structure.dynamic_leaves()) <= set(structure.parameters)
-
-
-def _marching_likelihood(
-    structure: Structure, numbers: Dosed, theta: Value, rows: Value, count: Value, _: Value
-) -> Value:
-    """The same, for rows in the order of the clock."""
-    dynamics, width = structure.dynamics, len(structure.conditions)
-    assert dynamics is not None
-
-    def total(theta: Value) -> Value:
-        values = dict(zip(structure.parameters, theta, strict=True))
-        course = course_of(structure, numbers, values)
-
-        def add_row(index: Value, carried: tuple[Value, Value]) -> tuple[Value, Value]:
-            (cursor, total), row = carried, rows[index]
-            scope = structure.scope(JAX, numbers, theta, row[:width])
-            cursor, states = onward(course, cursor, scope(Name(dynamics.clock)))
-            scope.known.update(zip(dynamics.states, states, strict=True))
-            return cursor, total + readings_log_likelihood(structure, scope, row[width:], zero)
-
-        zero = jnp.zeros(())
-        return jax.lax.fori_loop(0, count.astype(int), add_row, (start(course), zero))[1]
-
-    size = PARTICLE_TILE if dynamics.linear and dynamics.linear.blocks else SOLVER_TILE
-    return jax.lax.map(total, tuple(theta), batch_size=size)
-
-
-def _solved(
-    structure: Structure, names: tuple[str, ...], numbers: Dosed, theta: Value, conditions: Value
-) -> Value:
-    """[names, draws, points]"""
-    scope = structure.scope(JAX, numbers, theta[:, :, None], conditions)
-    shape = theta.shape[1], conditions.shape[1]
-    return jnp.stack([jnp.broadcast_to(scope(Name(name)), shape) for name in names])
 
 
 def _jacobians(

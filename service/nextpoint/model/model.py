@@ -4,6 +4,7 @@ Parameter draws are arrays of shape [parameters, draws]. Conditions have the sha
 [conditions, draws or 1, points], and what is computed from both has [draws, points].
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,8 +16,9 @@ import scipy.special
 from nextpoint.arrays import Floats, Mask
 from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.densities import sampler_bounds
+from nextpoint.model.dosed_kernels import SOLVER_TILE
 from nextpoint.model.dynamics.events import CAPACITY, event_table, has_resets, padded
-from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks
+from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks, tie
 from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import factor_rank
@@ -26,7 +28,6 @@ from nextpoint.model.kernels import (
     PARTICLE_TILE,
     POINT_TILE,
     ROW_TILE,
-    SOLVER_TILE,
     Kernels,
     Program,
     kernels_for,
@@ -178,13 +179,27 @@ class Model:
     def factors(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, parameters, rank, points]. A point's information is its factor times its
         transpose."""
-        if conditions.shape[-1] <= DESIGN_TILE:
+        if conditions.shape[-1] <= DESIGN_TILE and not self.kernels.differenced:
             return self.slopes(theta, conditions)[:, 0]
         return self._over_points(self.kernels.factors, POINT_TILE, theta, conditions)
 
     def slopes(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, 1 + inputs, parameters, rank, points]: factors, then their slopes."""
-        return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
+        if not self.kernels.differenced:
+            return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
+        inputs = conditions[: len(self.structure.inputs), 0]
+        steps = 1e-6 * np.abs(inputs) + 1e-9 * (np.abs(inputs).max(axis=1, keepdims=True) + 1e-3)
+        # Backwards, since a sample at a dose precedes it, unless that would cross a dose.
+        times, back = inputs[self.clock], steps[self.clock]
+        starts = np.array([-math.inf, *self.breaks(0, math.inf)])
+        latest = starts[np.searchsorted(starts, times - tie(times)) - 1]
+        steps[self.clock] = np.where((times - back <= latest) | (times < back), back, -back)
+        nudged = [conditions + 0.0 for _ in range(1 + len(inputs))]
+        for index, step in enumerate(steps):
+            nudged[1 + index][index] += step
+        here, *others = np.split(self.factors(theta, np.concatenate(nudged, -1)), len(nudged), -1)
+        slopes = ((other - here) / step for other, step in zip(others, steps, strict=True))
+        return np.stack([here, *slopes], axis=1)
 
     def scope(self, theta: Floats, conditions: Floats) -> Scope:
         scope = self.structure.scope(NUMPY, self.constants, theta[:, :, None], conditions)

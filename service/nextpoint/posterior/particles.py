@@ -64,14 +64,6 @@ class Particles:
         """Of the positions."""
         return moments(self.positions, self.weights)
 
-    def unsolved_share(self, model: Model, conditions: Floats) -> float:
-        """The probability that the solver fails at any of [points, conditions]."""
-        dynamics = model.structure.dynamics
-        if dynamics is None or not dynamics.fallible:
-            return 0.0
-        conditions = np.nan_to_num(conditions).T[:, None]
-        return float(self.weights[model.unsolved(self.theta, conditions)].sum())
-
     def emphasised(self) -> "Particles":
         """Weighted as they were sampled, so that remote possibilities get a hearing."""
         log_weights, _ = normalised(self.log_weights + self.log_emphasis)

@@ -101,7 +101,7 @@ def place_at(course: Course, time: Value) -> Place:
 
 
 def onward(course: Course, cursor: Cursor, time: Value) -> tuple[Cursor, States]:
-    """For times that come one by one, in order, where no slope is wanted."""
+    """For times that come one by one, in order, where no slope along the clock is wanted."""
     cursor, _ = march(course, cursor, time)
     exact = course.dynamics.linear
     return cursor, _finished(course, cursor.place, time) if exact else cursor.place.states

@@ -16,7 +16,7 @@ from nextpoint.model.parser import Node
 from nextpoint.model.structure import Structure
 
 # The rate of the fastest decay times the length of the study, above which a system is stiff.
-_STIFF = 300.0
+_STIFF = 2000.0
 # By how much the closed form may magnify rounding errors.
 _GROWTH = 1e7
 # What cannot make a brief pulse out of the clock.
