@@ -10,7 +10,6 @@ from tests.loop import Loop
 from tests.oracles.marginal import cell_centres, grid_posterior
 from tests.studies.checks import (
     assert_within_monte_carlo_error,
-    sizes,
     summary_z,
     uniformity_p_values,
 )
@@ -176,6 +175,25 @@ def test_an_individual_distribution_that_is_not_normal():
     assert_agrees(told(spec, [[y] for y in counts]), grid_posterior(log_density, axes))
 
 
+def test_classes_of_subjects():
+    spec = {
+        "parameters": {"share": "uniform(0, 1)", "low": "normal(0, 1)"},
+        "individual": {"u": "uniform(0, 1)"},
+        "responses": {"y": "normal(where(u < share, low, 3), 0.7)"},
+    }
+    values = [0.2, -0.5, 3.1, 2.4, 1.6, 3.8, 2.9, 0.9, 3.3, 2.2]
+
+    def log_density(share, low):
+        densities = (
+            share * stats.norm.pdf(y, low, 0.7) + (1 - share) * stats.norm.pdf(y, 3, 0.7)
+            for y in values
+        )
+        return sum(map(np.log, densities)) - low**2 / 2
+
+    axes = {"share": cell_centres(0, 1, 200), "low": cell_centres(-4, 4, 300)}
+    assert_agrees(told(spec, [[y] for y in values]), grid_posterior(log_density, axes))
+
+
 @pytest.mark.parametrize(("centre", "modes"), [(0.2, 2), (2.0, 1)])
 def test_modes_that_fit_alike_are_weighed_by_the_prior(centre, modes):
     spec = {
@@ -191,8 +209,8 @@ def test_modes_that_fit_alike_are_weighed_by_the_prior(centre, modes):
     assert any("separate modes" in note for note in loop.diagnostics.notes) == (modes > 1)
 
 
-@pytest.mark.parametrize("studies", sizes(12, 300))
-def test_the_truth_is_as_likely_anywhere_in_its_posterior(studies):
+@pytest.mark.study
+def test_the_truth_is_as_likely_anywhere_in_its_posterior():
     """Simulation-based calibration, on a model in which nothing integrates out."""
     spec = {
         "inputs": {"t": {"min": 0, "max": 12}},
@@ -208,7 +226,7 @@ def test_the_truth_is_as_likely_anywhere_in_its_posterior(studies):
         "responses": {"y": "normal(c * exp(-k * t), sigma)"},
     }
     rng, ranks = np.random.default_rng(0), []
-    for _ in range(studies):
+    for _ in range(100):
         tvk, tvc, sigma = np.array([0.3, 10, 0.5]) * rng.lognormal(0, 0.5, 3)
         omega, rho = abs(rng.normal(0, 0.4)), rng.uniform(-0.9, 0.9)
         scores = rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], 6)

@@ -8,7 +8,7 @@ from scipy import stats
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.build import build_cohort
-from nextpoint_client.errors import InvalidInput
+from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_file import load_spec
 from tests.loop import Loop, problem_of
 from tests.pk.test_cohort_posterior import levels, posterior_of, simulated, told
@@ -59,6 +59,11 @@ def test_a_subject_whose_covariates_break_its_distribution_is_named():
     loop = Loop(levels(covariates={"w": 1}, individual={"level": "normal(mu, tau * w)"}))
     with pytest.raises(InvalidInput, match=r"subject B: individual.level: its sd must be positive"):
         loop.tell({"subject": "A", "y": 1}, {"subject": "B", "w": -1, "y": 1})
+
+
+def test_too_many_subjects_are_refused():
+    with pytest.raises(LimitExceeded, match="readings of 2,000 subjects at most"):
+        told(levels(), [[1.0]] * 2001)
 
 
 def test_an_impossible_reading_is_refused_with_its_row():

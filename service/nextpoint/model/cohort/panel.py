@@ -16,6 +16,8 @@ from nextpoint.model.densities import Kind
 from nextpoint.model.dynamics.system import TOLERANCE
 from nextpoint_client.errors import LimitExceeded
 
+# Subjects times individual parameters. Each has thousands of draws, in memory and in a snapshot.
+MAX_EFFECTS = 10_000
 _LOOSE = 1e-5
 
 
@@ -116,8 +118,9 @@ def data_by_subject(cohort: Cohort, readings: Readings) -> tuple[list[Data], Ind
     """For each subject that has readings; and where each of those was among all that were told."""
     assert readings.roster is not None
     owners, everyone = readings.roster.of_readings, readings.roster.subjects
-    if (count := int(owners.max(initial=-1)) + 1) > MAX_SUBJECTS:
-        raise LimitExceeded(f"a cohort may have readings of {MAX_SUBJECTS:,} subjects at most")
+    most = min(MAX_SUBJECTS, MAX_EFFECTS // len(cohort.hierarchy.individual))
+    if (count := int(owners.max(initial=-1)) + 1) > most:
+        raise LimitExceeded(f"this cohort may have readings of {most:,} subjects at most")
     # A regimen that the model cannot follow is refused even before its subject has a reading.
     for subject in everyone[count:]:
         cohort.model_of(subject)

@@ -44,4 +44,5 @@ def chart_of(positions: Floats, covariance: Floats, trust: float) -> Chart:
     plain = Chart(centre, scale, np.copysign(size, -skewness) / 3, 0 * centre, covariance)
     bent = plain.coordinates(positions)
     blended = trust * np.cov(bent) + (1 - trust) * covariance / scale / scale.T
+    blended *= 1 + 1e-10 * np.eye(len(blended))
     return plain._replace(mean=bent.mean(axis=1, keepdims=True), precision=np.linalg.inv(blended))

@@ -94,7 +94,9 @@ def fitted(density: Density, recent: Chains, power: float, covariance: Floats | 
     count = len(recent.log_prior)
     mean, root = moments(recent.position, np.full(count, 1 / count))
     own = root @ root.T
-    covariance = own if covariance is None else (1 - _MEMORY) * own + _MEMORY * covariance
+    # There may be more parameters than chains, so the first memory is of independence.
+    memory = np.diag(np.diag(own)) if covariance is None else covariance
+    covariance = (1 - _MEMORY) * own + _MEMORY * memory
     spread = density.spread(recent.theta)
     quadratic = _expanded(density, recent, np.sqrt(np.diag(covariance)), power)
 

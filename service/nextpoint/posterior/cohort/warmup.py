@@ -59,7 +59,7 @@ def modes(density: Density, prior: Particles, rng: np.random.Generator) -> list[
 
 
 def _annealed(density: Density, prior: Particles, rng: np.random.Generator) -> tuple[Mover, Chains]:
-    position = prior.positions[:, rng.choice(len(prior.weights), CHAINS, False, prior.weights)]
+    position = prior.positions[:, rng.permutation(prior.pick(CHAINS, rng))]
     theta, log_prior = density.population(position)
     spread = density.spread(theta)
     shape = len(density.hierarchy.individual), len(density.panel.subjects), CHAINS
