@@ -28,6 +28,8 @@ class Problem:
     priors: dict[str, tuple[str, float, float]]
     # For each chain: enough that the reference's own quantiles are good to about 0.03 sd.
     reference_draws: int = 50_000
+    # A place in each mode of some weight that the certified values are not in.
+    other_modes: tuple[tuple[float, ...], ...] = ()
 
     def spec(self, low: float, high: float) -> dict:
         return {
@@ -123,5 +125,7 @@ PROBLEMS = {
             **dict.fromkeys(("b5", "b6", "b7"), ("normal", 0, 2)),
             "sigma": ("loguniform", 0.1, 1000),
         },
+        # It holds 0.3% of the probability, and triples most of the sds.
+        other_modes=((1298.351, -3008.974, -2756.943, -570.453, -2.55, -1.407, -0.553, 22.748),),
     ),
 }

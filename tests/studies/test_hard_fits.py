@@ -76,18 +76,14 @@ def fit_nist(client, shared_data, name, reference_draws):
     for parameter, value in certified.items():
         summary = posterior.parameters[parameter]
         assert summary.q025 <= value <= summary.q975, parameter
-    return posterior, long_run(problem.model, (x, y), certified, reference_draws)
+    others = [dict(zip(certified, mode, strict=True)) for mode in problem.other_modes]
+    return posterior, long_run(problem.model, (x, y), certified, reference_draws, others)
 
 
 @pytest.mark.parametrize("name", ["Eckerle4", "Misra1a", "Thurber"])
 def test_nist_is_within_monte_carlo_error_of_a_long_run(client, shared_data, report, name):
     posterior, reference = fit_nist(client, shared_data, name, reference_draws=5000)
-    scores = checks.summary_z(posterior, reference)
-    if name == "Thurber":
-        # A remote second mode holds 0.3% of the probability. It moves the means by up to 0.2 sd,
-        # and chains that start at the certified values never reach it.
-        scores = {label: z for label, z in scores.items() if not label.endswith(".mean")}
-    checks.assert_within_monte_carlo_error(scores, name, report)
+    checks.assert_within_monte_carlo_error(checks.summary_z(posterior, reference), name, report)
 
 
 @pytest.mark.study
