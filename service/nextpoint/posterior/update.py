@@ -6,20 +6,25 @@
 3. If the particles did not arrive, or no longer mix, run NUTS.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import Data
 from nextpoint.model.kernels import DESIGN_TILE
 from nextpoint.posterior import nuts
 from nextpoint.posterior.particles import (
+    PARTICLES,
     Particles,
+    at_positions,
+    from_prior,
 )
 from nextpoint.posterior.second_opinion import second_opinion
 from nextpoint.posterior.surprise import surprising_rows
-from nextpoint.posterior.tempering import Tempered, absorb
+from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 
 # The effective share kept at each step of an update.
 _BRISK = 0.35
@@ -69,3 +74,47 @@ def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
     some = unlinked(rows[latest_first[:: -(-len(rows) // DESIGN_TILE)]])
     lost = before.weights[suspects] @ data.model.unsolved(before.theta[:, suspects], some)
     return before.failed_share + (1 - before.failed_share) * float(lost)
+
+
+def _needs_checking(run: Tempered, data: Data, surprised: bool) -> bool:
+    # A journey that the particles could not mix along leaves nothing worth comparing.
+    left_to_nuts = run.particles.independence < POORLY_MIXED and nuts.applies(data)
+    return run.arrived and not left_to_nuts and run.steps > (2 if surprised else _LONG_JOURNEY)
+
+
+def _from_afar(data: Data, start: int, end: int, rng: np.random.Generator) -> Tempered:
+    """Looks beyond the bulk of the prior for parameters that can explain the rows."""
+    prior = from_prior(data.model, data.covariates, 4 * PARTICLES, rng)
+    centre, _ = prior.moments
+    widening = 2 ** rng.uniform(0, 5, len(prior.weights))
+    positions = centre[:, None] + (prior.positions - centre[:, None]) * widening
+    walkers = evaluator(data, slice(end), slice(0))(positions)
+    possible = walkers.settled > -np.inf
+    if not possible.any():
+        theta = np.hstack([prior.theta, walkers.theta])
+        raise Unexplained(_impossible_row(data, theta, start, end))
+    particles = replace(
+        at_positions(data.model, data.covariates, positions),
+        log_density=walkers.settled,
+        log_weights=np.log(possible / possible.sum()),
+        log_evidence=math.nan,
+    )
+    # These are no posterior draws yet: they move until their density stops rising.
+    height = -math.inf
+    for _ in range(40):
+        particles = moved(particles, data, end, rng)
+        if particles.log_density.mean() < height + 0.01:
+            return Tempered(particles, 1, arrived=True)
+        height = particles.log_density.mean()
+    return Tempered(particles, 1, arrived=False)
+
+
+def _impossible_row(data: Data, theta: Floats, start: int, end: int) -> int | None:
+    """The first row of the batch that no draw can explain, if there is one."""
+    if data.log_likelihood(theta, slice(start, end)).max() > -np.inf:
+        return None
+    if end - start == 1:
+        return start
+    middle = (start + end) // 2
+    first = _impossible_row(data, theta, start, middle)
+    return first if first is not None else _impossible_row(data, theta, middle, end)
