@@ -77,8 +77,8 @@ def _ladder(axis: Axis, whole: Axis, jumps: tuple[float, ...], time: float) -> F
     index = int(np.abs(np.clip(time, axis.starts, axis.ends) - time).argmin())
     low, high = axis.starts[index], axis.ends[index]
     if not axis.continuous and len(whole.starts) > 1:
-        runs = np.cumsum(np.diff(axis.starts, prepend=0) > 1.5 * np.median(np.diff(whole.starts)))
-        runs += np.searchsorted(jumps, axis.starts - 1e-9 * axis.span)
+        gaps = np.diff(axis.starts, prepend=0) > 1.5 * np.median(np.diff(whole.starts))
+        runs = np.searchsorted(jumps, axis.starts - 1e-9 * axis.span) + np.cumsum(gaps)
         low, high = axis.starts[runs == runs[index]][[0, -1]]
     offsets = np.outer([low - time, high - time], _RUNGS)
     # Two digits of the distance are enough, and are easier to read.
