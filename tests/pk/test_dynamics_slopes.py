@@ -107,7 +107,9 @@ def test_an_exposure_has_the_slopes_of_its_closed_form(name, method):
     assert np.array(slopes) == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["area", "peak", "above"])
+@pytest.mark.parametrize(
+    "name", ["area", *(pytest.param(n, marks=STUDY) for n in ("peak", "above"))]
+)
 def test_an_exposure_is_that_of_the_closed_form(name):
     model = model_of(LAGGED)
     ours = model.quantities(model.defaults, POINT[:, None], [name])

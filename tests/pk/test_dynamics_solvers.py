@@ -26,7 +26,9 @@ EVERYTHING = spec_of(
 def assert_close(actual, expected, tolerance):
     """Relative to each value, or to a thousandth of the largest for one that has decayed away."""
     scale = np.maximum(np.abs(expected), 1e-3 * np.abs(expected).max())
-    assert np.max(np.abs(actual - expected) / scale) < tolerance
+    worst = np.max(np.abs(actual - expected) / scale)
+    assert worst < tolerance
+    return worst
 
 
 def random_regimen(rng):
@@ -84,15 +86,22 @@ def test_the_exact_solver_agrees_with_brute_force_on_random_regimens(regimens):
         assert_close(ours, brute_force(regimen, theta[:, 0], times), 1e-7)
 
 
-@pytest.mark.parametrize("method", ["explicit", "implicit"])
-@pytest.mark.parametrize("regimens", sizes(8, 200))
+@pytest.mark.parametrize(
+    ("method", "regimens"),
+    [
+        ("explicit", 8),
+        *(pytest.param(m, 200, marks=pytest.mark.study) for m in ("explicit", "implicit")),
+    ],
+)
 def test_the_exact_and_the_numerical_solver_agree_on_random_regimens(method, regimens):
     models, rng = [model_of(EVERYTHING), model_of(EVERYTHING, method)], np.random.default_rng(2)
+    errors = []
     for _ in range(regimens):
         regimen, times = random_regimen(rng), rng.uniform(0, 72, 16)
         theta = models[0].prior_draws(models[0].defaults, rng.random((5, 256)))[0]
         exact, numerical = (states_of(m.given(regimen, m.defaults), theta, times) for m in models)
-        assert_close(numerical, exact, 1e-6)
+        errors.append(assert_close(numerical, exact, 1e-6))
+    print(f"{method}: within {max(errors):.1e} of the exact solver on {regimens} regimens")
 
 
 def test_a_lag_longer_than_the_interval_is_computed_and_one_past_the_lead_up_fails():
@@ -189,6 +198,7 @@ def test_the_solver_is_chosen_from_the_equations(rate, method, closed_form):
     assert bool(dynamics.linear and dynamics.linear.blocks) == closed_form
 
 
+@pytest.mark.study
 def test_rates_that_are_powers_of_ten_apart_stay_exact():
     rates = {"central": "-k * central + 0.01 * b", "b": "2 * central - 0.02 * b", "d": "b - d / 90"}
     model = model_of(
@@ -199,6 +209,7 @@ def test_rates_that_are_powers_of_ten_apart_stay_exact():
     assert states_of(model, [1e5], [60])[:, 0, 0] == pytest.approx(expected, rel=1e-7, abs=0)
 
 
+@pytest.mark.study
 def test_robertsons_stiff_kinetics():
     rates = {
         "central": {"rate": "-k * central + 1e4 * b * d", "initial": 1},
@@ -226,6 +237,7 @@ def test_a_brief_pulse_is_not_stepped_over_and_an_absurd_time_fails():
     assert np.isnan(ours[1])
 
 
+@pytest.mark.study
 def test_a_saturable_steady_state_is_reached_or_counted_as_failed():
     rates = {"central": "-Vm * central / (20 + central)", "urine": "Vm * central / (20 + central)"}
     dose = {"time": 0, "amount": 60, "into": "central", "every": 12, "steady_state": True}

@@ -13,7 +13,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.dynamics.regimen import MAX_CHANGES, MAX_DOSES, PLAIN, Dose, Regimen, tie
-from nextpoint.model.dynamics.system import Dynamics
+from nextpoint.model.dynamics.system import Dynamics, Route
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 
 CAPACITY = 2 * MAX_DOSES + MAX_CHANGES + 200
@@ -101,9 +101,13 @@ def _before(time: float) -> float:
     return time - 3 * tie(time)
 
 
+def _route(dynamics: Dynamics, dose: Dose) -> Route | None:
+    return dynamics.routes[dose.route] if dose.route is not None and dose.route >= 0 else None
+
+
 def _run_in(dynamics: Dynamics, dose: Dose) -> int:
     """How many earlier doses can still be arriving in the last interval."""
-    route = dynamics.routes[dose.route] if dose.route is not None and dose.route >= 0 else None
+    route = _route(dynamics, dose)
     uncertain = route and (route.lag or dose.duration is None or dose.fixed_rate)
     return int((dose.duration or 0) // dose.steady_interval) + 1 + RUN_IN * bool(uncertain)
 
@@ -125,10 +129,13 @@ def _lanes(
         for dose in steady
     ]
     for time, dose in [*earlier, *((dose.time, dose) for dose in doses)]:
-        lanes.get((dose.route, False), first).append(row(time, Event.START, dose.time, dose, 0.0))
+        lane = lanes.get((dose.route, False), first)
+        lane.append(row(time, Event.START, dose.time, dose, 0.0))
         if dose.duration != 0:
-            end = time + (dose.duration or 0)
-            lanes.get((dose.route, True), first).append(row(end, Event.END, dose.time, dose, 0.0))
+            route = _route(dynamics, dose)
+            if dose.duration is None or (dose.fixed_rate and route and route.fraction):
+                lane = lanes[dose.route, True]
+            lane.append(row(time + (dose.duration or 0), Event.END, dose.time, dose, 0.0))
     return [sorted(lane, key=lambda event: event[TIME]) for lane in lanes.values()]
 
 
@@ -142,7 +149,7 @@ def _checked(dynamics: Dynamics, dose: Dose) -> Dose:
 
 
 def _faults(dynamics: Dynamics, dose: Dose) -> Iterator[str]:
-    route = dynamics.routes[dose.route] if dose.route is not None and dose.route >= 0 else None
+    route = _route(dynamics, dose)
     for name in ("time", "amount", "duration", "steady_interval"):
         if (value := getattr(dose, name)) is None:
             if route is None or getattr(route, name) is None:

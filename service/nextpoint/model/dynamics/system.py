@@ -93,11 +93,11 @@ class Dynamics:
     def lanes(self) -> tuple[tuple[int, bool], ...]:
         """Events wait in lanes, inside which their order is the same for every draw.
 
-        The first lane has those whose times are known. Each other holds, for one route, the starts
-        of its doses or (True) the ends of its infusions.
+        The first lane has those whose times are known. Each other holds, for one route, those that
+        its lag delays, or (True) the ends of infusions whose length depends on the draw.
         """
         lanes = [(-1, False)]
         for index, route in enumerate(self.routes):
             lanes += [(index, False)] * (route.lag is not None)
-            lanes += [(index, True)] * ((route.duration, route.lag, route.fraction) != (None,) * 3)
+            lanes += [(index, True)] * ((route.duration, route.fraction) != (None, None))
         return tuple(lanes)
