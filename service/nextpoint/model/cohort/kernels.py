@@ -10,11 +10,12 @@ import jax.numpy as jnp
 from nextpoint.model.backends import JAX, Value
 from nextpoint.model.cohort.cohort import Hierarchy
 from nextpoint.model.densities import Kind, constrain
+from nextpoint.model.dosed_kernels import marches
 from nextpoint.model.dynamics.events import CAPACITY, table_width
 from nextpoint.model.dynamics.march import onward, start
 from nextpoint.model.dynamics.solve import Dosed, course_of
 from nextpoint.model.expressions import Scope
-from nextpoint.model.kernels import STRUCTURES_KEPT, Program, marches
+from nextpoint.model.kernels import STRUCTURES_KEPT, Program
 from nextpoint.model.laws import Distribution
 from nextpoint.model.structure import Structure
 
