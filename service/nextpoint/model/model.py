@@ -211,7 +211,7 @@ class Model:
         """The draws for which the solver fails at any of the points."""
         assert self.structure.dynamics is not None
         states = self._solved(theta, conditions[:, 0], self.structure.dynamics.states[0])
-        return ~np.isfinite(sum(states.values())).all(axis=1)
+        return np.asarray(~np.isfinite(sum(states.values())).all(axis=1))
 
     def distributions(self, theta: Floats, conditions: Floats) -> list[Distribution]:
         return self.structure.distributions(self.scope(theta, conditions))
