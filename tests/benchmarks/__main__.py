@@ -23,10 +23,9 @@ from tests.benchmarks.warfarin_design import WarfarinDesign
 from tests.servers import ServerProcess
 
 _FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
-JOBS = {job.name: job for job in (*_FORMULAS, *PLACEMENTS, NetworkOfTen, NetworkOfTwenty)}
-JOBS[Bedside.name] = Bedside
-JOBS[WarfarinDesign.name] = WarfarinDesign
-JOBS[CohortUpdate.name] = CohortUpdate
+_FIELDS = (*PLACEMENTS, NetworkOfTen, NetworkOfTwenty)
+_CLINICAL = (Bedside, WarfarinDesign, CohortUpdate)
+JOBS = {job.name: job for job in (*_FORMULAS, *_FIELDS, *_CLINICAL)}
 
 
 def parse_arguments() -> argparse.Namespace:

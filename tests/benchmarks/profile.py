@@ -18,7 +18,8 @@ from tests.benchmarks.timing import Stopwatch
 # leaves out that of any other part that it calls.
 ENTRANCES = {
     "history and messages": [
-        f"nextpoint.api.handlers.Handlers.{call}" for call in ("CreateExperiment", "Ask", "Step")
+        f"nextpoint.api.handlers.Handlers.{call}"
+        for call in ("CreateExperiment", "Ask", "Tell", "Step", "GetPosterior")
     ],
     "store: read": ["nextpoint.store.store.Store.news"],
     "store: commit": [
@@ -26,7 +27,9 @@ ENTRANCES = {
         "nextpoint.store.store.Store.add_experiment",
     ],
     "building the model": ["nextpoint.experiments.keeper.build_problem"],
-    "posterior update": ["nextpoint.engine.formula.believe", "nextpoint.engine.field.believe"],
+    "posterior update": [
+        f"nextpoint.engine.{kind}.believe" for kind in ("formula", "field", "cohort")
+    ],
     "design: set-up": ["nextpoint.engine.plan.make_task"],
     "design: search and rules": ["nextpoint.experiments.stages.plan"],
 }
