@@ -7,6 +7,7 @@ from scipy import special, stats
 from nextpoint.arrays import quietly
 from nextpoint.posterior import nuts
 from nextpoint.posterior.modes import hunt
+from nextpoint.posterior.particles import PARTICLES, from_prior
 from nextpoint_client.errors import InvalidInput
 from tests.loop import Loop, assert_moments, grid_moments, line, line_posterior, single
 
@@ -261,7 +262,7 @@ def test_the_hunt_finds_each_mode_and_its_mass():
     loop = Loop(single("normal(0.5, 1)", "normal(theta^2, 0.01)"))
     loop.tell({"y": 4})
     data, rng = loop.draft.belief.data, np.random.default_rng(0)
-    found = hunt(loop.draft.history.problem.prior(data.covariates), data, 1, rng)
+    found = hunt(from_prior(data.model, data.covariates, PARTICLES, rng), data, 1, rng)
     assert [mode.normal.means.item() for mode in found] == pytest.approx([2, -2], abs=1e-3)
     # Each mass is the prior's density over the slope of theta^2.
     masses = stats.norm.logpdf([2, -2], 0.5) - np.log(4)
