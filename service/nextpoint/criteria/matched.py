@@ -86,7 +86,9 @@ class Matched:
         """[points, draws]: the means on the scale that makes an sd of a + b·mean constant."""
         mean, sd = (np.broadcast_to(each, (_DRAWS, points)) for each in (mean, sd))
         offsets, usual = mean - mean.mean(axis=0), sd.mean(axis=0)
-        slope = np.vecdot(offsets.T, sd.T - usual[:, None]) / (np.vecdot(offsets.T, offsets.T) + 1e-300)
+        slope = np.vecdot(offsets.T, sd.T - usual[:, None]) / (
+            np.vecdot(offsets.T, offsets.T) + 1e-300
+        )
         slope = np.where(np.abs(slope) < 1e-9, 1e-9, slope)
         growth = slope * offsets / usual
         scatter = ((sd / usual / (1 + growth) - 1) ** 2).mean(axis=0)
