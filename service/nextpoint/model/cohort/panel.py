@@ -77,7 +77,7 @@ class Panel:
         return Fits(np.concatenate(totals), parts)
 
     def _events(self, subject: int) -> Floats:
-        return self.subjects[subject].model.events if self._dynamics else np.zeros((0, 0))
+        return _events_of(self.subjects[subject])
 
     def _groups(self) -> Iterator[list[tuple[int, Floats]]]:
         """Sheets, as a subject and some of its rows: as many at a time as one call can take."""
@@ -135,12 +135,16 @@ def data_by_subject(cohort: Cohort, readings: Readings) -> tuple[list[Data], Ind
     return subjects, order
 
 
+def _events_of(data: Data) -> Floats:
+    events = data.model.events
+    return np.zeros((0, 0)) if events is None else events
+
+
 def fingerprint(subjects: Sequence[Data], readings: Indices) -> bytes:
     """Of all that the posterior rests on, beside the spec."""
     digest = hashlib.sha256(readings.tobytes())
     for data in subjects:
-        events = data.model.events if data.model.structure.dynamics else data.rows[:0]
-        for array in (data.covariates, data.rows, events):
+        for array in (data.covariates, data.rows, _events_of(data)):
             digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.digest()
 

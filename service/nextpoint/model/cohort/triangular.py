@@ -17,7 +17,8 @@ Rows = Sequence[Sequence[Value]]
 def cholesky(xp: Any, matrix: Rows) -> Rows:
     root: list[list[Value]] = []
     for i, entries in enumerate(matrix):
-        root.append(row := [])
+        row: list[Value] = []
+        root.append(row)
         for j in range(i + 1):
             rest = _less(entries[j], row, root[j][:j])
             row.append(xp.sqrt(rest) if i == j else _over(rest, root[j][j]))

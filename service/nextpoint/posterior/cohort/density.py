@@ -116,7 +116,7 @@ class Density:
         readings = self.fits(theta, spread, places).log_likelihood
         self.tried += places[0].size
         if (failed := np.isnan(readings)).any():
-            self.failed += np.count_nonzero(self.panel.by_subject(failed.astype(float)))
+            self.failed += int(np.count_nonzero(self.panel.by_subject(failed.astype(float))))
         return self.panel.by_subject(np.fmax(readings, IMPOSSIBLE))
 
     def tightened(self, chains: Chains) -> bool:
