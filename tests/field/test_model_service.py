@@ -19,6 +19,12 @@ def spec(inputs=None, **keys):
     return {"inputs": inputs or {"x": UNIT, "y": UNIT}, "field": {"response": "z", **keys}}
 
 
+def greatest_gigabytes():
+    """The most that any process of this test run has held; Linux counts in kB, macOS in bytes."""
+    unit = 1e9 if sys.platform == "darwin" else 1e6
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit
+
+
 def rows(points, values=None):
     table = points if values is None else np.column_stack([points, values])
     return [dict(zip("xyz", row, strict=False)) for row in table.tolist()]
@@ -112,11 +118,21 @@ def test_many_readings_of_a_smooth_field(tmp_path, count):
             experiment.tell(told[start : start + count // 4])
         mean, sd = mean_and_sd(experiment, points[count:])
         diagnostics, stage = experiment.posterior().diagnostics, experiment.ask(5)
-    # The most that any process of this test run has held; Linux counts in kB and macOS in bytes.
-    unit = 1e9 if sys.platform == "darwin" else 1e6
-    gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit
+    gigabytes = greatest_gigabytes()
     print(f"{count:,} readings: rank {diagnostics.rank}, {gigabytes:.2f} GB")
     assert (diagnostics.basis, diagnostics.reliable, len(stage.points)) == ("nystrom", True, 5)
     # The errors at 500 places are worth about 40 independent ones.
     assert np.std((mean - truth[count:]) / sd) == pytest.approx(1, abs=0.35)
     assert gigabytes < 4
+
+
+def test_a_hundred_sites_among_a_million(tmp_path):
+    axis = {"min": 0, "max": 1, "grid": 1000}
+    field = {"response": "z", "kernel": "matern52", "length": 0.2, "sd": 1, "noise_sd": 0.1}
+    with ServerProcess(tmp_path / "experiments.db") as server, connect(server.address) as client:
+        stage = client.create({"inputs": {"x": axis, "y": axis}, "field": field}).ask(100)
+    sites = np.array([[point["x"], point["y"]] for point in stage.points])
+    distances = 5**0.5 * np.linalg.norm(sites[:, None] - sites, axis=2) / 0.2
+    covariance = (1 + distances + distances**2 / 3) * np.exp(-distances) + 0.01 * np.eye(100)
+    assert np.linalg.slogdet(covariance).logabsdet >= -169.9
+    assert greatest_gigabytes() < 4
