@@ -15,6 +15,10 @@ from nextpoint.model.structure import Structure
 Progress = Callable[[str, float], None]
 
 
+def silent(doing: str, fraction: float) -> None:
+    """The progress of a stage, which nobody watches."""
+
+
 @dataclass(frozen=True)
 class Worth:
     criterion: str

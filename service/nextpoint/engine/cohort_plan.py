@@ -13,7 +13,7 @@ from nextpoint.criteria.cohort.subjects import situations, subjects_objective, s
 from nextpoint.criteria.fisher_log_det import FISHER_LOG_DET
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.pairs import overlap_program
-from nextpoint.criteria.worth import Progress, Worth
+from nextpoint.criteria.worth import Progress, Worth, silent
 from nextpoint.engine.aim import Method, method_of
 from nextpoint.engine.checks import choice
 from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
@@ -107,7 +107,7 @@ class Planner:
         if utility - baseline < self.spec.design.stop.gain and task.objective.rough:
             found = situations(knowledge, self.method.aim)
             if not any(len(member.pending) for member, _ in found):
-                worth = subjects_worth(found, task.pool.points, points, task.rng, _silent)
+                worth = subjects_worth(found, task.pool.points, points, task.rng, silent)
                 return utility, worth.utility
         return utility, utility - baseline
 
@@ -149,7 +149,7 @@ class Planner:
             return None
         rng = np.random.default_rng([self.spec.seed, 0, 3])
         study = replace(study, aim=study.aim._replace(targets=()))
-        return population_worth(study, self._probe(points, rng), points, QUICK, rng, _silent)
+        return population_worth(study, self._probe(points, rng), points, QUICK, rng, silent)
 
     def _probe(self, design: Floats, rng: np.random.Generator) -> Floats:
         """Points from all over the space, for the scale of a typical one."""
@@ -236,7 +236,3 @@ def _individual_targets(planner: Planner) -> list[str]:
     hierarchy = planner.cohort.hierarchy
     shared = hierarchy.population + hierarchy.population_quantities
     return [name for name in planner.spec.design.targets if name not in shared]
-
-
-def _silent(doing: str, fraction: float) -> None:
-    """A stage reports no progress."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.situation import Aim, Situation
-from nextpoint.criteria.worth import Criterion, Progress, Worth
+from nextpoint.criteria.worth import Criterion, Progress, Worth, silent
 from nextpoint.engine import formula_plan, summary
 from nextpoint.engine.belief import Belief, believe, from_snapshot, to_snapshot
 from nextpoint.engine.compiling import compile_ahead
@@ -117,7 +117,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         baseline, least = task.objective.baseline, self.spec.design.stop.gain
         utility = max(estimate, baseline)
         if utility - baseline < least and task.objective.rough and not len(situation.pending):
-            worth = self.criterion.worth(situation, task.pool.points, points, task.rng, _silent)
+            worth = self.criterion.worth(situation, task.pool.points, points, task.rng, silent)
             return utility, worth.utility - baseline
         return utility, utility - baseline
 
@@ -142,7 +142,3 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         if len(situation.readings.values) > 4 * len(situation.theta):
             return notes
         return notes + formula_plan.confounding_notes(situation, points, rng)
-
-
-def _silent(doing: str, fraction: float) -> None:
-    """A stage reports no progress."""

@@ -12,6 +12,8 @@ from nextpoint.model.kernels import PARTICLE_TILE
 from nextpoint.model.model import Model
 
 PARTICLES = PARTICLE_TILE
+# Below this, differences in log density have no digits left.
+LEAST_LOG_DENSITY = -1e13
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,7 @@ class Particles:
 
     @property
     def lost_in_rounding(self) -> bool:
-        """Whether the log density is so large that its differences have no digits left."""
-        return bool(self.log_density.max() < -1e13)
+        return bool(self.log_density.max() < LEAST_LOG_DENSITY)
 
     @cached_property
     def _cumulative(self) -> Floats:

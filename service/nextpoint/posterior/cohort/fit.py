@@ -17,7 +17,13 @@ from nextpoint.posterior.cohort.density import Chains, Density
 from nextpoint.posterior.cohort.draws import Draws
 from nextpoint.posterior.cohort.warmup import Mode, modes
 from nextpoint.posterior.nuts import GOOD_R_HAT
-from nextpoint.posterior.particles import PARTICLES, Particles, from_prior, normalised
+from nextpoint.posterior.particles import (
+    LEAST_LOG_DENSITY,
+    PARTICLES,
+    Particles,
+    from_prior,
+    normalised,
+)
 
 _KEPT = PARTICLES // CHAINS
 # Effective draws of the worst population parameter, and of the worst effect.
@@ -105,7 +111,7 @@ def _sampled(mode: Mode) -> _Run:
         run = _judged([states[index * wanted // _KEPT] for index in range(_KEPT)])
         # Where rounding hides the parameters' effect, more sweeps would be to no purpose.
         if _suffices(run, sweeps * len(mover.density.panel.readings)) or (
-            sweeps >= _MOST_SWEEPS or run.kept.log_density.max() < -1e13
+            sweeps >= _MOST_SWEEPS or run.kept.log_density.max() < LEAST_LOG_DENSITY
         ):
             return run
         mover.learn(recent[-10:])
