@@ -6,7 +6,7 @@ INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c
 STUBS := clients/python/nextpoint_client/v1
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test studies bench lint stubs constraints
+.PHONY: demo test studies faults soak fuzz reproduce bench lint stubs constraints
 
 demo: $(VENV)/.installed
 	"$(BIN)/nextpoint" demo
@@ -16,6 +16,19 @@ test: $(VENV)/.installed-dev
 
 studies: $(VENV)/.installed-dev
 	"$(BIN)/pytest" tests -m study
+
+faults: $(VENV)/.installed-dev
+	"$(BIN)/python" -m tests.faults
+
+soak: $(VENV)/.installed-dev
+	"$(BIN)/python" -m tests.soak
+
+fuzz: $(VENV)/.installed-dev
+	$(INSTALL) -e '.[fuzz]'
+	"$(BIN)/python" -m tests.fuzz
+
+reproduce: $(VENV)/.installed-dev
+	"$(BIN)/python" -m tests.reproduce
 
 # A peer that does not install is reported from its recorded figures.
 bench: $(VENV)/.installed-dev

@@ -19,6 +19,8 @@ from nextpoint_client.arguments import (
     told_doses,
     window_of,
 )
+from nextpoint_client.operations import OperationCalls
+from nextpoint_client.records import RecordCalls
 from nextpoint_client.results import (
     Observation,
     Receipt,
@@ -27,10 +29,9 @@ from nextpoint_client.results import (
 from nextpoint_client.tables import to_row
 from nextpoint_client.v1 import results_pb2, service_pb2
 from nextpoint_client.values import as_text, as_whole
-from nextpoint_client.views import ExperimentView
 
 
-class Experiment(ExperimentView):
+class Experiment(OperationCalls, RecordCalls):
     """A handle from `Client.create`, `get` or `list`. All state is on the server.
 
     A method that changes the experiment takes a `request_id`. Sending one id again returns the

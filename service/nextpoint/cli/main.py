@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from nextpoint.cli import (
+    access,
     amend,
     clinic,
     demo,
@@ -16,8 +17,11 @@ from nextpoint.cli import (
     fields,
     loop,
     offline,
+    operations,
     predict,
+    records,
     serve,
+    simulate,
     views,
 )
 from nextpoint.cli.output import print_error, print_line
@@ -54,7 +58,11 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "design": offline.design,
         "fit": offline.fit,
         "score": offline.score,
+        **simulate.COMMANDS,
     },
+    "Follow it": operations.COMMANDS,
+    "Keep its records": records.COMMANDS,
+    "Share a server": access.COMMANDS,
 }
 
 

@@ -7,6 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from nextpoint_client.v1 import criteria_pb2 as _criteria_pb2
+from nextpoint_client.v1 import plugin_pb2 as _plugin_pb2
+from nextpoint_client.v1 import searches_pb2 as _searches_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -44,6 +47,7 @@ class Spec(_message.Message):
     DOSES_FIELD_NUMBER: _builtins.int
     LLOQ_FIELD_NUMBER: _builtins.int
     ULOQ_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A label for people."""
     seed: _builtins.int
@@ -120,6 +124,10 @@ class Spec(_message.Message):
     def uloq(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNumber]:
         """The upper limit of quantification of a response. Values above it are censored."""
 
+    @_builtins.property
+    def model(self) -> _plugin_pb2.PythonModel:
+        """A model in Python, in place of `parameters` and `responses`."""
+
     def __init__(
         self,
         *,
@@ -143,10 +151,11 @@ class Spec(_message.Message):
         doses: _abc.Iterable[Global___Dose] | None = ...,
         lloq: _abc.Iterable[Global___NamedNumber] | None = ...,
         uloq: _abc.Iterable[Global___NamedNumber] | None = ...,
+        model: _plugin_pb2.PythonModel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "correlations", b"correlations", "covariates", b"covariates", "define", b"define", "design", b"design", "doses", b"doses", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "individual", b"individual", "inputs", b"inputs", "lloq", b"lloq", "name", b"name", "odes", b"odes", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed", "uloq", b"uloq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "correlations", b"correlations", "covariates", b"covariates", "define", b"define", "design", b"design", "doses", b"doses", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "individual", b"individual", "inputs", b"inputs", "lloq", b"lloq", "model", b"model", "name", b"name", "odes", b"odes", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed", "uloq", b"uloq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -714,10 +723,12 @@ class Design(_message.Message):
     INFORMATION_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    CRITERION_SETTINGS_FIELD_NUMBER: _builtins.int
+    SEARCH_SETTINGS_FIELD_NUMBER: _builtins.int
     criterion: _builtins.str
     """What a design is worth; by default `information`, or `entropy` for a field."""
     search: _builtins.str
-    """`auto` (the default), `sgd`, `exchange` or `branch_and_bound`."""
+    """How a design is found; `auto` by default."""
     batch: _builtins.int
     """Points in each stage; 1 by default."""
     budget: _builtins.int
@@ -770,6 +781,14 @@ class Design(_message.Message):
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Group]:
         """In place of `subjects`: groups of new subjects, each with a schedule of its own."""
 
+    @_builtins.property
+    def criterion_settings(self) -> _criteria_pb2.CriterionSettings:
+        """How the criterion is computed."""
+
+    @_builtins.property
+    def search_settings(self) -> _searches_pb2.SearchSettings:
+        """How the search runs."""
+
     def __init__(
         self,
         *,
@@ -794,10 +813,12 @@ class Design(_message.Message):
         information: _builtins.str = ...,
         deadline: _builtins.float | None = ...,
         window: _builtins.float | None = ...,
+        criterion_settings: _criteria_pb2.CriterionSettings | None = ...,
+        search_settings: _searches_pb2.SearchSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "deadline", b"deadline", "repeats", b"repeats", "stop", b"stop", "subjects", b"subjects", "time_limit", b"time_limit", "travel", b"travel", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "batch", b"batch", "budget", b"budget", "cost_budget", b"cost_budget", "criterion_settings", b"criterion_settings", "deadline", b"deadline", "repeats", b"repeats", "search_settings", b"search_settings", "stop", b"stop", "subjects", b"subjects", "time_limit", b"time_limit", "travel", b"travel", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "deadline", b"deadline", "groups", b"groups", "information", b"information", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "start", b"start", "stop", b"stop", "subjects", b"subjects", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_batch", b"_batch", "_budget", b"_budget", "_cost_budget", b"_cost_budget", "_deadline", b"_deadline", "_repeats", b"_repeats", "_subjects", b"_subjects", "_time_limit", b"_time_limit", "_travel", b"_travel", "_window", b"_window", "at", b"at", "batch", b"batch", "budget", b"budget", "cost", b"cost", "cost_budget", b"cost_budget", "criterion", b"criterion", "criterion_settings", b"criterion_settings", "deadline", b"deadline", "groups", b"groups", "information", b"information", "lead_time", b"lead_time", "over", b"over", "repeats", b"repeats", "search", b"search", "search_settings", b"search_settings", "start", b"start", "stop", b"stop", "subjects", b"subjects", "targets", b"targets", "time_limit", b"time_limit", "travel", b"travel", "weights", b"weights", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__batch: _TypeAlias = _typing.Literal["batch"]  # noqa: Y015
     _WhichOneofArgType__batch: _TypeAlias = _typing.Literal["_batch", b"_batch"]  # noqa: Y015

@@ -1,0 +1,5 @@
+"""The commands that say who may use a server."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

@@ -1,0 +1,15 @@
+"""Who is making the request in hand. The API sets it; the history records it."""
+
+from contextvars import ContextVar
+from typing import NamedTuple
+
+
+class Caller(NamedTuple):
+    name: str
+    # The only project whose experiments exist for this caller.
+    project: str
+
+
+# Whoever reaches a server that has no access control.
+LOCAL = Caller("local", "default")
+CALLER: ContextVar[Caller] = ContextVar("caller", default=LOCAL)
