@@ -41,3 +41,21 @@ class Unavailable(Error):
     """The server or its database could not be reached. The same request may be sent again."""
 
     code = "UNAVAILABLE"
+
+
+class Unauthenticated(Error):
+    """The server needs a token, and none was sent, or one that is unknown, expired or revoked."""
+
+    code = "UNAUTHENTICATED"
+
+
+class PermissionDenied(Error):
+    """The token's role is too weak for the request."""
+
+    code = "PERMISSION_DENIED"
+
+
+class Cancelled(Error):
+    """Someone cancelled the work. gRPC's own CANCELLED is not used, since clients retry that."""
+
+    code = "ABORTED"

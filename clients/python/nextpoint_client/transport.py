@@ -1,18 +1,15 @@
 """Carries requests to the server: retries what is safe to retry, and turns statuses into errors."""
 
-import ipaddress
 import time
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Generator
+from typing import Any, Protocol
 
 import grpc
 from google.protobuf.message import Message
-from google.protobuf.message_factory import GetMessageClass
 
-from nextpoint_client.errors import Error, InvalidInput, Unavailable
-from nextpoint_client.v1 import service_pb2
-
-MAX_MESSAGE_BYTES = 64 << 20
+from nextpoint_client.errors import Error, InvalidInput, LimitExceeded, Unavailable
+from nextpoint_client.route import Route
+from nextpoint_client.services import MAX_MESSAGE_BYTES, METHODS
 
 # An address that has never answered is more likely wrong than restarting.
 _FIRST_CONTACT_SECONDS = 3.0
@@ -21,101 +18,124 @@ _LONGEST_PAUSE_SECONDS = 0.5
 # A server that is shutting down cancels the calls that it cannot finish.
 _RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _ERRORS = {error.code: error for error in Error.__subclasses__()}
-_CHANNEL_OPTIONS = [
-    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # gRPC fails calls at once while it waits to reconnect, by default for up to two minutes.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-    # Despite its name, this is how long one attempt to connect may take.
-    ("grpc.min_reconnect_backoff_ms", 3000),
-    # Otherwise a new client inherits the backoff of an older one.
-    ("grpc.use_local_subchannel_pool", 1),
-]
+
+
+class Carrier(Protocol):
+    """All that a client needs of a server. A request's type says which method it is for."""
+
+    def call(self, request: Message) -> Any:
+        """The reply."""
+
+    def stream(self, request: Message) -> Generator[Any, None, None]:
+        """The replies, as they come. Closing the generator ends the call.
+
+        After a lost connection the request is sent again as it then stands, so a reader that
+        moves its cursor as the replies arrive misses none and sees none twice.
+        """
+
+    def close(self) -> None:
+        """Ends the calls in flight and frees the connection."""
 
 
 class Transport:
     """One channel to one server. Threads may share it."""
 
-    def __init__(self, address: str, retry_seconds: float) -> None:
-        self._address = address
+    def __init__(self, route: Route | str, retry_seconds: float) -> None:
+        self._route = route = Route(route) if isinstance(route, str) else route
         self._retry_seconds = retry_seconds
         self._has_answered = False
         self._is_closed = False
-        use_proxy = int(not _is_loopback(_host(address)))
-        self._channel = grpc.insecure_channel(
-            address, options=[*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", use_proxy)]
-        )
-        service = service_pb2.DESCRIPTOR.services_by_name["ExperimentService"]
-        self._methods: dict[type, grpc.UnaryUnaryMultiCallable[bytes, Any]] = {
-            GetMessageClass(method.input_type): self._channel.unary_unary(
-                f"/{service.full_name}/{method.name}",
-                response_deserializer=GetMessageClass(method.output_type).FromString,
+        self._channel = channel = route.open_channel()
+        self._methods: dict[type, Any] = {
+            request: (channel.unary_stream if method.is_stream else channel.unary_unary)(
+                method.path, response_deserializer=method.response.FromString
             )
-            for method in service.methods
+            for request, method in METHODS.items()
         }
 
     def call(self, request: Message) -> Any:
-        """The reply of the method that takes this type of request."""
-        method = self._methods[type(request)]
-        # Every attempt sends the same bytes; protobuf may order a map differently each time.
-        payload = request.SerializeToString(deterministic=True)
-        pause = _FIRST_PAUSE_SECONDS
-        give_up_at = None
+        method, payload = self._methods[type(request)], _payload(request)
+        pauses = self._pauses()
         while not self._is_closed:
             try:
-                reply = method(payload)
+                reply = method(payload, metadata=self._route.metadata)
             except grpc.RpcError as failure:
-                if failure.code() not in _RETRIED:
-                    self._has_answered = True
-                    raise self._refusal(failure) from None
-                # Counted from the first failure, since a search may run long before a crash.
-                give_up_at = give_up_at or time.monotonic() + self._patience()
-                if time.monotonic() >= give_up_at:
-                    raise self._unavailable(request, failure) from None
-                time.sleep(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+                self._wait_or_raise(request, failure, pauses)
             else:
                 self._has_answered = True
                 return reply
-        raise InvalidInput("The client is closed. Call connect() again.")
+        raise _closed()
+
+    def stream(self, request: Message) -> Generator[Any, None, None]:
+        pauses = self._pauses()
+        while not self._is_closed:
+            replies = self._methods[type(request)](_payload(request), metadata=self._route.metadata)
+            try:
+                # The server sends these once it has admitted the call, which may then be quiet.
+                if replies.initial_metadata():
+                    self._has_answered, pauses = True, self._pauses()
+                for reply in replies:
+                    self._has_answered, pauses = True, self._pauses()
+                    yield reply
+                return
+            except grpc.RpcError as failure:
+                self._wait_or_raise(request, failure, pauses)
+            finally:
+                replies.cancel()
+        raise _closed()
 
     def close(self) -> None:
-        """Ends the calls in flight and frees the connection."""
         self._is_closed = True
         self._channel.close()
 
-    def _patience(self) -> float:
-        if self._has_answered:
-            return self._retry_seconds
-        return min(self._retry_seconds, _FIRST_CONTACT_SECONDS)
+    def _pauses(self) -> Generator[float, None, None]:
+        """Counted from the first failure, since a search may run long before a crash."""
+        patience = self._retry_seconds
+        if not self._has_answered:
+            patience = min(patience, _FIRST_CONTACT_SECONDS)
+        pause, give_up_at = _FIRST_PAUSE_SECONDS, time.monotonic() + patience
+        while time.monotonic() < give_up_at:
+            yield pause
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _wait_or_raise(
+        self, request: Message, failure: grpc.RpcError, pauses: Generator[float, None, None]
+    ) -> None:
+        if failure.code() not in _RETRIED:
+            self._has_answered = True
+            raise self._refusal(failure) from None
+        if (pause := next(pauses, None)) is None:
+            raise self._unavailable(request, failure) from None
+        time.sleep(pause)
 
     def _refusal(self, failure: grpc.RpcError) -> Error:
         if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
-            return Error(f"The server at {self._address} is not nextpoint, or is an older version.")
+            address = self._route.address
+            return Error(f"The server at {address} is not nextpoint, or is an older version.")
         return _ERRORS.get(failure.code().name, Error)(failure.details() or failure.code().name)
 
     def _unavailable(self, request: Message, failure: grpc.RpcError) -> Unavailable:
-        message = f"The server at {self._address} is not available ({failure.details()})."
+        message = f"The server at {self._route.address} is not available ({failure.details()})."
         if not self._has_answered:
-            message += " Check the address, or start a server with `nextpoint serve`."
+            message += f" {self._route.advice}"
         elif request_id := getattr(request, "request_id", ""):
             message += f" Send the call again with the request id {request_id}, and it counts once."
         return Unavailable(message)
 
 
-def _host(address: str) -> str:
-    try:
-        parts = urlsplit(f"//{address}")
-        if parts.hostname and parts.port and not parts.path:
-            return parts.hostname
-    except ValueError:
-        pass
-    raise InvalidInput(f"The address {address!r} must be HOST:PORT, such as 127.0.0.1:50051.")
+def _payload(request: Message) -> bytes:
+    # Every attempt sends the same bytes; protobuf may order a map differently each time.
+    payload = request.SerializeToString(deterministic=True)
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise LimitExceeded(
+            f"The request has {len(payload) / 2**20:.1f} MiB, and the limit is "
+            f"{MAX_MESSAGE_BYTES >> 20} MiB. Send it in parts."
+        )
+    return payload
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def _closed() -> InvalidInput:
+    return InvalidInput("The client is closed. Call connect() again.")
+
+
+GrpcTransport = Transport

@@ -1,27 +1,22 @@
 """The gRPC server: the service, health checks and reflection, on loopback."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
-from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from nextpoint.api.handlers import Handlers
-from nextpoint.engine.compiling import configure
-from nextpoint.experiments.keeper import Keeper
-from nextpoint.store.database import open_database
-from nextpoint.store.store import Store
+from nextpoint.api.service import Service
 from nextpoint_client.errors import Error, Unavailable
-from nextpoint_client.v1 import service_pb2
+from nextpoint_client.services import MAX_MESSAGE_BYTES, METHODS, SERVICES, Method
 
-SERVICE = service_pb2.DESCRIPTOR.services_by_name["ExperimentService"]
-MAX_MESSAGE_BYTES = 64 * 2**20
+SERVICE = SERVICES[0]
 _THREADS = 32
 _GRACE_SECONDS = 10
 # gRPC drops a status whose text is too long for its headers.
@@ -35,7 +30,7 @@ class RunningServer:
     port: int
     _server: grpc.Server
     _health: Any
-    _keeper: Keeper
+    _service: Service
 
     def wait(self) -> None:
         self._server.wait_for_termination()
@@ -44,16 +39,15 @@ class RunningServer:
         """Lets the calls in progress finish."""
         self._health.enter_graceful_shutdown()
         self._server.stop(_GRACE_SECONDS).wait()
-        self._keeper.close()
+        self._service.close()
 
 
 def start_server(port: int, database_url: str | None) -> RunningServer:
     """Port 0 picks a free one."""
-    configure()
-    keeper = Keeper(Store(open_database(database_url)))
+    service = Service(database_url)
     server = grpc.server(
         ThreadPoolExecutor(_THREADS, thread_name_prefix="call"),
-        handlers=[_service_handler(Handlers(keeper))],
+        handlers=[_Routes(service)],
         # By default a second server would share the port in silence, and take half the calls.
         options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
     )
@@ -65,34 +59,48 @@ def start_server(port: int, database_url: str | None) -> RunningServer:
     try:
         bound = server.add_insecure_port(f"127.0.0.1:{port}")
     except RuntimeError:
-        keeper.close()
+        service.close()
         raise Unavailable(f"port {port} cannot be used; is another server running?") from None
     server.start()
-    return RunningServer(bound, server, checks, keeper)
+    return RunningServer(bound, server, checks, service)
 
 
-def _service_handler(handlers: Handlers) -> grpc.GenericRpcHandler:
-    methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-        method.name: grpc.unary_unary_rpc_method_handler(
-            _with_status(getattr(handlers, method.name)),
-            GetMessageClass(method.input_type).FromString,
-            GetMessageClass(method.output_type).SerializeToString,
-        )
-        for method in SERVICE.methods
-    }
-    return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
+class _Routes(grpc.GenericRpcHandler):
+    def __init__(self, service: Service) -> None:
+        self._routes = {
+            method.path: _route(method, service.handlers[request])
+            for request, method in METHODS.items()
+        }
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        return self._routes.get(handler_call_details.method)
 
 
-def _with_status(handle: Callable[[Message], Message]) -> Callable[..., Message]:
-    """The one place where errors become status codes."""
-
+def _route(method: Method, handle: Callable[[Message], Any]) -> Any:
     def call(request: Message, context: grpc.ServicerContext) -> Message:
-        try:
+        with _statuses(context):
             return handle(request)
-        except Error as refusal:
-            context.abort(grpc.StatusCode[refusal.code], str(refusal)[:_MOST_DETAIL])
-        except Exception:
-            _log.exception("%s failed", handle.__name__)
-            context.abort(grpc.StatusCode.INTERNAL, "the server failed; its log has the cause")
 
-    return call
+    def stream(request: Message, context: grpc.ServicerContext) -> Iterator[Message]:
+        with _statuses(context), closing(handle(request)) as replies:
+            for reply in replies:
+                if not context.is_active():
+                    return
+                if reply is not None:
+                    yield reply
+
+    codec = method.request.FromString, method.response.SerializeToString
+    if method.is_stream:
+        return grpc.unary_stream_rpc_method_handler(stream, *codec)
+    return grpc.unary_unary_rpc_method_handler(call, *codec)
+
+
+@contextmanager
+def _statuses(context: grpc.ServicerContext) -> Iterator[None]:
+    try:
+        yield
+    except Error as refusal:
+        context.abort(grpc.StatusCode[refusal.code], str(refusal)[:_MOST_DETAIL])
+    except Exception:
+        _log.exception("A call failed")
+        context.abort(grpc.StatusCode.INTERNAL, "the server failed; its log has the cause")
