@@ -1,0 +1,89 @@
+"""Connections to Dask, which runs whatever it is sent and so is never left open to strangers."""
+
+import ipaddress
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlsplit
+
+from nextpoint.engine.compiling import configure
+from nextpoint_client.errors import InvalidInput, Unavailable
+
+RELEASE = version("nextpoint")
+_CONNECT_SECONDS = 10
+
+
+def check_scheduler(address: str) -> None:
+    """Jobs hold readings, so they leave this machine only under TLS."""
+    _need_dask()
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+        host = parts.hostname if parts.port and parts.scheme in ("tcp", "tls") else None
+    except ValueError:
+        host = None
+    if not host:
+        raise InvalidInput(f"--scheduler: {address!r} must be tcp://HOST:PORT or tls://HOST:PORT")
+    if parts.scheme != "tls" and not _is_loopback(host):
+        raise InvalidInput(
+            f"--scheduler: {host} is another machine, so the address must start with tls://; "
+            "docs/workers.md says how to secure a cluster"
+        )
+
+
+def connect_cluster(address: str) -> Any:
+    """A `distributed.Client`, which closes at the end of a `with` block."""
+    check_scheduler(address)
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, RuntimeError, TypeError) as error:
+        raise Unavailable(f"the Dask scheduler at {address} cannot be reached: {error}") from None
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    """A client of new worker processes. Passing keys shut out the machine's other users."""
+    _need_dask()
+    import dask.config
+    from distributed import Client, LocalCluster
+
+    # Each of Dask's processes opens an HTTP port even with no dashboard; these then serve nothing.
+    no_pages = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    with (
+        dask.config.set(no_pages),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            security=True,
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def prepare_worker(release: str) -> None:
+    """Every job starts with this, given its sender's `RELEASE`. Another might answer otherwise."""
+    if release != RELEASE:
+        raise Unavailable(f"a worker has nextpoint {RELEASE}, and the job is for {release}")
+    configure()
+
+
+def _need_dask() -> None:
+    if not find_spec("distributed"):
+        raise InvalidInput("workers need Dask: pip install 'nextpoint[dask]'")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,67 @@
+"""Compiled programs, of which a process keeps only so many."""
+
+import itertools
+import threading
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from nextpoint.checkpoints import checkpoint
+from nextpoint.model.backends import Value
+from nextpoint.model.dynamics.solve import Dosed
+
+# Each holds megabytes and dozens of memory maps, of which Linux allows a process 65,530.
+PROGRAMS_KEPT = 400
+
+_uses = itertools.count()
+_kept: "weakref.WeakSet[Program]" = weakref.WeakSet()
+_kept_lock = threading.Lock()
+
+
+class Program:
+    """A function that is compiled on first use, for float arrays of the given shapes.
+
+    One that has gone unused for long is dropped, and comes back from the disk cache if needed.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], *shapes: tuple[int, ...], dtype: type = np.float64
+    ) -> None:
+        self._function = function
+        described = partial(jax.ShapeDtypeStruct, dtype=dtype)
+        self._arguments = [
+            Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
+            for shape in shapes
+        ]
+        self._compiled: Callable[..., Any] | None = None
+        self._lock = threading.Lock()
+        self._last_use = 0
+
+    def compile(self) -> Callable[..., Any]:
+        self._last_use = next(_uses)
+        with self._lock:
+            if (compiled := self._compiled) is None:
+                checkpoint()
+                # JAX keeps what it compiles for as long as the function lives, so it gets a copy.
+                traced = jax.jit(partial(self._function))
+                compiled = self._compiled = traced.lower(*self._arguments).compile()
+                self._make_room()
+            return compiled
+
+    def __call__(self, *arguments: Value) -> Any:
+        checkpoint()
+        self._last_use = next(_uses)
+        result = (self._compiled or self.compile())(*arguments)
+        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+    def _make_room(self) -> None:
+        with _kept_lock:
+            _kept.add(self)
+            if len(_kept) > PROGRAMS_KEPT:
+                oldest = min(_kept, key=lambda program: program._last_use)
+                _kept.remove(oldest)
+                oldest._compiled = None
