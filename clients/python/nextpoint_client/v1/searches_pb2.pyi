@@ -9,26 +9,210 @@ import builtins as _builtins
 import sys
 import typing as _typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
+if sys.version_info >= (3, 10):
+    from typing import TypeAlias as _TypeAlias
 else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+    from typing_extensions import TypeAlias as _TypeAlias
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class SearchSettings(_message.Message):
-    """How a search runs. Every key has a default."""
+    """How a search runs. Every key has a default, and one that the search does not use is refused."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    ITERATIONS_FIELD_NUMBER: _builtins.int
+    RESTARTS_FIELD_NUMBER: _builtins.int
+    DRAWS_FIELD_NUMBER: _builtins.int
+    EXCHANGES_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    LEARNING_RATE_FIELD_NUMBER: _builtins.int
+    DECAY_FIELD_NUMBER: _builtins.int
+    MOMENTUM_FIELD_NUMBER: _builtins.int
+    SQUARE_MOMENTUM_FIELD_NUMBER: _builtins.int
+    PENALTY_FIELD_NUMBER: _builtins.int
+    PENALTY_FORM_FIELD_NUMBER: _builtins.int
+    EMULATOR_POINTS_FIELD_NUMBER: _builtins.int
+    TEST_DRAWS_FIELD_NUMBER: _builtins.int
+    POWER_FIELD_NUMBER: _builtins.int
+    PROPOSAL_SD_FIELD_NUMBER: _builtins.int
+    DELAYED_ACCEPTANCE_FIELD_NUMBER: _builtins.int
+    PARTICLES_FIELD_NUMBER: _builtins.int
+    SURVIVORS_FIELD_NUMBER: _builtins.int
+    GRID_FIELD_NUMBER: _builtins.int
+    SCHEDULE_FIELD_NUMBER: _builtins.int
+    TREES_FIELD_NUMBER: _builtins.int
+    TREE_DESIGNS_FIELD_NUMBER: _builtins.int
+    TREE_SHARE_FIELD_NUMBER: _builtins.int
+    iterations: _builtins.int
+    """Steps of `sgd`, `muller` and `amzal`; sweeps of `ace`; stages of `gillespie_boys` and `insh`."""
+    restarts: _builtins.int
+    """Starting designs of `sgd` and `ace`; chains of `muller`."""
+    draws: _builtins.int
+    """Draws behind each estimate of a utility."""
+    exchanges: _builtins.int
+    """The most rounds of point exchange, the second phase of `ace`, that follow the search."""
+    step: _builtins.str
+    """The update of `sgd`: `adam` (the default), `momentum` or `plain`."""
+    learning_rate: _builtins.float
+    """The first step of `sgd`, as a share of each input's range."""
+    decay: _builtins.float
+    """Its last learning rate over its first."""
+    momentum: _builtins.float
+    """The weight of the past in its mean gradient."""
+    square_momentum: _builtins.float
+    """The weight of the past in Adam's mean squared gradient."""
+    penalty: _builtins.float
+    """In place of projection: the utility lost for each unit by which a limit or a gap is broken."""
+    penalty_form: _builtins.str
+    """`additive` (the default) or `multiplicative`."""
+    emulator_points: _builtins.int
+    """The values of a coordinate to which `ace` fits its emulator."""
+    test_draws: _builtins.int
+    """Draws behind the acceptance test of a coordinate or point exchange."""
+    power: _builtins.int
+    """The last power to which `muller` and `amzal` raise the utility."""
+    proposal_sd: _builtins.float
+    """One sd for every coordinate's random walk, as a share of its range; by default a mixture."""
+    delayed_acceptance: _builtins.bool
+    """Whether a cheap surrogate screens the proposals of `muller`."""
+    particles: _builtins.int
+    """Designs in each stage of `amzal`, `gillespie_boys` and `insh`."""
+    survivors: _builtins.int
+    """The designs that survive each stage of `insh`."""
+    grid: _builtins.int
+    """Steps along each coordinate in the grid of `gillespie_boys`."""
+    schedule: _builtins.str
+    """Searches only `geometric` or `beta` schedules, which have two parameters."""
+    trees: _builtins.int
+    """How many times a regression tree narrows the designs before the search."""
+    tree_designs: _builtins.int
+    """The designs to which each tree is fitted."""
+    tree_share: _builtins.float
+    """The share of them whose region each tree keeps."""
     def __init__(
         self,
+        *,
+        iterations: _builtins.int | None = ...,
+        restarts: _builtins.int | None = ...,
+        draws: _builtins.int | None = ...,
+        exchanges: _builtins.int | None = ...,
+        step: _builtins.str | None = ...,
+        learning_rate: _builtins.float | None = ...,
+        decay: _builtins.float | None = ...,
+        momentum: _builtins.float | None = ...,
+        square_momentum: _builtins.float | None = ...,
+        penalty: _builtins.float | None = ...,
+        penalty_form: _builtins.str | None = ...,
+        emulator_points: _builtins.int | None = ...,
+        test_draws: _builtins.int | None = ...,
+        power: _builtins.int | None = ...,
+        proposal_sd: _builtins.float | None = ...,
+        delayed_acceptance: _builtins.bool | None = ...,
+        particles: _builtins.int | None = ...,
+        survivors: _builtins.int | None = ...,
+        grid: _builtins.int | None = ...,
+        schedule: _builtins.str | None = ...,
+        trees: _builtins.int | None = ...,
+        tree_designs: _builtins.int | None = ...,
+        tree_share: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decay", b"_decay", "_delayed_acceptance", b"_delayed_acceptance", "_draws", b"_draws", "_emulator_points", b"_emulator_points", "_exchanges", b"_exchanges", "_grid", b"_grid", "_iterations", b"_iterations", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_particles", b"_particles", "_penalty", b"_penalty", "_penalty_form", b"_penalty_form", "_power", b"_power", "_proposal_sd", b"_proposal_sd", "_restarts", b"_restarts", "_schedule", b"_schedule", "_square_momentum", b"_square_momentum", "_step", b"_step", "_survivors", b"_survivors", "_test_draws", b"_test_draws", "_tree_designs", b"_tree_designs", "_tree_share", b"_tree_share", "_trees", b"_trees", "decay", b"decay", "delayed_acceptance", b"delayed_acceptance", "draws", b"draws", "emulator_points", b"emulator_points", "exchanges", b"exchanges", "grid", b"grid", "iterations", b"iterations", "learning_rate", b"learning_rate", "momentum", b"momentum", "particles", b"particles", "penalty", b"penalty", "penalty_form", b"penalty_form", "power", b"power", "proposal_sd", b"proposal_sd", "restarts", b"restarts", "schedule", b"schedule", "square_momentum", b"square_momentum", "step", b"step", "survivors", b"survivors", "test_draws", b"test_draws", "tree_designs", b"tree_designs", "tree_share", b"tree_share", "trees", b"trees"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decay", b"_decay", "_delayed_acceptance", b"_delayed_acceptance", "_draws", b"_draws", "_emulator_points", b"_emulator_points", "_exchanges", b"_exchanges", "_grid", b"_grid", "_iterations", b"_iterations", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_particles", b"_particles", "_penalty", b"_penalty", "_penalty_form", b"_penalty_form", "_power", b"_power", "_proposal_sd", b"_proposal_sd", "_restarts", b"_restarts", "_schedule", b"_schedule", "_square_momentum", b"_square_momentum", "_step", b"_step", "_survivors", b"_survivors", "_test_draws", b"_test_draws", "_tree_designs", b"_tree_designs", "_tree_share", b"_tree_share", "_trees", b"_trees", "decay", b"decay", "delayed_acceptance", b"delayed_acceptance", "draws", b"draws", "emulator_points", b"emulator_points", "exchanges", b"exchanges", "grid", b"grid", "iterations", b"iterations", "learning_rate", b"learning_rate", "momentum", b"momentum", "particles", b"particles", "penalty", b"penalty", "penalty_form", b"penalty_form", "power", b"power", "proposal_sd", b"proposal_sd", "restarts", b"restarts", "schedule", b"schedule", "square_momentum", b"square_momentum", "step", b"step", "survivors", b"survivors", "test_draws", b"test_draws", "tree_designs", b"tree_designs", "tree_share", b"tree_share", "trees", b"trees"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__decay: _TypeAlias = _typing.Literal["decay"]  # noqa: Y015
+    _WhichOneofArgType__decay: _TypeAlias = _typing.Literal["_decay", b"_decay"]  # noqa: Y015
+    _WhichOneofReturnType__delayed_acceptance: _TypeAlias = _typing.Literal["delayed_acceptance"]  # noqa: Y015
+    _WhichOneofArgType__delayed_acceptance: _TypeAlias = _typing.Literal["_delayed_acceptance", b"_delayed_acceptance"]  # noqa: Y015
+    _WhichOneofReturnType__draws: _TypeAlias = _typing.Literal["draws"]  # noqa: Y015
+    _WhichOneofArgType__draws: _TypeAlias = _typing.Literal["_draws", b"_draws"]  # noqa: Y015
+    _WhichOneofReturnType__emulator_points: _TypeAlias = _typing.Literal["emulator_points"]  # noqa: Y015
+    _WhichOneofArgType__emulator_points: _TypeAlias = _typing.Literal["_emulator_points", b"_emulator_points"]  # noqa: Y015
+    _WhichOneofReturnType__exchanges: _TypeAlias = _typing.Literal["exchanges"]  # noqa: Y015
+    _WhichOneofArgType__exchanges: _TypeAlias = _typing.Literal["_exchanges", b"_exchanges"]  # noqa: Y015
+    _WhichOneofReturnType__grid: _TypeAlias = _typing.Literal["grid"]  # noqa: Y015
+    _WhichOneofArgType__grid: _TypeAlias = _typing.Literal["_grid", b"_grid"]  # noqa: Y015
+    _WhichOneofReturnType__iterations: _TypeAlias = _typing.Literal["iterations"]  # noqa: Y015
+    _WhichOneofArgType__iterations: _TypeAlias = _typing.Literal["_iterations", b"_iterations"]  # noqa: Y015
+    _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
+    _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__momentum: _TypeAlias = _typing.Literal["momentum"]  # noqa: Y015
+    _WhichOneofArgType__momentum: _TypeAlias = _typing.Literal["_momentum", b"_momentum"]  # noqa: Y015
+    _WhichOneofReturnType__particles: _TypeAlias = _typing.Literal["particles"]  # noqa: Y015
+    _WhichOneofArgType__particles: _TypeAlias = _typing.Literal["_particles", b"_particles"]  # noqa: Y015
+    _WhichOneofReturnType__penalty: _TypeAlias = _typing.Literal["penalty"]  # noqa: Y015
+    _WhichOneofArgType__penalty: _TypeAlias = _typing.Literal["_penalty", b"_penalty"]  # noqa: Y015
+    _WhichOneofReturnType__penalty_form: _TypeAlias = _typing.Literal["penalty_form"]  # noqa: Y015
+    _WhichOneofArgType__penalty_form: _TypeAlias = _typing.Literal["_penalty_form", b"_penalty_form"]  # noqa: Y015
+    _WhichOneofReturnType__power: _TypeAlias = _typing.Literal["power"]  # noqa: Y015
+    _WhichOneofArgType__power: _TypeAlias = _typing.Literal["_power", b"_power"]  # noqa: Y015
+    _WhichOneofReturnType__proposal_sd: _TypeAlias = _typing.Literal["proposal_sd"]  # noqa: Y015
+    _WhichOneofArgType__proposal_sd: _TypeAlias = _typing.Literal["_proposal_sd", b"_proposal_sd"]  # noqa: Y015
+    _WhichOneofReturnType__restarts: _TypeAlias = _typing.Literal["restarts"]  # noqa: Y015
+    _WhichOneofArgType__restarts: _TypeAlias = _typing.Literal["_restarts", b"_restarts"]  # noqa: Y015
+    _WhichOneofReturnType__schedule: _TypeAlias = _typing.Literal["schedule"]  # noqa: Y015
+    _WhichOneofArgType__schedule: _TypeAlias = _typing.Literal["_schedule", b"_schedule"]  # noqa: Y015
+    _WhichOneofReturnType__square_momentum: _TypeAlias = _typing.Literal["square_momentum"]  # noqa: Y015
+    _WhichOneofArgType__square_momentum: _TypeAlias = _typing.Literal["_square_momentum", b"_square_momentum"]  # noqa: Y015
+    _WhichOneofReturnType__step: _TypeAlias = _typing.Literal["step"]  # noqa: Y015
+    _WhichOneofArgType__step: _TypeAlias = _typing.Literal["_step", b"_step"]  # noqa: Y015
+    _WhichOneofReturnType__survivors: _TypeAlias = _typing.Literal["survivors"]  # noqa: Y015
+    _WhichOneofArgType__survivors: _TypeAlias = _typing.Literal["_survivors", b"_survivors"]  # noqa: Y015
+    _WhichOneofReturnType__test_draws: _TypeAlias = _typing.Literal["test_draws"]  # noqa: Y015
+    _WhichOneofArgType__test_draws: _TypeAlias = _typing.Literal["_test_draws", b"_test_draws"]  # noqa: Y015
+    _WhichOneofReturnType__tree_designs: _TypeAlias = _typing.Literal["tree_designs"]  # noqa: Y015
+    _WhichOneofArgType__tree_designs: _TypeAlias = _typing.Literal["_tree_designs", b"_tree_designs"]  # noqa: Y015
+    _WhichOneofReturnType__tree_share: _TypeAlias = _typing.Literal["tree_share"]  # noqa: Y015
+    _WhichOneofArgType__tree_share: _TypeAlias = _typing.Literal["_tree_share", b"_tree_share"]  # noqa: Y015
+    _WhichOneofReturnType__trees: _TypeAlias = _typing.Literal["trees"]  # noqa: Y015
+    _WhichOneofArgType__trees: _TypeAlias = _typing.Literal["_trees", b"_trees"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decay) -> _WhichOneofReturnType__decay | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__delayed_acceptance) -> _WhichOneofReturnType__delayed_acceptance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__draws) -> _WhichOneofReturnType__draws | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__emulator_points) -> _WhichOneofReturnType__emulator_points | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exchanges) -> _WhichOneofReturnType__exchanges | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__grid) -> _WhichOneofReturnType__grid | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__iterations) -> _WhichOneofReturnType__iterations | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__momentum) -> _WhichOneofReturnType__momentum | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__particles) -> _WhichOneofReturnType__particles | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__penalty) -> _WhichOneofReturnType__penalty | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__penalty_form) -> _WhichOneofReturnType__penalty_form | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__power) -> _WhichOneofReturnType__power | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__proposal_sd) -> _WhichOneofReturnType__proposal_sd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__restarts) -> _WhichOneofReturnType__restarts | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__schedule) -> _WhichOneofReturnType__schedule | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__square_momentum) -> _WhichOneofReturnType__square_momentum | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__step) -> _WhichOneofReturnType__step | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__survivors) -> _WhichOneofReturnType__survivors | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__test_draws) -> _WhichOneofReturnType__test_draws | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tree_designs) -> _WhichOneofReturnType__tree_designs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tree_share) -> _WhichOneofReturnType__tree_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trees) -> _WhichOneofReturnType__trees | None: ...
 
 Global___SearchSettings: _TypeAlias = SearchSettings  # noqa: Y015
