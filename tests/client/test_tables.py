@@ -135,7 +135,7 @@ def test_what_could_be_misread_is_refused(text, message):
 
 def test_files_that_are_not_tables(tmp_path):
     (tmp_path / "book.xlsx").write_bytes(b"PK\x03\x04\x14\x00\x00\x00\x08\x00")
-    with pytest.raises(InvalidInput, match="Save a spreadsheet as CSV"):
+    with pytest.raises(InvalidInput, match="cannot be read as a workbook"):
         read_rows(tmp_path / "book.xlsx")
     with pytest.raises(InvalidInput, match=r"Cannot read .*absent\.csv"):
         read_rows(tmp_path / "absent.csv")

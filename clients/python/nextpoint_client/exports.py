@@ -1,18 +1,22 @@
-"""Writes sites and maps as CSV or GeoJSON, by the file's ending, and NONMEM data sets."""
+"""Writes tables as CSV, Excel or GeoJSON, by the file's ending, and NONMEM data sets."""
 
 import csv
+import io
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import Any
 
-from nextpoint_client.errors import InvalidInput
+from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.geojson import feature_collection, plane_of
+from nextpoint_client.numerals import parse_numeral
+from nextpoint_client.tables import FORMULA
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1.spec_pb2 import Cell, Row, Spec
 
-TABLE_ENDINGS = (".csv", ".geojson")
+TABLE_ENDINGS = (".csv", ".xlsx", ".geojson")
+_SHEET_ROWS = 2**20
 
 
 def check_target(
@@ -46,14 +50,13 @@ def write_table(
     replace: bool = False,
 ) -> None:
     check_target(path, spec, replace=replace)
-    with _new_file(path, replace) as file:
-        if Path(path).suffix.lower() == ".geojson":
-            cells = ({name: row.get(name) for name in names} for row in rows)
-            json.dump(feature_collection(cells, spec), file)
-        else:
-            writer = csv.writer(file)
-            writer.writerow(names)
-            writer.writerows(map(row.get, names) for row in rows)
+    ending, lines = Path(path).suffix.lower(), ([*map(row.get, names)] for row in rows)
+    if ending == ".geojson":
+        cells = (dict(zip(names, line, strict=True)) for line in lines)
+        content = json.dumps(feature_collection(cells, spec)).encode()
+    else:
+        content = (_workbook if ending == ".xlsx" else _csv)([names, *lines])
+    _save(path, content, replace)
 
 
 def write_data_set(path: FilePath, columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -62,16 +65,41 @@ def write_data_set(path: FilePath, columns: Sequence[str], rows: Iterable[Row]) 
     def text(cell: Cell | None) -> str:
         return "." if cell is None else cell.text or repr(cell.number).removesuffix(".0")
 
-    with _new_file(path, replace=False) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([text(row.cells.get(name)) for name in columns] for row in rows)
+    lines = ([text(row.cells.get(name)) for name in columns] for row in rows)
+    _save(path, _csv([columns, *lines]), replace=False)
 
 
-@contextmanager
-def _new_file(path: FilePath, replace: bool) -> Iterator[IO[str]]:
+def _csv(lines: Iterable[Sequence[object]]) -> bytes:
+    def guarded(cell: object) -> object:
+        runs = isinstance(cell, str) and FORMULA.match(cell) and not parse_numeral(cell)
+        return f"'{cell}" if runs else cell
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(guarded, line) for line in lines)
+    return text.getvalue().encode()
+
+
+def _workbook(lines: Sequence[Sequence[Any]]) -> bytes:
+    from xlsxwriter import Workbook
+
+    if len(lines) > _SHEET_ROWS:
+        raise LimitExceeded(f"A sheet holds {_SHEET_ROWS:,} rows at most. Write a .csv.")
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        for row, line in enumerate(lines):
+            for column, cell in enumerate(line):
+                if isinstance(cell, float | int) and math.isfinite(cell):
+                    sheet.write_number(row, column, cell + 0)
+                elif cell is not None:
+                    sheet.write_string(row, column, str(cell))
+        sheet.autofit()
+    return content.getvalue()
+
+
+def _save(path: FilePath, content: bytes, replace: bool) -> None:
     try:
-        with Path(path).open("w" if replace else "x", encoding="utf-8", newline="") as file:
-            yield file
+        with Path(path).open("wb" if replace else "xb") as file:
+            file.write(content)
     except OSError as error:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None

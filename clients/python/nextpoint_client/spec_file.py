@@ -12,6 +12,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from nextpoint_client.documents import MAX_TEXT_BYTES, parse_document
 from nextpoint_client.errors import InvalidInput, LimitExceeded
+from nextpoint_client.spec_lines import line_of
 from nextpoint_client.spec_tables import Inliner
 from nextpoint_client.spec_values import entries, items, scalar, unknown_key
 from nextpoint_client.text_files import FilePath, read_text
@@ -34,7 +35,8 @@ def load_spec(source: FilePath | Mapping[str, Any]) -> Spec:
     try:
         return _build(parse_document(text), Path(source).parent)
     except (InvalidInput, LimitExceeded) as error:
-        raise type(error)(f"{source}: {error}") from None
+        line = line_of(text, str(error))
+        raise type(error)(f"{source}{f', line {line}' if line else ''}: {error}") from None
 
 
 def parse_spec(text: str) -> Spec:

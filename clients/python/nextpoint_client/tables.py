@@ -5,20 +5,29 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
+from nextpoint_client.dates import respelled
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import Habits, Numeral, decimal_mark, parse_numeral
 from nextpoint_client.table_layout import Layout, find_layout
-from nextpoint_client.text_files import FilePath, read_text
+from nextpoint_client.text_files import FilePath, read_text, text_of
 from nextpoint_client.v1.spec_pb2 import Row
 from nextpoint_client.values import as_number, as_text, unwrap, wrong_type
 
 MAX_TABLE_BYTES = 32 << 20
+# Text that a spreadsheet would run, or that has been guarded against that.
+FORMULA = re.compile(r"'*\s*[-=+@＝＋－＠]")
+_SUBJECT_COLUMNS = ("subject", "id")
 _SPELLING_MATTERS = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*0|[0-9]{15,}")
 
 
 def read_rows(path: FilePath) -> list[Row]:
-    """Reads a CSV or TSV file as people save them. Each row knows its line."""
+    """Reads a CSV, TSV or Excel file as people save them. Each row knows its line."""
     return parse_rows(read_text(path, MAX_TABLE_BYTES), path)
+
+
+def parse_table(content: bytes, name: str) -> list[Row]:
+    """The same, for a file that was uploaded."""
+    return parse_rows(text_of(content, name, MAX_TABLE_BYTES), name)
 
 
 def parse_rows(text: str, path: FilePath) -> list[Row]:
@@ -31,6 +40,10 @@ def parse_rows(text: str, path: FilePath) -> list[Row]:
 
 def to_rows(mappings: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Rows from mappings of numbers of any type, text, or None for an empty cell."""
+    if hasattr(mappings, "notna"):
+        # In a pandas table, NaN is how a cell is empty.
+        frame: Any = mappings
+        mappings = frame.astype(object).where(frame.notna(), None).to_dict("records")
     if isinstance(mappings, str | bytes | Mapping) or not isinstance(mappings, Iterable):
         raise wrong_type("rows", "a list of mappings", mappings)
     return [to_row(mapping, f"Row {number}") for number, mapping in enumerate(mappings, 1)]
@@ -67,7 +80,7 @@ def rows_of(layout: Layout) -> list[Row]:
     table_habits = Habits(numeral for column in numerals.values() for numeral in column)
     for name, column in numerals.items():
         habits = Habits(column)
-        for row, text, numeral in zip(rows, texts[name], column, strict=True):
+        for row, text, numeral in zip(rows, _words(name, texts[name], column), column, strict=True):
             cell = row.cells[name]
             if numeral is None:
                 if text:
@@ -81,9 +94,17 @@ def rows_of(layout: Layout) -> list[Row]:
     return rows
 
 
+def _words(name: str, texts: list[str], numerals: list[Numeral | None]) -> list[str]:
+    """The cells, with dates in one spelling and without the guard that `exports` gives text."""
+    if name.casefold() not in _SUBJECT_COLUMNS and not all(numerals):
+        dates = respelled(["" if n else text for text, n in zip(texts, numerals, strict=True)])
+        texts = [date or text for date, text in zip(dates, texts, strict=True)]
+    return [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in texts]
+
+
 def _numeral(column: str, text: str) -> Numeral | None:
     """The subjects 007 and 7 are two, and so are 1.1 and 1.10."""
-    if column.casefold() in ("subject", "id") and _SPELLING_MATTERS.fullmatch(text):
+    if column.casefold() in _SUBJECT_COLUMNS and _SPELLING_MATTERS.fullmatch(text):
         return None
     return parse_numeral(text)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.messages import about, suggestion
+from nextpoint_client.dates import spellings
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.spec_pb2 import Input
 
@@ -22,7 +23,6 @@ _UNITS = {
     604800: ("wk", "week", "weeks"),
 }
 _DAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
-_MOMENT = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:T|\s+)(\d\d?)(:\d\d.*)")
 _HOURS = re.compile(r"(.*?)\s*(\d\d?):([0-5]\d)\s*[-–]\s*(\d\d?):([0-5]\d)")
 
 
@@ -88,11 +88,15 @@ def needed(start: datetime | None) -> datetime:
 
 
 def moment_in(text: str, zone: ZoneInfo) -> datetime:
+    meanings = sorted(set(spellings(text).values()))
+    if len(meanings) > 1:
+        raise InvalidInput(
+            f"{text!r} could be {' or '.join(meanings)}; write the one that is meant"
+        )
     try:
-        if not (parts := _MOMENT.fullmatch(text.strip())):
-            raise ValueError
-        moment = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*parts.groups()))
-        if not 1900 <= moment.year < 3000:
+        (meaning,) = meanings
+        moment = datetime.fromisoformat(meaning)
+        if ":" not in meaning or not 1900 <= moment.year < 3000:
             raise ValueError
     except ValueError:
         raise InvalidInput(
