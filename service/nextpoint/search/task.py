@@ -2,40 +2,30 @@
 
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.checkpoints import checkpoint
 from nextpoint.criteria.objective import Objective
 from nextpoint.space.pools import Pool
 from nextpoint.space.space import Space
 from nextpoint_client.v1.searches_pb2 import SearchSettings
 
 
-# Told the fraction of a search that is done, at every step. It cancels the search by raising.
-WATCHER: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
-
-
 class Deadline:
     """Searches ask between steps, and return their best allowed design once it has passed."""
 
     def __init__(self, seconds: float) -> None:
-        self._start, self._seconds = time.monotonic(), seconds
-        self._watcher, self._done = WATCHER.get(), 0.0
+        self._end = time.monotonic() + seconds
         self.reached = False
 
-    def passed(self, done: float = 0.0) -> bool:
+    def passed(self, done: float | None = None) -> bool:
         """`done` is the fraction of its work that the search has behind it, if it knows."""
-        spent = time.monotonic() - self._start
-        self.reached = spent > self._seconds
-        if self._watcher:
-            self._done = (
-                1.0 if spent >= self._seconds else max(self._done, done, spent / self._seconds)
-            )
-            self._watcher(self._done)
+        checkpoint("Searching", done)
+        self.reached = time.monotonic() > self._end
         return self.reached
 
 
@@ -59,6 +49,8 @@ class Found(NamedTuple):
     # From branch and bound: whether no design is better, and by how much one could be.
     proved: bool | None = None
     gap: float | None = None
+    # What the experimenter should know about how it was found.
+    notes: tuple[str, ...] = ()
 
 
 class Search(NamedTuple):
