@@ -48,6 +48,39 @@ class Differentiable(Protocol):
 
 
 @runtime_checkable
+class Game(Protocol):
+    """The value is the least over some weights, which can be learned along with the design."""
+
+    def opponent(self) -> Differentiable:
+        """For one run of descent and ascent: each gradient also moves the weights a step."""
+
+
+@runtime_checkable
+class Sampled(Protocol):
+    def samples(self, designs: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """[designs, count]: utilities of any sign at fresh draws, which all the designs share.
+        Their mean estimates what `value` does."""
+
+
+@runtime_checkable
+class Batched(Protocol):
+    def values(self, designs: Floats) -> Floats:
+        """`value` for each of [designs, points, settings]."""
+
+
+@runtime_checkable
+class Uncertain(Protocol):
+    def error(self, design: Floats) -> float:
+        """The standard error of `value`, or the error of its quadrature."""
+
+
+@runtime_checkable
+class Imitable(Protocol):
+    def surrogate(self, rng: np.random.Generator, stop: Callable[[], bool]) -> Objective:
+        """A cheap estimate of the same utility. It is trained until done, or until `stop`."""
+
+
+@runtime_checkable
 class Guide(Objective, Protocol):
     """A stand-in whose `cost` counts the numbers that an exchanger holds for each pool point."""
 
@@ -77,6 +110,25 @@ class Guided(Protocol):
 class Determinantal(Protocol):
     def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
         """C, [draws, pool, pool], and w, [draws]: value(pool[S]) = Σ w log det C[S, S]."""
+
+
+def values_of(objective: Objective, designs: Floats) -> Floats:
+    if isinstance(objective, Batched):
+        return objective.values(designs)
+    return np.array([objective.value(design) for design in designs])
+
+
+def samples_of(
+    objective: Objective, designs: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """An objective that simulates nothing gives its value at every draw."""
+    if isinstance(objective, Sampled):
+        return objective.samples(designs, count, rng)
+    return np.repeat(values_of(objective, designs)[:, None], count, axis=1)
+
+
+def error_of(objective: Objective, design: Floats) -> float | None:
+    return objective.error(design) if isinstance(objective, Uncertain) else None
 
 
 class WholeDesigns:
