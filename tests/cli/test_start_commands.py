@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import pytest
 
-from nextpoint.cli.examples import EXAMPLES
+from nextpoint.examples import EXAMPLES
 from nextpoint_client import connect
 from tests.loop import problem_of
 

@@ -11,8 +11,8 @@ _MONTHS = (
 )
 _PART = r"(\d{1,4}|[a-z]{3,9})"
 _DAY = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?{_PART}(?:st|nd|rd|th)?(\. ?|[-/ ]|(?=[a-z]))"
-    rf"{_PART}(?:st|nd|rd|th)?(?:[-/ ]|[.,] ?|(?<=[a-z])){_PART}\.?"
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?{_PART}(?:st|nd|rd|th)?"
+    rf"(\. ?|[-/ ]|(?=[a-z])){_PART}(?:st|nd|rd|th)?(?:[-/ ]|[.,] ?|(?<=[a-z])){_PART}\.?"
 )
 _TIME = re.compile(
     r"(?:^|t|,? (?:at )?|(?<=\d{4}):)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?([ap])\.?m\.?)?"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from nextpoint_client import display
 from nextpoint_client.results import Point, numbers_of, optional
 from nextpoint_client.v1 import results_pb2
 
@@ -85,6 +86,9 @@ class Posterior:
             Diagnostics.from_message(message.diagnostics),
             message.observation_count,
         )
+
+    def _repr_html_(self) -> str:
+        return display.posterior_html(self)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """One experiment on a server: ask, measure, tell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from nextpoint_client import clinical
+from nextpoint_client import clinical, display, running
+from nextpoint_client.analysis import AnalysisCalls
 from nextpoint_client.arguments import (
     Doses,
     PointOrId,
@@ -19,6 +20,7 @@ from nextpoint_client.arguments import (
     told_doses,
     window_of,
 )
+from nextpoint_client.errors import InvalidInput
 from nextpoint_client.operations import OperationCalls
 from nextpoint_client.records import RecordCalls
 from nextpoint_client.results import (
@@ -31,7 +33,7 @@ from nextpoint_client.v1 import results_pb2, service_pb2
 from nextpoint_client.values import as_text, as_whole
 
 
-class Experiment(OperationCalls, RecordCalls):
+class Experiment(OperationCalls, RecordCalls, AnalysisCalls):
     """A handle from `Client.create`, `get` or `list`. All state is on the server.
 
     A method that changes the experiment takes a `request_id`. Sending one id again returns the
@@ -94,6 +96,23 @@ class Experiment(OperationCalls, RecordCalls):
         told = _told(rows, doses, only)
         reply = self._change(service_pb2.StepRequest, request_id, options=options, **told)
         return Stage.from_message(reply.stage, Receipt.from_message(reply.receipt))
+
+    def run(
+        self,
+        measure: running.Measure,
+        *,
+        stages: int | None = None,
+        now: Callable[[], Time] | None = None,
+        resume: bool = True,
+    ) -> Stage:
+        """Asks, calls `measure(point)` and tells each reading at once, until no point is left.
+
+        `measure` returns a reading, or a mapping of readings and actual inputs. With `resume`, the
+        pending points come first. It stops after `stages`, if given, and returns the last stage.
+        """
+        if stages is not None and not as_whole(stages, "stages"):
+            raise InvalidInput("stages: expected 1 or more.")
+        return running.run(self, measure, stages, now, resume)
 
     def withdraw(
         self,
@@ -183,6 +202,11 @@ class Experiment(OperationCalls, RecordCalls):
             reason=as_text(reason, "reason"),
         )
         return list(reply.notes)
+
+    def _repr_html_(self) -> str:
+        head = display.status_html(f"{self.name or 'Experiment'} ({self.id})", self.status())
+        pending = display.table_html("Pending", self.pending())
+        return head + display.posterior_html(self.posterior()) + pending
 
     def _change(self, request_type: Any, request_id: str | None, **fields: object) -> Any:
         return self._call(request_type, request_id=request_id_or_new(request_id), **fields)

@@ -56,7 +56,7 @@ def write_table(
         content = json.dumps(feature_collection(cells, spec)).encode()
     else:
         content = (_workbook if ending == ".xlsx" else _csv)([names, *lines])
-    _save(path, content, replace)
+    save(path, content, replace)
 
 
 def write_data_set(path: FilePath, columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -66,7 +66,7 @@ def write_data_set(path: FilePath, columns: Sequence[str], rows: Iterable[Row]) 
         return "." if cell is None else cell.text or repr(cell.number).removesuffix(".0")
 
     lines = ([text(row.cells.get(name)) for name in columns] for row in rows)
-    _save(path, _csv([columns, *lines]), replace=False)
+    save(path, _csv([columns, *lines]), replace=False)
 
 
 def _csv(lines: Iterable[Sequence[object]]) -> bytes:
@@ -97,7 +97,7 @@ def _workbook(lines: Sequence[Sequence[Any]]) -> bytes:
     return content.getvalue()
 
 
-def _save(path: FilePath, content: bytes, replace: bool) -> None:
+def save(path: FilePath, content: bytes, replace: bool) -> None:
     try:
         with Path(path).open("wb" if replace else "xb") as file:
             file.write(content)

@@ -5,7 +5,7 @@ The message descriptors drive the reading, so a new field in the schema needs no
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -13,9 +13,9 @@ from google.protobuf.descriptor import FieldDescriptor
 from nextpoint_client.documents import MAX_TEXT_BYTES, parse_document
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_lines import line_of
-from nextpoint_client.spec_tables import Inliner
+from nextpoint_client.spec_tables import Inliner, Opener
 from nextpoint_client.spec_values import entries, items, scalar, unknown_key
-from nextpoint_client.text_files import FilePath, read_text
+from nextpoint_client.text_files import FilePath, file_and_sheet, read_text, text_of
 from nextpoint_client.v1.spec_pb2 import Dose, Group, Numbers, Row, Spec
 from nextpoint_client.values import unwrap, wrong_type
 
@@ -28,27 +28,50 @@ def load_spec(source: FilePath | Mapping[str, Any]) -> Spec:
     A table's file name is relative to the experiment file, or for a mapping to the working folder.
     """
     if isinstance(source, Mapping):
-        return _build(source, Path())
+        return _build(source, _in_folder(Path()))
     if not isinstance(source, str | os.PathLike):
         raise wrong_type("The experiment", "a file's path or a mapping", source)
-    text = read_text(source, MAX_TEXT_BYTES)
-    try:
-        return _build(parse_document(text), Path(source).parent)
-    except (InvalidInput, LimitExceeded) as error:
-        line = line_of(text, str(error))
-        raise type(error)(f"{source}{f', line {line}' if line else ''}: {error}") from None
+    return _from_file(source, read_text(source, MAX_TEXT_BYTES), _in_folder(Path(source).parent))
+
+
+def parse_spec_files(name: str, files: Mapping[str, bytes]) -> Spec:
+    """Reads `files[name]`, and finds the tables that it names among the rest. It opens no path."""
+
+    def uploaded(path: str, max_bytes: int) -> tuple[str, str]:
+        last = PureWindowsPath(path).name
+        if (file := file_and_sheet(last)[0]) not in files:
+            raise InvalidInput(f"choose the file {file} too.")
+        return last, text_of(files[file], last, max_bytes)
+
+    return _from_file(name, uploaded(name, MAX_TEXT_BYTES)[1], uploaded)
 
 
 def parse_spec(text: str) -> Spec:
     """Reads the text of an experiment file. It opens no path, so tables must be inline."""
-    return _build(parse_document(text), None)
+    return _build(parse_document(text), _no_files)
 
 
-def _build(document: object, folder: Path | None) -> Spec:
+def _in_folder(folder: Path) -> Opener:
+    return lambda name, max_bytes: (str(folder / name), read_text(folder / name, max_bytes))
+
+
+def _no_files(name: str, max_bytes: int) -> tuple[str, str]:
+    raise InvalidInput("the server opens no files. Give the content inline.")
+
+
+def _from_file(name: FilePath, text: str, opener: Opener) -> Spec:
+    try:
+        return _build(parse_document(text), opener)
+    except (InvalidInput, LimitExceeded) as error:
+        line = line_of(text, str(error))
+        raise type(error)(f"{name}{f', line {line}' if line else ''}: {error}") from None
+
+
+def _build(document: object, opener: Opener) -> Spec:
     if not isinstance(document, Mapping):
         raise wrong_type("The experiment", "keys such as `parameters` and `responses`", document)
     spec = Spec()
-    _fill_message(spec, document, "", Inliner(spec, folder))
+    _fill_message(spec, document, "", Inliner(spec, opener))
     return spec
 
 

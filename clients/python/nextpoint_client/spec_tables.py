@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from nextpoint_client import geojson
@@ -11,7 +10,6 @@ from nextpoint_client.errors import InvalidInput
 from nextpoint_client.spec_values import entries, items, resolved
 from nextpoint_client.table_layout import find_layout
 from nextpoint_client.tables import MAX_TABLE_BYTES, rows_of, to_row
-from nextpoint_client.text_files import read_text
 from nextpoint_client.v1.spec_pb2 import Column, Numbers, Row, Spec
 from nextpoint_client.values import as_number
 
@@ -19,6 +17,8 @@ MAX_CANDIDATE_BYTES = 128 << 20
 # An empty one of these means what it says. Protobuf cannot tell any other from none at all.
 _MAY_BE_EMPTY = ("forbidden", "existing")
 
+# From the name that a spec gives a file, and a limit in bytes, to its full name and its text.
+Opener = Callable[[str, int], tuple[str, str]]
 Content = TypeVar("Content")
 
 
@@ -26,8 +26,7 @@ class Inliner(NamedTuple):
     """Reads them for `spec`, whose inputs are there already."""
 
     spec: Spec
-    # What a file name is relative to; None on the server, which opens no files.
-    folder: Path | None
+    opener: Opener
 
     def table(self, value: object, path: str) -> list[Row]:
         if _is_file(value):
@@ -97,10 +96,7 @@ class Inliner(NamedTuple):
     def _read(
         self, name: object, path: str, parse: Callable[[str], Content], most: int = MAX_TABLE_BYTES
     ) -> Content:
-        if self.folder is None:
-            raise InvalidInput(f"{path}: the server opens no files. Give the content inline.")
-        file = self.folder / str(name)
-        text = _about(path, lambda: read_text(file, most))
+        file, text = _about(path, lambda: self.opener(str(name), most))
         return _about(f"{path}: {file}", lambda: parse(text))
 
 

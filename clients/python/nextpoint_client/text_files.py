@@ -17,7 +17,7 @@ _WITH_SHEET = re.compile(r"(.*\.(?:xls[xmb]?|ods))#(.+)", re.IGNORECASE)
 
 def read_text(path: FilePath, max_bytes: int) -> str:
     try:
-        with Path(_file_and_sheet(path)[0]).open("rb") as file:
+        with Path(file_and_sheet(path)[0]).open("rb") as file:
             return text_of(file.read(max_bytes + 1), path, max_bytes)
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
@@ -30,7 +30,7 @@ def text_of(content: bytes, name: FilePath, max_bytes: int) -> str:
     if content.startswith(_WORKBOOK_SIGNATURES):
         from nextpoint_client.workbooks import sheet_text
 
-        return sheet_text(content, *_file_and_sheet(name), max_bytes)
+        return sheet_text(content, *file_and_sheet(name), max_bytes)
     # The default threshold rejects text that is dense in symbols, as formulas are.
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     # Its own ranking can prefer the Windows-1252 reading of short, valid UTF-8.
@@ -40,6 +40,6 @@ def text_of(content: bytes, name: FilePath, max_bytes: int) -> str:
     return str(match)
 
 
-def _file_and_sheet(path: FilePath) -> tuple[str, str]:
+def file_and_sheet(path: FilePath) -> tuple[str, str]:
     parts = _WITH_SHEET.fullmatch(str(path))
     return (parts[1], parts[2]) if parts else (str(path), "")

@@ -119,7 +119,7 @@ class ExperimentView:
         posterior = self._call(
             service_pb2.GetPosteriorRequest, subject=subject_text(subject)
         ).posterior
-        _warn_if_unreliable(posterior.diagnostics)
+        warn_if_unreliable(posterior.diagnostics)
         return Posterior.from_message(posterior)
 
     def predict(
@@ -151,7 +151,7 @@ class ExperimentView:
             replace_from=None if replace_from is None else time_cell(replace_from, "replace_from"),
             range=None if between is None else window_of(*between),
         )
-        _warn_if_unreliable(reply.diagnostics)
+        warn_if_unreliable(reply.diagnostics)
         return [Prediction.from_message(prediction) for prediction in reply.predictions]
 
     def outlook(
@@ -185,7 +185,7 @@ class ExperimentView:
         request = map_request(grid, at, original_scale)
         request.experiment_id = self.id
         message = self._transport.call(request).map
-        _warn_if_unreliable(message.diagnostics)
+        warn_if_unreliable(message.diagnostics)
         return Map.from_message(message)
 
     def removals(self, count: int = 1, sensors: Rows | None = None) -> list[Removal]:
@@ -201,7 +201,7 @@ class ExperimentView:
         return self._transport.call(request_type(experiment_id=self.id, **fields))
 
 
-def _warn_if_unreliable(diagnostics: results_pb2.Diagnostics) -> None:
+def warn_if_unreliable(diagnostics: results_pb2.Diagnostics) -> None:
     if not diagnostics.reliable:
         message = " ".join(["The posterior may be wrong.", *diagnostics.notes])
         warnings.warn(message, UnreliablePosteriorWarning, stacklevel=3)

@@ -7,15 +7,19 @@ from typer import Argument
 
 from nextpoint.cli.options import AsJson
 from nextpoint.cli.output import print_json, print_line
+from nextpoint.examples import EXAMPLES
 from nextpoint_client import InvalidInput
-
-EXAMPLES = {
-    path.stem: path for path in sorted((Path(__file__).parents[1] / "examples").glob("*.yaml"))
-}
 
 
 def init(
-    example: Annotated[str, Argument(metavar="EXAMPLE", help=f"One of {', '.join(EXAMPLES)}.")],
+    example: Annotated[
+        str,
+        Argument(
+            metavar="EXAMPLE",
+            help=f"One of {', '.join(EXAMPLES)}.",
+            autocompletion=lambda: [*EXAMPLES],
+        ),
+    ],
     target: Annotated[
         Path | None, Argument(metavar="FILE", help="Where to write; EXAMPLE.yaml by default.")
     ] = None,
