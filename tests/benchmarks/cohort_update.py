@@ -66,7 +66,7 @@ class CohortUpdate(Job):
         return range(min(self.repeats, MOST_REPEATS))
 
     def _numpyro(self, centred: bool) -> Result:
-        sample = cohorts.sampler(STUDY, WARMUP, DRAWS, centred)
+        sample = cohorts.sampler(STUDY, WARMUP, DRAWS, STUDY.typical if centred else ())
         sample(0, cohorts.arrays_of(simulated_records(0)))
         stopwatch, runs = Stopwatch(), []
         for repeat in self._repeats:

@@ -2,7 +2,7 @@
 NumPyro with explicit solutions. The second share no code with the product."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,7 +87,9 @@ def arrays_of(records: list[dict]) -> dict:
     return data
 
 
-def plain_model(study: Study, centred: bool = False) -> Callable[[dict], None]:
+def plain_model(study: Study, centred: Collection[str] = ()) -> Callable[[dict], None]:
+    """The individual parameters that are not named as centred are sampled by their scores."""
+
     def model(data: dict) -> None:
         own, scores = {}, {}
         for name, (median, sd) in study.typical.items():
@@ -98,7 +100,7 @@ def plain_model(study: Study, centred: bool = False) -> Callable[[dict], None]:
             if study.correlated and name == "V":
                 rho = numpyro.sample("rho", dist.Uniform(-1, 1))
                 mean, sd = mean + omega * rho * scores["CL"], omega * jnp.sqrt(1 - rho**2)
-            if centred:
+            if name in centred:
                 log_value = numpyro.sample(f"log {name}", dist.Normal(mean, sd))
             else:
                 log_value = mean + sd * numpyro.sample(f"z {name}", dist.Normal(0 * data["WT"], 1))
@@ -131,7 +133,9 @@ def plain_model(study: Study, centred: bool = False) -> Callable[[dict], None]:
     return model
 
 
-def sampler(study: Study, warmup: int, draws: int, centred: bool = False, **options) -> Callable:
+def sampler(
+    study: Study, warmup: int, draws: int, centred: Collection[str] = (), **options
+) -> Callable:
     """(seed, arrays) -> the draws of one chain, all under one `jit`."""
 
     @jax.jit

@@ -109,7 +109,7 @@ def _real_blocks(
     matrix: Sequence[Sequence[Node | None]], signs: Signs
 ) -> tuple[tuple[int, ...], ...] | None:
     """Compartments that exchange both ways, and not in a ring, have real eigenvalues."""
-    if len(matrix) > _MOST_CLOSED_FORM:
+    if not len(matrix[0]) == len(matrix) <= _MOST_CLOSED_FORM:
         return None
     linked = np.array([[entry is not None for entry in row] for row in matrix])
     count, labels = connected_components(linked, connection="strong")

@@ -162,6 +162,7 @@ def _stepped(
         accepted, control = numerical.judged(course.dynamics, control, span, length, states, errors)
         accepted |= failed
         now, states = either(accepted, (now, states), (place.now, place.states))
+        states = numerical.emptied(course.dynamics, states, control.peaks)
         states = _failed(states, control.credit < 0)
         length, arrived = jnp.where(accepted, length, 0.0), arrived & accepted
     moved = place._replace(now=now, states=states)

@@ -53,7 +53,19 @@ def analysed(
             linear = replace(linear, blocks=None)
         return replace(dynamics, linear=linear, method="exact")
     stiff = _stiffness(structure, constants, plan, values) > _STIFF
-    return replace(dynamics, method="implicit" if stiff else "explicit")
+    depots = tuple(i for i in range(len(dynamics.states)) if _only_decays(structure, i, signs))
+    return replace(dynamics, method="implicit" if stiff else "explicit", depots=depots)
+
+
+def _only_decays(structure: Structure, index: int, signs: Signs) -> bool:
+    dynamics = structure.dynamics
+    assert dynamics is not None
+    rate, states = dynamics.rates[index], dynamics.states
+    linear = linear_form([rate], states, dynamics.clock, structure.defined, signs)
+    if linear is None or linear.forcing[0] is not None:
+        return False
+    terms = {i: signs(node) for i, node in enumerate(linear.matrix[0]) if node is not None}
+    return terms == {index: -1}
 
 
 def _rounding_growth(

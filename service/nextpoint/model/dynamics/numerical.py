@@ -16,6 +16,8 @@ Rates = Callable[[Value, States], States]
 # A draw has at most this many steps in hand, and earns them as it covers the study and at each
 # dose. So a hopeless one fails early, and does not hold up those that are solved beside it.
 FIRST_CREDIT, CREDIT_FOR_THE_SPAN, CREDIT_FOR_AN_EVENT = 2000.0, 20_000.0, 200.0
+# Below this share of its peak, a state is held to an absolute error; so many of those are nothing.
+_SMALL, _EMPTY = 1e-6, 30
 
 # Rodas4 (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.7). For each stage:
 # its time, the weight of the clock's own slope, and those of earlier stages in the state and rate.
@@ -114,11 +116,23 @@ def relative_error(errors: States, states: States, peaks: States) -> Value:
     """The largest among the states; infinite if one is not a number."""
     floor = 1e-9 * sum(peaks) + 1e-280
     shares = [
-        abs(error) / (abs(state) + 1e-6 * peak + floor)
+        abs(error) / (abs(state) + _SMALL * peak + floor)
         for error, state, peak in zip(errors, states, peaks, strict=True)
     ]
     worst = jax.tree.reduce(jnp.maximum, shares)
     return jnp.where(jnp.isfinite(sum(shares) + sum(states)), worst, jnp.inf)
+
+
+def emptied(dynamics: Dynamics, states: States, peaks: States) -> States:
+    """A depot that has decayed to the solver's absolute error is taken as empty.
+
+    Otherwise its fast rate would keep explicit steps short for the rest of the study.
+    """
+    least = _EMPTY * _SMALL * dynamics.tolerance
+    return tuple(
+        jnp.where(abs(state) < least * peak, 0.0, state) if index in dynamics.depots else state
+        for index, (state, peak) in enumerate(zip(states, peaks, strict=True))
+    )
 
 
 def judged(

@@ -74,6 +74,8 @@ class Dynamics:
     covariates: tuple[str, ...] = ()
     # States that only collect, such as urine. They have no steady state.
     collectors: tuple[int, ...] = ()
+    # States that only decay between doses, such as a gut.
+    depots: tuple[int, ...] = ()
     # Whether the rates may switch on and off with the clock.
     pulsed: bool = False
     # Whether steady states and resets are compiled in.
