@@ -11,18 +11,28 @@ from contextvars import ContextVar
 # Takes what is being done ("" if that is unchanged), and the fraction of it finished, if known.
 Watcher = Callable[[str, float | None], None]
 
-_WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_WATCHERS: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
+
+
+class _Stop(BaseException):
+    """Carries a watcher's exception past code that would catch it, or reword it."""
 
 
 def checkpoint(doing: str = "", done: float | None = None) -> None:
-    if watcher := _WATCHER.get():
-        watcher(doing, done)
+    try:
+        for watcher in _WATCHERS.get():
+            watcher(doing, done)
+    except Exception as reason:
+        raise _Stop(reason) from None
 
 
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
-    token = _WATCHER.set(watcher)
+    """What a watcher raises comes out of the innermost of these blocks."""
+    token = _WATCHERS.set((*_WATCHERS.get(), watcher))
     try:
         yield
+    except _Stop as stop:
+        raise stop.args[0] from None
     finally:
-        _WATCHER.reset(token)
+        _WATCHERS.reset(token)

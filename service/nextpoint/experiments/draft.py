@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from nextpoint.checkpoints import checkpoint
 from nextpoint.engine.problem import Known
 from nextpoint.engine.summary import surprise_note
 from nextpoint.experiments import predictions, stages
@@ -38,16 +39,27 @@ class Draft:
         self.update_seconds = 0.0
         self._situation: Known | None = None
 
-    def record(self, event: Event) -> None:
-        self.history = self.history.after([event])
-        self.events.append(event)
+    def record(self, *events: Event) -> None:
+        self.history = self.history.after(events)
+        self.events += events
         self._situation = None
+
+    def snapshot(self) -> bytes | None:
+        return self.history.problem.to_snapshot(self.belief) if self.belief else None
+
+    def restore(self, snapshot: bytes | None) -> None:
+        """Takes up a saved belief, if it rests on this history's readings or the first of them."""
+        if snapshot and (history := self.history).counted:
+            pending = history.settings_of(history.pending.values())
+            belief = history.problem.from_snapshot(snapshot, history.readings(), pending)
+            self.belief, self._situation = belief or self.belief, None
 
     def situation(self, batch: Batch | None = None) -> Known:
         """Refuses data that the model calls impossible, naming the row of `batch` at fault."""
         if self._situation is None:
             history, problem = self.history, self.history.problem
             readings, pending = history.readings(), history.settings_of(history.pending.values())
+            checkpoint("Updating the posterior")
             started = time.perf_counter()
             try:
                 self.belief = problem.believe(readings, pending, self.belief)

@@ -29,9 +29,15 @@ class Program:
     """
 
     def __init__(
-        self, function: Callable[..., Any], *shapes: tuple[int, ...], dtype: type = np.float64
+        self,
+        function: Callable[..., Any],
+        *shapes: tuple[int, ...],
+        dtype: type = np.float64,
+        brief: bool = False,
     ) -> None:
+        """The loops of a `brief` one take less time than handing half of them to another thread."""
         self._function = function
+        self._options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
         described = partial(jax.ShapeDtypeStruct, dtype=dtype)
         self._arguments = [
             Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
@@ -47,8 +53,8 @@ class Program:
             if (compiled := self._compiled) is None:
                 checkpoint()
                 # JAX keeps what it compiles for as long as the function lives, so it gets a copy.
-                traced = jax.jit(partial(self._function))
-                compiled = self._compiled = traced.lower(*self._arguments).compile()
+                lowered = jax.jit(partial(self._function)).lower(*self._arguments)
+                compiled = self._compiled = lowered.compile(self._options)
                 self._make_room()
             return compiled
 

@@ -1,0 +1,67 @@
+"""Queues the calls on each experiment, so that a busy one cannot take all the server's threads."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nextpoint.checkpoints import checkpoint
+from nextpoint_client.errors import LimitExceeded
+
+MAX_QUEUED_EACH = 200
+MAX_QUEUED = 1000
+MAX_STREAMS = 500
+# What a server's pool may grow to. A call that waits holds a sleeping thread, and so does a stream.
+THREADS = 2000
+# So many may queue on an experiment however crowded the others are.
+_ALWAYS_QUEUED = 4
+
+
+class Turns:
+    """Serves `at_once` calls on an experiment at a time, in the order in which they came."""
+
+    def __init__(self, at_once: int, most_queued: int) -> None:
+        self._at_once, self._most_queued = at_once, most_queued
+        self._lock = threading.Lock()
+        # The first `at_once` of each queue are being served.
+        self._queues: dict[str, deque[threading.Event]] = {}
+        self._queued = 0
+
+    @contextmanager
+    def take(self, experiment_id: str) -> Iterator[None]:
+        turn = self._join(experiment_id)
+        try:
+            while not turn.wait(0.5):
+                checkpoint()
+            yield
+        finally:
+            self._leave(experiment_id, turn)
+
+    def _join(self, experiment_id: str) -> threading.Event:
+        turn = threading.Event()
+        with self._lock:
+            queue = self._queues.setdefault(experiment_id, deque())
+            waiting = len(queue) - self._at_once
+            if waiting >= MAX_QUEUED_EACH or (
+                waiting >= _ALWAYS_QUEUED and self._queued >= self._most_queued
+            ):
+                raise LimitExceeded(
+                    f"{waiting} calls are waiting for this experiment already, and no more may; "
+                    "try again when it is less busy"
+                )
+            queue.append(turn)
+            if waiting < 0:
+                turn.set()
+            else:
+                self._queued += 1
+        return turn
+
+    def _leave(self, experiment_id: str, turn: threading.Event) -> None:
+        with self._lock:
+            queue = self._queues[experiment_id]
+            queue.remove(turn)
+            if len(queue) >= self._at_once:
+                self._queued -= 1
+                queue[self._at_once - 1].set()
+            elif not queue:
+                del self._queues[experiment_id]

@@ -1,0 +1,148 @@
+"""A server's link to a Dask cluster, which may come and go."""
+
+import logging
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from distributed import KilledWorker
+
+from nextpoint.checkpoints import checkpoint
+from nextpoint.experiments.cluster import connect_cluster
+from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.jobs import Outcome, Report, job_for, work_on
+from nextpoint_client.errors import LimitExceeded
+
+_SECONDS_BETWEEN_LOOKS = 1.0
+# A scheduler that is silent for so long is taken to be gone.
+_PATIENCE_SECONDS = 20
+_HOMES_KEPT = 10_000
+
+_log = logging.getLogger(__name__)
+
+
+class _Home(NamedTuple):
+    worker: str
+    # The kinds of work that were slow the last time.
+    slow: frozenset[str]
+
+
+class Workers:
+    def __init__(self, address: str, slow_seconds: float) -> None:
+        self._address, self._slow_seconds = address, slow_seconds
+        self._topic = f"nextpoint-{uuid.uuid4().hex}"
+        # None unless the scheduler answers and has workers.
+        self._client: Any = None
+        self._lock = threading.Lock()
+        self._homes: OrderedDict[str, _Home] = OrderedDict()
+        # For each job in flight: its experiment, and its latest report.
+        self._jobs: dict[str, tuple[str, list[Report]]] = {}
+        self._closed = threading.Event()
+        self._link = threading.Thread(target=self._stay_connected, name="dask", daemon=True)
+        self._link.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._link.join(2)
+
+    @property
+    def available(self) -> bool:
+        return self._client is not None
+
+    def was_slow(self, experiment_id: str, kind: str) -> bool:
+        home = self._homes.get(experiment_id)
+        return home is not None and kind in home.slow
+
+    def worker_of(self, experiment_id: str) -> str:
+        """The one that is working on it now, if any."""
+        jobs = list(self._jobs.values())
+        return next((r.worker for own, (r,) in jobs if own == experiment_id and r.worker), "")
+
+    def run(
+        self, experiment_id: str, kind: str, draft: Draft, compute: Callable[[Draft], Any]
+    ) -> Outcome | None:
+        """None if the cluster could not do it. Dask itself reruns the job of a worker that dies."""
+        key, client = f"nextpoint-{uuid.uuid4().hex}", self._client
+        home = self._homes.get(experiment_id, _Home("", frozenset()))
+        place = {"workers": [home.worker], "allow_other_workers": True} if home.worker else {}
+        self._jobs[key] = experiment_id, [Report(key, "", "Waiting for a worker", None)]
+        try:
+            job = job_for(draft, compute)
+            future = client.submit(work_on, job, key, self._topic, key=key, **place)
+            outcome = self._await(client, future)
+        except KilledWorker:
+            # It would most likely kill this server too.
+            raise LimitExceeded(
+                "every worker that took this call died, perhaps for want of memory; "
+                "nothing was stored"
+            ) from None
+        except Exception as error:
+            outcome = Outcome("", fault=type(error).__name__)
+        finally:
+            del self._jobs[key]
+        if outcome.fault:
+            _log.warning("The cluster failed a job (%s), so the server computes it", outcome.fault)
+            return None
+        slow = home.slow | {kind} if outcome.cpu_seconds > self._slow_seconds else home.slow - {kind}
+        with self._lock:
+            self._homes[experiment_id] = _Home(outcome.worker, slow)
+            self._homes.move_to_end(experiment_id)
+            if len(self._homes) > _HOMES_KEPT:
+                self._homes.popitem(last=False)
+        return outcome
+
+    def _await(self, client: Any, future: Any) -> Outcome:
+        finished = threading.Event()
+        future.add_done_callback(lambda _: finished.set())
+        try:
+            while not finished.wait(0.1):
+                if self._client is not client:
+                    raise ConnectionError
+                (report,) = self._jobs[future.key][1]
+                checkpoint(report.doing, report.done)
+            return client.sync(client.gather, future, callback_timeout=6 * _PATIENCE_SECONDS)
+        finally:
+            # The cluster forgets the job and its readings, and a worker that has it stops.
+            future.release()
+
+    def _hear(self, event: tuple[float, Any]) -> None:
+        report = Report(*event[1])
+        if job := self._jobs.get(report.key):
+            job[1][0] = report
+
+    def _stay_connected(self) -> None:
+        warned = False
+        while not self._closed.is_set():
+            try:
+                client = connect_cluster(self._address)
+                warned = False
+                self._follow(client)
+            except Exception:
+                if not warned:
+                    _log.warning("The Dask scheduler does not answer; computing here until it does")
+                warned = True
+            self._closed.wait(_SECONDS_BETWEEN_LOOKS)
+
+    def _follow(self, client: Any) -> None:
+        """Returns if the scheduler was restarted, since it has then forgotten the topic."""
+
+        def look() -> dict[str, Any]:
+            return client.sync(client.scheduler.identity, callback_timeout=_PATIENCE_SECONDS)
+
+        try:
+            client.subscribe_topic(self._topic, self._hear)
+            first = now = look()
+            while now["id"] == first["id"]:
+                if bool(now["workers"]) != self.available:
+                    self._client = client if now["workers"] else None
+                    _log.info("The Dask cluster has %s", "workers" if self.available else "none")
+                if self._closed.wait(_SECONDS_BETWEEN_LOOKS):
+                    return
+                now = look()
+        finally:
+            self._client = None
+            with suppress(Exception):
+                client.close(timeout=2)
