@@ -12,11 +12,11 @@ from nextpoint.criteria.assay import is_normal
 from nextpoint.criteria.situation import Aim
 from nextpoint.criteria.worth import Criterion
 from nextpoint.engine.checks import check_numbers, choice
+from nextpoint.engine.search_choice import search_of
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.messages import about, suggestion
 from nextpoint.model.model import Model
 from nextpoint.model.structure import Structure
-from nextpoint.search import registry as searches
 from nextpoint.search.task import Search
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
@@ -35,11 +35,7 @@ def method_of(spec: Spec, model: Model, space: Space, theta: Floats) -> Method:
     criterion = choice(
         "criterion", design.criterion or "information", criteria.CRITERIA, criteria.NOT_YET
     )
-    search = choice("search", design.search or "auto", searches.SEARCHES, searches.NOT_YET)
-    if search.needs_coordinates and space.table is not None:
-        raise InvalidInput(
-            f"design.search: {design.search} moves points freely, which candidates do not allow"
-        )
+    search = search_of(design, space)
     check_numbers(design, model.clock)
     with about("design.targets"):
         check_quantities(design.targets, structure)

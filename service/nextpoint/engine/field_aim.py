@@ -9,10 +9,9 @@ from nextpoint.criteria import registry as formula_criteria
 from nextpoint.criteria.field.aim import Criterion, Targets
 from nextpoint.criteria.field.objective import CRITERIA
 from nextpoint.engine.checks import choice
+from nextpoint.engine.field_search import field_search
 from nextpoint.model.field.field import Field
 from nextpoint.model.messages import about, listing, suggestion
-from nextpoint.search import registry as formula_searches
-from nextpoint.search.sites import SEARCHES
 from nextpoint.search.task import Search
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
@@ -39,14 +38,7 @@ def make_aim(design: Design, field: Field, space: Space, over: Floats) -> FieldA
             "The information gain is d_optimal"
         )
     criterion = choice("criterion", name, CRITERIA, formula_criteria.NOT_YET)
-    search = choice("search", design.search or "auto", SEARCHES, formula_searches.NOT_YET)
-    if search.needs_coordinates and (
-        space.table is not None or not isinstance(field.covariance, str)
-    ):
-        raise InvalidInput(
-            f"design.search: {design.search} moves points freely, which candidates and a given "
-            "covariance do not allow"
-        )
+    search = field_search(design, space, tabulated=not isinstance(field.covariance, str))
     if design.weights and name != "a_optimal":
         raise InvalidInput(f"design.weights: only a_optimal has weights, and this is {name}")
     with about("design.targets"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nextpoint.arrays import Floats, quietly
+from nextpoint.criteria.objective import error_of
 from nextpoint.engine.problem import DEFAULT_TIME_LIMIT, MAX_PLAN, Known, Problem
 from nextpoint.engine.room import Room, Standing, make_room, no_room, stage_space
 from nextpoint.search.task import Deadline, Task
@@ -19,6 +20,8 @@ class Plan:
     points: Floats
     later: Floats
     utility: float | None = None
+    # Its Monte Carlo or quadrature error, where the criterion gives one.
+    error: float | None = None
     done: bool = False
     waiting: bool = False
     reason: str = ""
@@ -94,7 +97,8 @@ def plan(
         points[:batch],
         points[batch:],
         utility,
-        notes=notes + problem.stage_notes(situation, points, rng),
+        error_of(task.objective, points[:batch]),
+        notes=[*notes, *found.notes, *problem.stage_notes(situation, points, rng)],
         sensors=room.sensors.tolist(),
         proved=found.proved,
         gap=found.gap,

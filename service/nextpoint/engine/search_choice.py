@@ -105,8 +105,12 @@ def _idle(name: str, settings: SearchSettings, space: Space) -> dict[str, str | 
         and bool(settings.exchanges)
         and "point exchange repeats a point, and here no two may coincide",
         "test_draws": name != "ace" and (apart or not exchanges) and "it needs `exchanges`",
+        "draws": name in ("muller", "amzal")
+        and not exchanges
+        and f"it needs `exchanges`; {name} itself takes as many draws as its `power`",
         "survivors": settings.survivors >= (settings.particles or math.inf)
         and "there must be fewer than `particles`",
-        "schedule": len(space.axes) != 1
-        and f"a schedule spaces points along one input, and there are {len(space.axes)}",
+        "schedule": f"a schedule spaces points along one input, and there are {len(space.axes)}"
+        if len(space.axes) != 1
+        else bool(exchanges) and "`exchanges` would take points off the schedule",
     }

@@ -1,8 +1,17 @@
 """The searches by the names that users type."""
 
+from nextpoint.search import ace, amzal, gillespie_boys, insh, muller, sgd
 from nextpoint.search.auto import AUTO
+from nextpoint.search.charted import charted
 from nextpoint.search.exchange import EXCHANGE
-from nextpoint.search.sgd import SGD
 
-SEARCHES = {"auto": AUTO, "sgd": SGD, "exchange": EXCHANGE}
-NOT_YET = ("ace", "muller", "amzal", "gillespie_boys", "insh")
+SEARCHES = {
+    "auto": AUTO,
+    "sgd": charted(sgd.run, sgd.USES, exchanges=100, needs_coordinates=True),
+    "exchange": EXCHANGE,
+    "ace": charted(ace.run, ace.USES, exchanges=100),
+    "muller": charted(muller.run, muller.USES),
+    "amzal": charted(amzal.run, amzal.USES),
+    "gillespie_boys": charted(gillespie_boys.run, gillespie_boys.USES),
+    "insh": charted(insh.run, insh.USES),
+}

@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Guided
-from nextpoint.search import branch_and_bound, sgd
+from nextpoint.search import ace, branch_and_bound, registry, sgd
 from nextpoint.search.climb import Climb
 from nextpoint.search.nearby import Nearby
 from nextpoint.search.task import Found, Search, Task, best_of
@@ -17,7 +17,8 @@ from nextpoint.space.pools import Pool, every_point, make_pool
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
 
-_SGD_STEPS = 150
+# On each guide after the first.
+_SGD_STEPS, _ACE_SWEEPS = 150, 3
 
 
 def pool_of(space: Space, fallback: Floats, known: int, rng: np.random.Generator) -> Pool:
@@ -65,11 +66,20 @@ def _climb(task: Task, gradients: bool, persistent: bool = True) -> Found:
 def _sgd(task: Task) -> Found:
     def follow(guided: Task, designs: list[Floats]) -> Found:
         if not designs:
-            return sgd.run(guided)
+            return registry.SEARCHES["sgd"].run(guided)
         start = designs[-1]
         rates = np.full((len(start), 1), 0.03 * len(start) ** (-1 / len(task.space.axes)))
         found = sgd.ascend(guided, start, rates * task.space.spans, _SGD_STEPS, decay=1e-2)
         return best_of(found, Found(start, guided.objective.value(start)))
+
+    return _through_guides(task, follow)
+
+
+def _ace(task: Task) -> Found:
+    def follow(guided: Task, designs: list[Floats]) -> Found:
+        if not designs:
+            return registry.SEARCHES["ace"].run(guided)
+        return ace.from_starts(guided, designs[-1][None], _ACE_SWEEPS)
 
     return _through_guides(task, follow)
 
@@ -79,6 +89,7 @@ def _through_guides(task: Task, follow: Callable[[Task, list[Floats]], Found]) -
     assert isinstance(objective, Guided)
     design = task.fallback
     designs: list[Floats] = []
+    notes: tuple[str, ...] = ()
     for level in itertools.count():
         if (level and task.deadline.passed()) or not (guide := objective.guide(level, design)):
             break
@@ -86,13 +97,16 @@ def _through_guides(task: Task, follow: Callable[[Task, list[Floats]], Found]) -
         # Costs that are added in another order can pass the funds in the last digit.
         design = found.design if task.space.permits(found.design) else design
         designs.append(design)
-    return Found(design, objective.value(design))
+        notes = notes or found.notes
+    return Found(design, objective.value(design), notes=notes)
 
 
 PROOF = Search(_proof, needs_coordinates=False)
-SEARCHES = {
+# Those that only value whole designs have no use for a guide's exchanger, and take exact values.
+SEARCHES = registry.SEARCHES | {
     "auto": Search(_auto, needs_coordinates=False),
-    "sgd": Search(_sgd, needs_coordinates=True),
+    "sgd": registry.SEARCHES["sgd"]._replace(run=_sgd),
+    "ace": registry.SEARCHES["ace"]._replace(run=_ace),
     "exchange": Search(lambda task: _climb(task, gradients=False), needs_coordinates=False),
     "branch_and_bound": PROOF,
 }

@@ -1,0 +1,50 @@
+"""What the searches that start from random designs have in common: a schedule and trees may
+narrow their chart first, and point exchange may follow them."""
+
+from collections.abc import Callable
+
+from nextpoint.search.ace import exchange_points
+from nextpoint.search.chart import Chart, Free, NoStart
+from nextpoint.search.task import Found, Search, Task
+
+_SHARED = ("trees", "tree_designs", "tree_share", "exchanges", "draws", "test_draws")
+
+
+def charted(
+    search: Callable[[Task, Chart], Found],
+    uses: tuple[str, ...],
+    exchanges: int = 0,
+    needs_coordinates: bool = False,
+) -> Search:
+    """`exchanges` is the default for the setting of that name."""
+
+    def run(task: Task) -> Found:
+        settings, fallback = task.settings, task.fallback
+        # With no inputs there is only one design.
+        if not (task.space.axes or (task.space.table is not None and fallback.size)):
+            return Found(fallback, task.objective.value(fallback))
+        try:
+            found = search(task, _chart(task))
+        except NoStart:
+            kind = f"{settings.schedule} schedule" if settings.schedule else "random design"
+            note = f"No {kind} that was tried obeys the constraints; this design merely fits."
+            return Found(fallback, task.objective.value(fallback), notes=(note,))
+        rounds = settings.exchanges if settings.HasField("exchanges") else exchanges
+        return exchange_points(task, found, rounds)
+
+    return Search(run, needs_coordinates, (*uses, *_SHARED))
+
+
+def _chart(task: Task) -> Chart:
+    chart: Chart
+    if task.settings.schedule:
+        from nextpoint.search.schedules import Schedule
+
+        chart = Schedule(task)
+    else:
+        chart = Free(task)
+    if task.settings.trees:
+        from nextpoint.search.trees import narrowed
+
+        return narrowed(chart)
+    return chart

@@ -1,0 +1,70 @@
+"""The utilities of many designs at once, from fresh draws where the objective has any."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+from nextpoint.criteria.objective import Batched, Guided, Imitable, Sampled
+from nextpoint.search.task import Found, Task
+
+# Points times draws between two looks at the deadline.
+_AT_ONCE = 2**16
+_FINAL_DRAWS = 512
+
+
+def draws(task: Task, designs: Floats, count: int) -> Floats:
+    """[designs, count] on the same draws, or [designs, 1] for an objective that has none.
+
+    Minus infinity stands for no utility, or for no time left to find it. The first has one.
+    """
+    if not isinstance(objective := task.objective, Sampled):
+        return values(task, designs)[:, None]
+    seed = int(task.rng.integers(2**62))
+    return _in_parts(
+        task,
+        lambda part: objective.samples(part, count, np.random.default_rng(seed)),
+        designs,
+        max(_AT_ONCE // (count * designs.shape[1]), 2),
+    )
+
+
+def means(task: Task, designs: Floats, count: int) -> Floats:
+    return draws(task, designs, count).mean(axis=1)
+
+
+def values(task: Task, designs: Floats) -> Floats:
+    """The objective's own estimate, which is the same each time."""
+    if isinstance(objective := task.objective, Batched):
+        return _in_parts(task, objective.values, designs, max(1024 // designs.shape[1], 1))
+    return _in_parts(task, lambda part: np.array([objective.value(part[0])]), designs, 1)
+
+
+def _in_parts(task: Task, valued: Callable[[Floats], Floats], designs: Floats, step: int) -> Floats:
+    first = valued(designs[:step])
+    found = np.full((len(designs), *first.shape[1:]), -np.inf)
+    found[:step] = first
+    for start in range(step, len(designs), step):
+        if task.deadline.passed():
+            break
+        found[start : start + step] = valued(designs[start : start + step])
+    return np.fmax(found, -np.inf)
+
+
+def best_among(task: Task, designs: Floats) -> Found:
+    """The likeliest winner comes first, since it is the answer when there is no time to compare."""
+    compared = len(designs) > 1 and not task.deadline.passed()
+    design = designs[means(task, designs, _FINAL_DRAWS).argmax() if compared else 0]
+    return Found(design, task.objective.value(design))
+
+
+def cheaper(task: Task) -> Task | None:
+    """The same task with a cheap stand-in, whose `values` rank designs about as the utility does:
+    the criterion's network, a field's roughest guide, or the estimate from a few fixed draws."""
+    objective = task.objective
+    if isinstance(objective, Imitable):
+        return replace(task, objective=objective.surrogate(task.rng, task.deadline.passed))
+    if isinstance(objective, Guided) and (guide := objective.guide(0, task.fallback)):
+        return replace(task, objective=guide)
+    return task if isinstance(objective, Sampled) else None
