@@ -1,11 +1,14 @@
 """NumPyro's No-U-Turn sampler, started from the particles and compiled once for a structure."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from numpyro.infer.hmc import hmc
 
@@ -22,7 +25,10 @@ GOOD_R_HAT = 1.02
 _CHAINS = 8
 _WARMUP = 400
 _THINNING = 2
+_LENGTH = _WARMUP + _THINNING * PARTICLES // _CHAINS
 _ROWS_AT_ONCE = 32
+# Compiled code cannot be stopped, so a chain pauses about this often.
+_SECONDS_AT_ONCE = 0.25
 
 
 def applies(data: Data) -> bool:
@@ -53,9 +59,10 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     rows = np.zeros((MAX_ROWS + _ROWS_AT_ONCE, data.rows.shape[1]))
     rows[:end] = data.rows[:end]
     _, root = particles.moments
+    given = model.numbers, data.covariates, rows, np.float64(end)
     chains, divergences = zip(
         *(
-            program(model.numbers, data.covariates, rows, np.float64(end), start, root, seed)
+            _whole_chain(partial(program, *given, start, root, seed), start, root)
             for start, seed in zip(
                 particles.positions.T[particles.pick(_CHAINS, rng)],
                 rng.integers(2**31, size=_CHAINS).astype(float),
@@ -83,6 +90,26 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     )
 
 
+def _whole_chain(
+    advance: Callable[..., tuple[Floats, ...]], start: Floats, root: Floats
+) -> tuple[Floats, float]:
+    """The draws and the share of divergences. Where the chain pauses has no effect on them."""
+    state, trace = np.zeros(_state_size(len(start))), np.zeros((_LENGTH, len(start) + 1))
+    steps: Floats = np.zeros(())
+    leaps = 64.0
+    while steps < _LENGTH:
+        started = time.monotonic()
+        state, trace, steps = advance(state, trace, steps, np.float64(leaps))
+        leaps *= min(_SECONDS_AT_ONCE / (time.monotonic() - started + 1e-3), 8)
+    white, diverging = trace[_WARMUP:, :-1], trace[_WARMUP:, -1]
+    return start + white[::_THINNING] @ root.T, diverging.mean()
+
+
+def _state_size(parameters: int) -> int:
+    """Room for the sampler's state as one vector."""
+    return 8 * (parameters + 3) ** 2
+
+
 @lru_cache(maxsize=STRUCTURES_KEPT)
 def _chain_program(structure: Structure, constant_count: int, censored: bool) -> Program:
     parameters = len(structure.parameters)
@@ -94,6 +121,10 @@ def _chain_program(structure: Structure, constant_count: int, censored: bool) ->
         (),
         (parameters,),
         (parameters, parameters),
+        (),
+        (_state_size(parameters),),
+        (_LENGTH, parameters + 1),
+        (),
         (),
     )
 
@@ -108,9 +139,14 @@ def _chain(
     start: Value,
     root: Value,
     seed: Value,
-) -> tuple[Value, Value]:
-    """One chain's draws and its share of divergences. It moves in units of the particles' spread.
+    saved: Value,
+    trace: Value,
+    steps: Value,
+    leaps: Value,
+) -> tuple[Value, Value, Value]:
+    """Takes a chain on from `steps` for about `leaps` gradients, in units of the particles' spread.
 
+    Returns its state, the trace (a position and whether it diverged, for each step) and its steps.
     It is given a potential, not a NumPyro model, whose handler stack is shared between threads.
     """
     log_likelihood = _log_likelihood(structure, censored, constants, rows, count)
@@ -128,13 +164,19 @@ def _chain(
         rng_key=jax.random.PRNGKey(seed.astype(int)),
     )
 
-    def step(state: Value, _: None) -> tuple[Value, tuple[Value, Value]]:
-        state = advance(state)
-        return state, (state.z, state.diverging)
+    first, unflatten = ravel_pytree(state)
+    state = unflatten(jnp.where(steps == 0, first, saved[: len(first)]))
 
-    length = _WARMUP + _THINNING * PARTICLES // _CHAINS
-    _, (white, diverging) = jax.lax.scan(step, state, length=length)
-    return start + white[_WARMUP::_THINNING] @ root.T, diverging[_WARMUP:].mean()
+    def step(carry: Value) -> Value:
+        state, trace, spent = carry
+        after = advance(state)
+        row = jnp.append(after.z, after.diverging)
+        return after, trace.at[state.i].set(row), spent + after.num_steps
+
+    state, trace, _ = jax.lax.while_loop(
+        lambda carry: (carry[0].i < _LENGTH) & (carry[2] <= leaps), step, (state, trace, 0)
+    )
+    return saved.at[: len(first)].set(ravel_pytree(state)[0]), trace, state.i.astype(float)
 
 
 def _log_likelihood(

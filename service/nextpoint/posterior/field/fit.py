@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from nextpoint.arrays import Floats
+from nextpoint.checkpoints import checkpoint
 from nextpoint.model.field.expansion import Expansion
 from nextpoint.model.field.field import Field
 from nextpoint.model.field.kernels import Kernel
@@ -88,6 +89,7 @@ class Fit:
         After the factors come what the readings leave unexplained of the regressors, and last,
         minus the mean that a trend of zero would give.
         """
+        checkpoint()
         width = len(self.loadings)
         projected = np.empty((width + len(regressors) + 1, regressors.shape[1]))
         done = 0
@@ -131,6 +133,7 @@ class Fit:
         """Updates the expansion's factor. What the expansion drops counts as further noise."""
         assert self.reduced
         assert not self.blocks
+        checkpoint()
         (expansion, root, dropped), kernel = self.reduced, self.kernel
         places, regressors = kernel.places(settings), self.field.regressors(settings)
         rank, variances = expansion.rank, kernel.variances(places)

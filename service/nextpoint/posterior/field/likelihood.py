@@ -11,6 +11,7 @@ from scipy.linalg import blas, lapack
 from scipy.spatial import KDTree
 
 from nextpoint.arrays import Floats, Indices
+from nextpoint.checkpoints import checkpoint
 from nextpoint.model.field.field import Field
 from nextpoint.model.field.kernels import SHAPES
 from nextpoint.posterior.field.fit import NUGGET
@@ -82,6 +83,7 @@ class Likelihood:
         pivots = np.full((len(scales), size), np.inf)
         step = max(_AT_ONCE // group.pairs.shape[1], 1)
         for start in range(0, len(scales), step):
+            checkpoint()
             for draw, packed in enumerate(self._packed(group, scales[start : start + step]), start):
                 upper, failed = lapack.dpotrf(lapack.dtpttr(size, packed)[0], 0, 0, 1)
                 if not failed:
