@@ -46,7 +46,7 @@ def changed(**changes):
         ({"candidates": [{"x": 1}], "design": {"search": "sgd"}}, "design.search"),
         ({"design": {"criterion": "informaton"}}, "design.criterion: .*mean 'information'"),
         ({"design": {"criterion": "entropy"}}, "'entropy' is not supported yet"),
-        ({"design": {"search": "ace"}}, "'ace' is not supported yet"),
+        ({"design": {"search": "aec"}}, "design.search: 'aec' is unknown"),
         ({"design": {"targets": ["x"]}}, "design.targets: 'x' is not a parameter"),
         ({"define": {"m": "a * x"}, "design": {"targets": ["m"]}}, "on no input"),
         ({"design": {"at": {"c": 1}}}, "design.at: 'c' is not a parameter"),

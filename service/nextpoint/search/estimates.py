@@ -64,7 +64,7 @@ def cheaper(task: Task) -> Task | None:
     the criterion's network, a field's roughest guide, or the estimate from a few fixed draws."""
     objective = task.objective
     if isinstance(objective, Imitable):
-        return replace(task, objective=objective.surrogate(task.rng, task.deadline.passed))
+        return replace(task, objective=objective.surrogate(task.rng, task.deadline.part(0.5)))
     if isinstance(objective, Guided) and (guide := objective.guide(0, task.fallback)):
         return replace(task, objective=guide)
     return task if isinstance(objective, Sampled) else None

@@ -19,14 +19,23 @@ class Deadline:
     """Searches ask between steps, and return their best allowed design once it has passed."""
 
     def __init__(self, seconds: float) -> None:
-        self._end = time.monotonic() + seconds
+        self._start, self._seconds = time.monotonic(), seconds
+        # Whether anything was cut short.
         self.reached = False
 
     def passed(self, done: float | None = None) -> bool:
         """`done` is the fraction of its work that the search has behind it, if it knows."""
         checkpoint("Searching", done)
-        self.reached = time.monotonic() > self._end
-        return self.reached
+        return self._gone(1.0)
+
+    def part(self, share: float) -> Callable[[], bool]:
+        """Whether that share of the time has gone, for work that must leave some to the search."""
+        return lambda: self._gone(share)
+
+    def _gone(self, share: float) -> bool:
+        gone = time.monotonic() - self._start > share * self._seconds
+        self.reached |= gone
+        return gone
 
 
 @dataclass(frozen=True)
