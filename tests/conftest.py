@@ -4,9 +4,14 @@ from pathlib import Path
 import pytest
 
 from nextpoint_client import connect
+from tests.databases import Postgres, postgres_binaries
 from tests.servers import ServerProcess
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,8 +40,23 @@ def shared_data():
 
     def find(name):
         if not (path := SHARED_DATA / name).exists():
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             give_up(f"the data set {name} is not in ../shared/data")
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_binaries():
+        give_up("PostgreSQL is not installed")
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/lab.db"
+    return request.getfixturevalue("postgres").new_database()

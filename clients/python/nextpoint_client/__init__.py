@@ -1,7 +1,8 @@
 """The Python client of nextpoint. Start with `connect`."""
 
-from nextpoint_client.client import Client, connect
+from nextpoint_client.client import Client
 from nextpoint_client.clinical import Dose, Outlook, Record, Subject
+from nextpoint_client.connection import connect
 from nextpoint_client.errors import (
     Conflict,
     Error,

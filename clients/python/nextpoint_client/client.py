@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from nextpoint_client.arguments import request_id_or_new
-from nextpoint_client.errors import InvalidInput
 from nextpoint_client.experiment import Experiment
+from nextpoint_client.pages import whole_reply
 from nextpoint_client.spec_file import load_spec
+from nextpoint_client.spec_lines import pointing_at
 from nextpoint_client.text_files import FilePath
-from nextpoint_client.transport import Transport
+from nextpoint_client.transport import Carrier
 from nextpoint_client.v1 import service_pb2
 from nextpoint_client.v1.spec_pb2 import Spec
-from nextpoint_client.values import as_number, as_text
+from nextpoint_client.values import as_text
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
@@ -19,7 +20,7 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 class Client:
     """Made by `connect`. Threads may share it, and the experiments that it returns."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Carrier) -> None:
         self._transport = transport
 
     def create(
@@ -30,16 +31,18 @@ class Client:
             request_id=request_id_or_new(request_id),
             spec=spec if isinstance(spec, Spec) else load_spec(spec),
         )
-        return Experiment(self._transport, self._transport.call(request).experiment)
+        with pointing_at(spec):
+            return Experiment(self._transport, self._transport.call(request).experiment)
 
     def get(self, id: str) -> Experiment:
         """Reopens an experiment."""
         request = service_pb2.GetExperimentRequest(experiment_id=as_text(id, "The experiment's id"))
         return Experiment(self._transport, self._transport.call(request).experiment)
 
-    def list(self) -> list[Experiment]:
-        """Every experiment on the server, oldest first."""
-        reply = self._transport.call(service_pb2.ListExperimentsRequest())
+    def list(self, *, include_archived: bool = False) -> list[Experiment]:
+        """The project's experiments, oldest first. `include_archived` adds purged ones too."""
+        request = service_pb2.ListExperimentsRequest(include_archived=bool(include_archived))
+        reply = whole_reply(self._transport, request)
         return [Experiment(self._transport, message) for message in reply.experiments]
 
     def close(self) -> None:
@@ -51,15 +54,3 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def connect(address: str = DEFAULT_ADDRESS, *, retry_seconds: float = 60) -> Client:
-    """A client of the server at HOST:PORT. The first call opens the connection.
-
-    A call that finds the server gone is sent again for up to `retry_seconds`, and counts once.
-    An address that has never answered is given up after a few seconds.
-    """
-    patience = as_number(retry_seconds, "retry_seconds")
-    if not patience >= 0:
-        raise InvalidInput(f"retry_seconds: expected 0 or more, got {patience}.")
-    return Client(Transport(as_text(address, "The address"), patience))

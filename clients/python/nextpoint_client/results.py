@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from nextpoint_client import display
 from nextpoint_client.v1 import results_pb2, spec_pb2
 
 # The inputs by name, and `point`, the id, where the point has been handed out. A cohort's has its
@@ -97,6 +98,8 @@ class Stage:
     # For a cohort, in percent: the relative standard errors and the shrinkage to expect.
     rse: dict[str, float] = field(default_factory=dict)
     shrinkage: dict[str, float] = field(default_factory=dict)
+    # The Monte Carlo or quadrature error of `utility`.
+    utility_error: float | None = None
 
     @classmethod
     def from_message(cls, message: results_pb2.Stage, receipt: Receipt | None = None) -> Self:
@@ -116,7 +119,11 @@ class Stage:
             [*filter(None, map(Window.of, message.points))],
             numbers_of(message.rse),
             numbers_of(message.shrinkage),
+            optional(message, "utility_error"),
         )
+
+    def _repr_html_(self) -> str:
+        return display.stage_html(self)
 
 
 @dataclass(frozen=True)
@@ -186,11 +193,26 @@ class Event:
     time: datetime
     kind: str
     description: str
+    # Who did it, and the releases that the server had.
+    actor: str
+    version: str
+    # The seed behind a stage.
+    seed: int | None
+    # Of the change, and so of all those before it.
+    hash: str
 
     @classmethod
     def from_message(cls, message: results_pb2.Event) -> Self:
-        time = message.time.ToDatetime(UTC)
-        return cls(message.revision, time, message.kind, message.description)
+        return cls(
+            message.revision,
+            message.time.ToDatetime(UTC),
+            message.kind,
+            message.description,
+            message.actor,
+            message.version,
+            message.seed if message.HasField("seed") else None,
+            message.hash,
+        )
 
 
 @dataclass(frozen=True)
@@ -207,6 +229,11 @@ class Status:
     spec: spec_pb2.Spec
     # What the pending and measured points cost, where sites have a cost.
     cost_spent: float | None = None
+    # `open`, `archived` or `purged`.
+    state: str = "open"
+    creator: str = ""
+    # Who imported it, when, and at which revision. Empty if it was created here.
+    origin: str = ""
 
     @classmethod
     def from_message(cls, message: results_pb2.Experiment) -> Self:
@@ -220,4 +247,7 @@ class Status:
             {i.name: (optional(i, "min"), optional(i, "max")) for i in message.narrowed},
             message.spec,
             optional(message, "cost_spent"),
+            results_pb2.ExperimentState.Name(message.state).rpartition("_")[2].lower(),
+            message.creator,
+            message.origin,
         )

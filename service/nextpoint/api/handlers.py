@@ -1,19 +1,17 @@
 """One method for each call of the service, from its request message to its response."""
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
+from nextpoint.api import pages
+from nextpoint.api.messages import event_messages, experiment_message, listed, seed_of
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.keeper import Keeper
 from nextpoint.experiments.stages import outlooks
 from nextpoint.history import amendments, views
 from nextpoint.history.events import Release
 from nextpoint.history.nonmem.writer import data_set
-from nextpoint.history.wording import describe
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.spec_file import parse_spec
 from nextpoint_client.v1 import results_pb2 as results
 from nextpoint_client.v1 import service_pb2 as api
-from nextpoint_client.v1.spec_pb2 import Input
 
 _RELEASES: dict[int, Release] = {
     results.POINT_STATE_WITHDRAWN: "withdrawn",
@@ -31,18 +29,16 @@ class Handlers:
     ) -> api.CreateExperimentResponse:
         spec = parse_spec(request.text) if request.HasField("text") else request.spec
         name = self._keeper.create(spec, request.request_id)
-        return api.CreateExperimentResponse(experiment=self._experiment(name))
+        return api.CreateExperimentResponse(experiment=experiment_message(self._keeper, name))
 
     def GetExperiment(self, request: api.GetExperimentRequest) -> api.GetExperimentResponse:
-        return api.GetExperimentResponse(experiment=self._experiment(request.experiment_id))
+        return api.GetExperimentResponse(
+            experiment=experiment_message(self._keeper, request.experiment_id)
+        )
 
     def ListExperiments(self, request: api.ListExperimentsRequest) -> api.ListExperimentsResponse:
-        return api.ListExperimentsResponse(
-            experiments=[
-                results.Experiment(id=key, name=name, create_time=_time(created), revision=revision)
-                for key, name, created, revision in self._keeper.store.listing()
-            ]
-        )
+        found, token = pages.of_experiments(self._keeper, request)
+        return api.ListExperimentsResponse(experiments=map(listed, found), next_page_token=token)
 
     def Ask(self, request: api.AskRequest) -> api.AskResponse:
         reply = api.AskResponse
@@ -99,34 +95,38 @@ class Handlers:
         return self._keeper.change(request, api.NarrowInputResponse, narrow)
 
     def ListPoints(self, request: api.ListPointsRequest) -> api.ListPointsResponse:
-        _, state = self._keeper.current(request.experiment_id)
-        found = views.points(state.history, request.pending_only, request.subject)
-        return api.ListPointsResponse(points=found)
+        page = pages.Page(self._keeper, request)
+        found, token = page.cut(
+            views.points(page.history, request.pending_only, request.subject, page.part)
+        )
+        return api.ListPointsResponse(points=found, next_page_token=token)
 
     def ListObservations(
         self, request: api.ListObservationsRequest
     ) -> api.ListObservationsResponse:
-        _, state = self._keeper.current(request.experiment_id)
-        found = views.observations(state.history, request.include_voided, request.subject)
-        return api.ListObservationsResponse(observations=found)
+        page = pages.Page(self._keeper, request)
+        found, token = page.cut(
+            views.observations(page.history, request.include_voided, request.subject, page.part)
+        )
+        return api.ListObservationsResponse(observations=found, next_page_token=token)
 
     def ListEvents(self, request: api.ListEventsRequest) -> api.ListEventsResponse:
-        stored, _ = self._keeper.current(request.experiment_id)
-        return api.ListEventsResponse(
-            events=[
-                results.Event(
-                    revision=change.revision,
-                    time=_time(change.created),
-                    kind=event["kind"],
-                    description=describe(event),
-                )
-                for change in self._keeper.store.news(stored.id, after=0)[0]
-                for event in change.events
-            ]
+        stored = self._keeper.stored(request.experiment_id)
+        seed = seed_of(stored)
+        found, token = pages.of_changes(
+            self._keeper,
+            stored,
+            request,
+            lambda link: event_messages(link, seed),
+            results.Event.ByteSize,
         )
+        return api.ListEventsResponse(events=found, next_page_token=token)
 
     def GetPosterior(self, request: api.GetPosteriorRequest) -> api.GetPosteriorResponse:
-        posterior = self._keeper.read(request.experiment_id, lambda d: d.posterior(request.subject))
+        revision = request.revision if request.HasField("revision") else None
+        posterior = self._keeper.read(
+            request.experiment_id, lambda d: d.posterior(request.subject), revision
+        )
         return api.GetPosteriorResponse(posterior=posterior)
 
     def Predict(self, request: api.PredictRequest) -> api.PredictResponse:
@@ -143,13 +143,16 @@ class Handlers:
         )
 
     def ListDoses(self, request: api.ListDosesRequest) -> api.ListDosesResponse:
-        _, state = self._keeper.current(request.experiment_id)
-        return api.ListDosesResponse(doses=views.doses(state.history, request.subject))
+        page = pages.Page(self._keeper, request)
+        found, token = page.cut(views.doses(page.history, request.subject, page.part))
+        return api.ListDosesResponse(doses=found, next_page_token=token)
 
     def ListRecords(self, request: api.ListRecordsRequest) -> api.ListRecordsResponse:
-        _, state = self._keeper.current(request.experiment_id)
-        found = views.records(state.history, request.include_voided, request.subject)
-        return api.ListRecordsResponse(records=found)
+        page = pages.Page(self._keeper, request)
+        found, token = page.cut(
+            views.records(page.history, request.include_voided, request.subject, page.part)
+        )
+        return api.ListRecordsResponse(records=found, next_page_token=token)
 
     def VoidRecord(self, request: api.VoidRecordRequest) -> api.VoidRecordResponse:
         def void(draft: Draft) -> api.VoidRecordResponse:
@@ -159,7 +162,11 @@ class Handlers:
         return self._keeper.change(request, api.VoidRecordResponse, void)
 
     def GetDataSet(self, request: api.GetDataSetRequest) -> api.GetDataSetResponse:
-        return data_set(self._keeper.current(request.experiment_id)[1].history)
+        page = pages.Page(self._keeper, request)
+        whole = data_set(page.history)
+        rows, token = page.cut(whole.rows[page.part])
+        columns = () if request.page_token else whole.columns
+        return api.GetDataSetResponse(columns=columns, rows=rows, next_page_token=token)
 
     def ListOutlooks(self, request: api.ListOutlooksRequest) -> api.ListOutlooksResponse:
         reply = api.ListOutlooksResponse
@@ -167,25 +174,3 @@ class Handlers:
             request.experiment_id,
             lambda d: reply(outlooks=outlooks(d, request.options, request.deadlines)),
         )
-
-    def _experiment(self, experiment_id: str) -> results.Experiment:
-        stored, (revision, history, _) = self._keeper.current(experiment_id)
-        return results.Experiment(
-            id=stored.id,
-            name=stored.name,
-            create_time=_time(stored.created),
-            revision=revision,
-            spec=history.problem.spec,
-            observation_count=len(history.counted),
-            pending_count=len(history.pending),
-            budget_spent=history.spent,
-            cost_spent=history.cost_spent if history.problem.space.cost else None,
-            subjects=views.subjects(history),
-            narrowed=[
-                Input(name=n, min=low, max=high) for n, (low, high) in history.ranges.items()
-            ],
-        )
-
-
-def _time(seconds: float) -> Timestamp:
-    return Timestamp(seconds=int(seconds), nanos=int(seconds % 1 * 1e6) * 1000)

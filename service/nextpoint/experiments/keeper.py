@@ -1,38 +1,39 @@
-"""Keeps experiments in the store: load, compute outside any transaction, commit by revision."""
+"""Keeps experiments in the store: load, compute outside any transaction, commit by revision.
 
-import hashlib
-import logging
+Another project's experiment does not exist for a caller, whichever method is asked for it.
+"""
+
+import json
 import secrets
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import lru_cache
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
-from zipfile import BadZipFile
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from nextpoint.engine.build import build_problem
-from nextpoint.engine.problem import Problem
+from nextpoint.experiments.caller import CALLER
 from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.shelf import Loaded, Shelf, State
+from nextpoint.experiments.signing import (
+    MAX_LABEL,
+    check_label,
+    check_same,
+    digest_of,
+    request_key,
+    signed,
+)
+from nextpoint.history.chain import SALT, SEAL, Link
 from nextpoint.history.state import History
-from nextpoint.store.store import Change, Store, StoredExperiment
-from nextpoint_client.errors import Conflict, LimitExceeded, NotFound, Unavailable
+from nextpoint.store.store import Answer, Store, StoredExperiment
+from nextpoint_client.errors import Conflict, NotFound, Unavailable
 from nextpoint_client.v1.spec_pb2 import Spec
 
-MAX_LABEL = 200
-_EXPERIMENTS_KEPT = 128
-# A snapshot is saved once a restart would otherwise repeat this much work.
-_SNAPSHOT_AFTER_SECONDS = 0.25
-_MOST_ATTEMPTS = 20
-_VERSION = version("nextpoint")
+MOST_ATTEMPTS = 20
+CONTENDED = "other servers keep changing this experiment; try again"
 
-_log = logging.getLogger(__name__)
 Reply = TypeVar("Reply", bound=Message)
+Result = TypeVar("Result")
 
 
 class ChangeRequest(Protocol):
@@ -42,156 +43,172 @@ class ChangeRequest(Protocol):
     def request_id(self) -> str: ...
 
 
-class State(NamedTuple):
-    revision: int
-    history: History
-    # The posterior, in the form that its kind of model keeps; None until it is computed.
-    belief: object
+class Attempt(NamedTuple):
+    """One try at a change: the revision that it starts from, and who makes it."""
 
-
-@dataclass
-class Loaded:
-    """A cache of one experiment. It is checked against the database before each use."""
-
-    stored: StoredExperiment
+    loaded: Loaded
     state: State
-    unsaved_seconds: float = 0.0
-    # Saves this process from racing itself; the database alone keeps the order.
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    actor: str
+    request_key: str | None
+    digest: bytes
+    # The reply that the request has had already. There is then nothing to do.
+    answer: bytes | None
 
 
 class Keeper:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._background = ThreadPoolExecutor(2, thread_name_prefix="background")
-        self._loaded = lru_cache(maxsize=_EXPERIMENTS_KEPT)(self._load)
-        self._just_created: dict[str, Loaded] = {}
+        self.shelf = Shelf(store)
 
     def close(self) -> None:
-        self._background.shutdown(cancel_futures=True)
+        self.shelf.close()
         self.store.close()
 
     def create(self, spec: Spec, request_id: str) -> str:
         """Returns the experiment's id."""
-        _check_label("name", spec.name)
-        _check_label("request_id", request_id)
-        problem, digest = build_problem(spec), _digest(spec)
-        text = json_format.MessageToJson(spec, preserving_proto_field_name=True, indent=None)
-        while True:
-            name = secrets.token_hex(6)
-            stored = StoredExperiment(
-                name, spec.name, text, time.time(), request_id or None, digest
-            )
-            if self.store.add_experiment(stored):
-                break
-            if earlier := self.store.experiment("request_id", request_id):
-                _check_same(earlier.request_digest, digest, request_id)
-                return earlier.id
-        self._just_created[name] = self._fresh(stored, problem)
-        self._loaded(name)
-        return name
+        check_label("name", spec.name)
+        problem = build_problem(spec)
+        document = json_format.MessageToDict(spec, preserving_proto_field_name=True)
+        link = signed(CALLER.get().name, 0, "", [{"kind": "created", "spec": document}], False)
+        stored, is_new = self.add([link], request_id, digest_of(spec))
+        if is_new:
+            self.shelf.add(stored, problem)
+        return stored.id
+
+    def add(
+        self, links: Sequence[Link], request_id: str, digest: bytes, **columns: str | int
+    ) -> tuple[StoredExperiment, bool]:
+        """Stores a chain as an experiment, under a new id unless `columns` has one that is free.
+        Says whether it is new, or the request had been made before."""
+        project, key, first = CALLER.get().project, request_key(request_id), links[0]
+        (event,) = first.events
+        stored = StoredExperiment(
+            id=secrets.token_hex(6),
+            project=project,
+            name=event.get("spec", {}).get("name", ""),
+            spec=json.dumps(event.get("spec", {})),
+            created=first.created,
+            actor=first.actor,
+            version=first.version,
+            salt=event.get(SALT, ""),
+            seal=event.get(SEAL, ""),
+            hash=first.hash,
+            request_id=key,
+            request_digest=digest,
+        )._replace(**columns)  # type: ignore[arg-type]
+        for _ in range(MOST_ATTEMPTS):
+            if self.store.add_experiment(stored, links[1:]):
+                return stored, True
+            if key and (earlier := self.store.experiment(project=project, request_id=key)):
+                check_same(earlier.request_digest, digest, request_id)
+                return earlier, False
+            stored = stored._replace(id=secrets.token_hex(6))
+        raise Unavailable("the database refuses new experiments; has a newer server upgraded it?")
+
+    def stored(self, experiment_id: str) -> StoredExperiment:
+        """Its row as it is now, even if it was purged. No model is built."""
+        found = self.store.experiment(id=experiment_id) if experiment_id.isalnum() else None
+        return _own(found, experiment_id)
+
+    def loaded(self, experiment_id: str) -> Loaded:
+        """It may lag behind the database."""
+        if loaded := self.shelf.get(experiment_id):
+            _own(loaded.stored, experiment_id)
+            return loaded
+        if (stored := self.stored(experiment_id)).state == "purged":
+            raise NotFound(f"the experiment {stored.id} was purged; its history says by whom")
+        return self.shelf.add(stored, build_problem(json_format.Parse(stored.spec, Spec())))
 
     def current(self, experiment_id: str) -> tuple[StoredExperiment, State]:
-        loaded = self._loaded(experiment_id)
-        return loaded.stored, self._catch_up(loaded, None)[0]
+        loaded, state, _ = self._caught_up(experiment_id, None)
+        return loaded.stored, state
 
-    def read(self, experiment_id: str, compute: Callable[[Draft], Reply]) -> Reply:
-        loaded = self._loaded(experiment_id)
-        state, _ = self._catch_up(loaded, None)
-        draft = self._draft(loaded, state)
+    def history_at(self, experiment_id: str, revision: int) -> History:
+        """As it was just after a revision, less whatever has been purged since."""
+        stored, state = self.current(experiment_id)
+        if revision > state.revision:
+            raise NotFound(f"there is no revision {revision}; the latest is {state.revision}")
+        if revision == state.revision:
+            return state.history
+        links = self.store.links(stored.id, after=0, most=revision)
+        if any(SEAL in event for link in links for event in link.events):
+            raise NotFound(f"the experiment {stored.id} was purged")
+        return History(state.history.problem).after(e for link in links for e in link.plain)
+
+    def read(
+        self, experiment_id: str, compute: Callable[[Draft], Result], revision: int | None = None
+    ) -> Result:
+        """At a past `revision`, the posterior is rebuilt from the history and is not kept."""
+        loaded, state, _ = self._caught_up(experiment_id, None)
+        if revision is not None and revision != state.revision:
+            history = self.history_at(experiment_id, revision)
+            history.problem.compile_ahead()
+            return compute(Draft(history))
+        draft = self.shelf.draft(loaded, state)
         reply = compute(draft)
-        self._keep(loaded, state.revision, draft)
+        self.shelf.keep(loaded, state.revision, state.head, draft)
         return reply
 
     def change(
         self, request: ChangeRequest, reply_type: type[Reply], compute: Callable[[Draft], Reply]
     ) -> Reply:
         """Returns only once the change is on disk. A retry gets the first reply."""
-        _check_label("request_id", request.request_id)
-        loaded, request_id = self._loaded(request.experiment_id), request.request_id or None
-        assert isinstance(request, Message)
-        digest = _digest(request)
-        with loaded.turn:
-            for _ in range(_MOST_ATTEMPTS):
-                state, answered = self._catch_up(loaded, request_id)
-                if answered:
-                    _check_same(answered.request_digest, digest, request.request_id)
-                    return reply_type.FromString(answered.reply)
-                draft = self._draft(loaded, state)
+        with self.loaded(request.experiment_id).turn:
+            for _ in range(MOST_ATTEMPTS):
+                attempt = self.begin(request)
+                if attempt.answer is not None:
+                    return reply_type.FromString(attempt.answer)
+                draft = self.shelf.draft(attempt.loaded, attempt.state)
                 reply = compute(draft)
-                revision = state.revision + bool(draft.events)
-                change = Change(
-                    loaded.stored.id,
-                    revision,
-                    time.time(),
-                    draft.events,
-                    request_id,
-                    digest,
-                    reply.SerializeToString(),
-                )
-                if not draft.events or self.store.append(change):
-                    self._keep(loaded, revision, draft)
+                if self.commit(attempt, draft, reply.SerializeToString()):
                     return reply
-        raise Unavailable("other servers keep changing this experiment; try again")
+        raise Unavailable(CONTENDED)
 
-    def _load(self, experiment_id: str) -> Loaded:
-        if loaded := self._just_created.pop(experiment_id, None):
-            return loaded
-        stored = self.store.experiment("id", experiment_id)
-        if stored is None:
-            raise NotFound(f"there is no experiment {experiment_id[:MAX_LABEL]!r}")
-        return self._fresh(stored, build_problem(json_format.Parse(stored.spec, Spec())))
+    def begin(self, request: ChangeRequest) -> Attempt:
+        assert isinstance(request, Message)
+        self.loaded(request.experiment_id)
+        key, digest = request_key(request.request_id), digest_of(request)
+        loaded, state, answer = self._caught_up(request.experiment_id, key)
+        if answer:
+            check_same(answer.request_digest, digest, request.request_id)
+        elif state.history.is_archived:
+            raise Conflict("the experiment is archived; reopen it to change it")
+        reply = answer.reply if answer else None
+        return Attempt(loaded, state, CALLER.get().name, key, digest, reply)
 
-    def _fresh(self, stored: StoredExperiment, problem: Problem) -> Loaded:
-        self._background.submit(problem.compile_ahead)
-        return Loaded(stored, State(0, History(problem), None))
+    def commit(self, attempt: Attempt, draft: Draft, reply: bytes) -> bool:
+        """True once the draft's events are on disk. False if another writer came first."""
+        revision, head = attempt.state.revision, attempt.state.head
+        if draft.events:
+            is_cohort = draft.history.problem.is_cohort
+            link = signed(attempt.actor, revision + 1, head, draft.events, is_cohort)
+            answer = Answer(attempt.request_key, attempt.digest, reply)
+            if not self.store.append(attempt.loaded.stored.id, link, answer):
+                return False
+            revision, head = link.revision, link.hash
+        self.shelf.keep(attempt.loaded, revision, head, draft)
+        return True
 
-    def _catch_up(self, loaded: Loaded, request_id: str | None) -> tuple[State, Change | None]:
-        state = loaded.state
-        changes, answered = self.store.news(loaded.stored.id, state.revision, request_id)
-        if changes:
-            history = state.history.after(event for change in changes for event in change.events)
-            loaded.state = state = State(changes[-1].revision, history, state.belief)
-        return state, answered
-
-    def _draft(self, loaded: Loaded, state: State) -> Draft:
-        history, belief = state.history, state.belief
-        if belief is None:
-            history.problem.compile_ahead()
-            if history.counted and (snapshot := self.store.snapshot(loaded.stored.id, _VERSION)):
-                pending = history.settings_of(history.pending.values())
-                try:
-                    belief = history.problem.from_snapshot(snapshot, history.readings(), pending)
-                except (BadZipFile, KeyError, ValueError):
-                    _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
-        return Draft(history, belief)
-
-    def _keep(self, loaded: Loaded, revision: int, draft: Draft) -> None:
-        if revision >= loaded.state.revision:
-            loaded.state = State(revision, draft.history, draft.belief)
-        loaded.unsaved_seconds += draft.update_seconds
-        if draft.belief and loaded.unsaved_seconds > _SNAPSHOT_AFTER_SECONDS:
-            loaded.unsaved_seconds = 0.0
-            self._background.submit(self._save, loaded.stored.id, draft)
-
-    def _save(self, experiment_id: str, draft: Draft) -> None:
-        snapshot = draft.history.problem.to_snapshot(draft.belief)
-        try:
-            self.store.save_snapshot(experiment_id, _VERSION, snapshot)
-        except Unavailable as error:
-            _log.warning("No snapshot of %s was saved: %s", experiment_id, error)
+    def _caught_up(
+        self, experiment_id: str, key: str | None
+    ) -> tuple[Loaded, State, Answer | None]:
+        for _ in range(MOST_ATTEMPTS):
+            loaded = self.loaded(experiment_id)
+            state = loaded.state
+            links, answer = self.store.news(experiment_id, state.revision, key)
+            purges = (link.revision for link in links if link.events[0]["kind"] == "purged")
+            if max(purges, default=0) > loaded.stored.purged:
+                self.shelf.forget(experiment_id)
+                continue
+            if links:
+                history = state.history.after(event for link in links for event in link.plain)
+                state = State(links[-1].revision, history, state.belief, links[-1].hash)
+                loaded.state = state
+            return loaded, state, answer
+        raise Unavailable(CONTENDED)
 
 
-def _digest(message: Message) -> bytes:
-    content = message.DESCRIPTOR.name.encode() + message.SerializeToString(deterministic=True)
-    return hashlib.sha256(content).digest()
-
-
-def _check_same(earlier: bytes, digest: bytes, request_id: str) -> None:
-    if earlier != digest:
-        raise Conflict(f"the request id {request_id!r} was used before, with other content")
-
-
-def _check_label(key: str, text: str) -> None:
-    if len(text) > MAX_LABEL:
-        raise LimitExceeded(f"{key}: it may have {MAX_LABEL} characters at most")
+def _own(stored: StoredExperiment | None, experiment_id: str) -> StoredExperiment:
+    if stored is None or stored.project != CALLER.get().project:
+        raise NotFound(f"there is no experiment {experiment_id[:MAX_LABEL]!r}")
+    return stored

@@ -100,20 +100,20 @@ def _audience(
             raise InvalidInput("subjects and cohorts need `individual` in the model")
         return [([""], 0)]
     if options.subjects:
-        return [(_named(options), 0)]
+        return [(_named(history, options), 0)]
     if enrols:
         sizes, names = [g.subjects for g in design.groups] or [design.subjects or 1], _new(history)
         cohort = [[next(names) for _ in range(size)] for size in sizes]
     else:
         cohort = history.cohort
-    numbered = [(names, n * bool(design.groups)) for n, names in enumerate(cohort, 1)]
+    numbered = [(names, n * bool(design.groups)) for n, names in enumerate(cohort, 1) if names]
     # Once some have spent their budget, the stage is for the others.
     spent, budget = spent_by(history), history.problem.budget or math.inf
     left = [([name for name in names if spent[name] < budget], n) for names, n in numbered]
     return [*(group for group in left if group[0])] or [*numbered]
 
 
-def _named(options: AskOptions) -> list[str]:
+def _named(history: History, options: AskOptions) -> list[str]:
     if options.new_cohort:
         raise InvalidInput(
             "give either subjects or new_cohort; a name that is new is a new subject"
@@ -123,12 +123,15 @@ def _named(options: AskOptions) -> list[str]:
     names = [subject_name(name) for name in options.subjects]
     if not all(names) or len(set(names)) < len(names):
         raise InvalidInput("each subject needs a name, and may be named only once")
+    for name in names:
+        history.refuse_purged(name)
     return names
 
 
 def _new(history: History) -> Iterator[str]:
     """Numbers that follow the highest in use."""
-    highest = max((int(name) for name in history.courses if name.isdecimal()), default=0)
+    names = *history.courses, *history.purged_subjects
+    highest = max((int(name) for name in names if name.isdecimal()), default=0)
     return map(str, count(highest + 1))
 
 

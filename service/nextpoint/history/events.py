@@ -96,7 +96,21 @@ def is_record(entry: Reading | Record) -> TypeGuard[Record]:
     return "kind" in entry
 
 
-class Asked(TypedDict):
+class Erased(TypedDict):
+    """All that a purge leaves of an entry."""
+
+    of: Literal["points", "observations", "records"]
+    id: int
+    # The point that an observation settled.
+    point: int
+
+
+class _WithEntries(TypedDict):
+    # Never stored: it stands for the entries that are sealed.
+    erased: NotRequired[list[Erased]]
+
+
+class Asked(_WithEntries):
     kind: Literal["asked"]
     points: list[HandedOut]
     now: float | None
@@ -104,7 +118,7 @@ class Asked(TypedDict):
     cohort: NotRequired[list[list[str]]]
 
 
-class Told(TypedDict):
+class Told(_WithEntries):
     kind: Literal["told"]
     readings: list[Reading]
     records: NotRequired[list[Record]]
@@ -131,7 +145,7 @@ class Voided(TypedDict):
     reason: str
 
 
-class Corrected(TypedDict):
+class Corrected(_WithEntries):
     kind: Literal["corrected"]
     observation: int
     replacement: Reading
@@ -146,4 +160,21 @@ class Narrowed(TypedDict):
     reason: str
 
 
-Event = Asked | Told | Released | Voided | Corrected | Narrowed | Struck
+class Shelved(TypedDict):
+    kind: Literal["archived", "reopened"]
+    reason: str
+
+
+class Purged(TypedDict):
+    kind: Literal["purged"]
+    # The whole experiment, or else the subject who had these points, observations and records.
+    whole: bool
+    points: list[int]
+    observations: list[int]
+    records: list[int]
+    # Empty unless the name is a mere serial number.
+    subject: str
+    reason: str
+
+
+Event = Asked | Told | Released | Voided | Corrected | Narrowed | Struck | Shelved | Purged

@@ -31,7 +31,7 @@ class Ledger:
 
     @property
     def next_id(self) -> int:
-        return len(self.history.records) + len(self.records) + 1
+        return self.history.record_count + len(self.records) + 1
 
     def subject(self, text: str) -> str:
         """The name under which the history keeps a subject that a row or a dose names."""
@@ -39,6 +39,7 @@ class Ledger:
         if problem.is_cohort:
             if not name:
                 raise InvalidInput("it names no `subject`")
+            self.history.refuse_purged(name)
             return name
         if name and self.patient not in ("", name):
             raise InvalidInput(

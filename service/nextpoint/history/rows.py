@@ -20,7 +20,8 @@ from nextpoint.history.ledger import Ledger
 from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
 from nextpoint.history.nonmem.columns import data_items, is_data_set
 from nextpoint.history.nonmem.reader import read_data_set
-from nextpoint.history.state import History, quantified
+from nextpoint.history.state import History
+from nextpoint.history.table_rows import quantified
 from nextpoint.model.cells import all_columns, number_in
 from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing
@@ -61,7 +62,7 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     named: dict[int, str] = {}
     for line in lines:
         with about(line.label):
-            number = len(history.observations) + len(told) + 1
+            number = history.observation_count + len(told) + 1
             if reading := _reading(ledger, line, number, named):
                 told.append((line.label, reading))
             elif not line.cells.keys().isdisjoint(problem.model.structure.responses):

@@ -44,7 +44,7 @@ def standing_of(
         ranges,
         history.settings_of(of_subjects(history.unreachable, names)),
         np.array(history.covariates({**in_force, **covariates}), float),
-        len(history.points),
+        history.point_count,
         history.cost_spent,
         *_sensors(history),
         _displaced(history, names),

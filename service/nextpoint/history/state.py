@@ -11,11 +11,12 @@ from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
 from nextpoint.history.course import Course
 from nextpoint.history.events import Event, HandedOut, Reading, Record
+from nextpoint.history.remains import remains
+from nextpoint.history.table_rows import table_row
 from nextpoint.model.data import Readings
-from nextpoint.model.densities import Kind
 from nextpoint.model.dynamics.regimen import after_dose
-from nextpoint.model.families import FAMILIES
 from nextpoint.model.subjects import Roster
+from nextpoint_client.errors import Conflict
 
 Entry = TypeVar("Entry", bound=HandedOut | Reading | Record)
 
@@ -48,6 +49,10 @@ class History:
         self.cohort: list[list[str]] = []
         # What the rows have called the one subject of a model that has no cohort.
         self.patient = ""
+        self.is_archived = False
+        # How many entries purges took, and the serial numbers of the subjects who had them.
+        self.erased = {"points": 0, "observations": 0, "records": 0}
+        self.purged_subjects: list[str] = []
         # A row for each counted observation: settings (NaN if not carried), values and kinds, and
         # last the time that it holds the clock at.
         structure = problem.model.structure
@@ -58,12 +63,12 @@ class History:
         for name, value in vars(self).items():
             if isinstance(value, dict | list):
                 setattr(later, name, value.copy())
-        for event in events:
+        for event in remains(later, events) if self.problem.is_cohort else events:
             later._apply(event)
             if self.problem.follows_subjects:
                 later._follow(event)
         if new := later.counted[len(later._table) :]:
-            rows = [later._table_row(later.observations[number]) for number in new]
+            rows = [table_row(self.problem, later.observations[n], later.points) for n in new]
             later._table = np.concatenate([later._table, rows])
         return later
 
@@ -95,6 +100,8 @@ class History:
             self._add(replacement)
         elif event["kind"] == "narrowed":
             self.ranges[event["input"]] = event["min"], event["max"]
+        elif event["kind"] in ("archived", "reopened"):
+            self.is_archived = event["kind"] == "archived"
 
     def _follow(self, event: Event) -> None:
         """Keeps each subject's course up to date."""
@@ -124,6 +131,11 @@ class History:
             self._swap(self.observations[event["observation"]], None)
         elif event["kind"] == "corrected":
             self._swap(self.observations[event["observation"]], event["replacement"])
+        elif event["kind"] == "purged" and (gone := event["subject"]):
+            self.purged_subjects.append(gone)
+            self.courses.pop(gone, None)
+            groups = [[name for name in group if name != gone] for group in self.cohort]
+            self.cohort = groups if any(groups) else []
 
     def _swap(self, old: Reading | Record, new: Reading | None) -> None:
         subject = old.get("subject", "")
@@ -153,19 +165,18 @@ class History:
         self._table = self._table[:position]
         return position
 
-    def _table_row(self, reading: Reading) -> list[float]:
-        model = self.problem.model
-        given = reading["inputs"] | reading["covariates"]
-        cells = [
-            _value_and_kind(quantified(self.problem, reading), name, FAMILIES[law.family].discrete)
-            for name, law in model.structure.likelihoods
-        ]
-        held = -math.inf
-        if model.clock is not None:
-            clock = model.structure.inputs[model.clock]
-            held = max(given[clock], self.points.get(reading["point"], reading)["inputs"][clock])
-        settings = [given.get(name, math.nan) for name in model.structure.settings]
-        return [*settings, *(value for value, _ in cells), *(kind for _, kind in cells), held]
+    @property
+    def point_count(self) -> int:
+        """Purged ones included, as in the next two, so that no id is used twice."""
+        return len(self.points) + self.erased["points"]
+
+    @property
+    def observation_count(self) -> int:
+        return len(self.observations) + self.erased["observations"]
+
+    @property
+    def record_count(self) -> int:
+        return len(self.records) + self.erased["records"]
 
     @property
     def spent(self) -> int:
@@ -181,6 +192,10 @@ class History:
 
     def course(self, subject: str) -> Course:
         return self.courses.get(subject) or Course(self.problem, subject)
+
+    def refuse_purged(self, subject: str) -> None:
+        if subject in self.purged_subjects:
+            raise Conflict(f"subject {subject} was purged, and that number is not used again")
 
     def has_begun(self, subject: str) -> bool:
         """Whether any time has been counted on that subject's clock."""
@@ -264,27 +279,3 @@ class History:
 
 def of_subjects(entries: Iterable[Entry], subjects: Collection[str]) -> list[Entry]:
     return [entry for entry in entries if entry.get("subject", "") in subjects]
-
-
-def quantified(problem: Problem, reading: Reading) -> Reading:
-    """A value beyond a limit of quantification says no more than that it is."""
-    for (name, relation), limit in problem.limits.items():
-        value = reading["responses"].get(name, limit)
-        beyond = value < limit if relation == "<" else value > limit
-        if beyond and name not in reading["relations"]:
-            reading = reading.copy()
-            reading["responses"] = reading["responses"] | {name: limit}
-            reading["relations"] = reading["relations"] | {name: relation}
-    return reading
-
-
-def _value_and_kind(reading: Reading, name: str, discrete: bool) -> tuple[float, float]:
-    if name not in reading["responses"]:
-        return math.nan, Kind.MISSING
-    value, relation = reading["responses"][name], reading["relations"].get(name)
-    if relation is None:
-        return value, Kind.EXACT
-    # For a count, "<3" is "at most 2" and ">=3" is "above 2".
-    if discrete and relation in ("<", ">="):
-        value = math.ceil(value) - 1
-    return value, Kind.AT_MOST if relation.startswith("<") else Kind.ABOVE

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from nextpoint.history import dosing
 from nextpoint.history.cells import subject_name
@@ -15,6 +16,8 @@ from nextpoint.model.messages import suggestion
 from nextpoint_client.errors import InvalidInput, NotFound
 from nextpoint_client.v1 import results_pb2 as results
 from nextpoint_client.v1.spec_pb2 import Cell, NamedNumber
+
+_ALL = slice(None)
 
 
 def known_subject(history: History, text: str) -> str:
@@ -52,21 +55,23 @@ def point_message(history: History, point: HandedOut, state: str) -> results.Poi
     return message
 
 
-def points(history: History, pending_only: bool, subject: str = "") -> list[results.Point]:
+def points(
+    history: History, pending_only: bool, subject: str = "", part: slice = _ALL
+) -> list[results.Point]:
     def state(number: int) -> str:
         return "measured" if number in history.settled else history.released.get(number, "pending")
 
     chosen = _of(history, subject, (history.pending if pending_only else history.points).values())
-    return [point_message(history, point, state(point["id"])) for point in chosen]
+    return [point_message(history, point, state(point["id"])) for point in [*chosen][part]]
 
 
 def observations(
-    history: History, include_voided: bool, subject: str = ""
+    history: History, include_voided: bool, subject: str = "", part: slice = _ALL
 ) -> list[results.Observation]:
     found, is_dated = [], history.problem.calendar and "date" in marks_of(history.problem)
-    for reading in _of(history, subject, history.observations.values()):
-        if (number := reading["id"]) in history.voided and not include_voided:
-            continue
+    own = _of(history, subject, history.observations.values())
+    for reading in [r for r in own if include_voided or r["id"] not in history.voided][part]:
+        number = reading["id"]
         row, course = row_of(reading), history.course(reading.get("subject", ""))
         if is_dated and (date := date_of(history, course.name, course.time_of(reading["inputs"]))):
             row.cells["date"].text = date
@@ -82,7 +87,10 @@ def observations(
     return found
 
 
-def records(history: History, include_voided: bool, subject: str) -> list[results.Record]:
+def records(
+    history: History, include_voided: bool, subject: str, part: slice = _ALL
+) -> list[results.Record]:
+    own = _of(history, subject, history.records.values())
     return [
         results.Record(
             id=record["id"],
@@ -92,8 +100,7 @@ def records(history: History, include_voided: bool, subject: str) -> list[result
             voided=record["id"] in history.struck,
             reason=history.struck.get(record["id"], ""),
         )
-        for record in _of(history, subject, history.records.values())
-        if include_voided or record["id"] not in history.struck
+        for record in [r for r in own if include_voided or r["id"] not in history.struck][part]
     ]
 
 
@@ -113,27 +120,30 @@ def subjects(history: History) -> list[results.Subject]:
     ]
 
 
-def doses(history: History, subject: str) -> list[results.DoseInUse]:
+def doses(history: History, subject: str, part: slice = _ALL) -> list[results.DoseInUse]:
     """With no subject yet, the plan."""
     problem, name = history.problem, known_subject(history, subject)
     if not problem.spec.odes:
         return []
     states, found = dosing.states_of(problem), []
-    for each in [name] if name else history.courses or [""]:
-        for given in dosing.in_use(history.course(each).doses.values()):
-            dose, entry = given.dose, dosing.entry_of(problem, given.dose)
-            message = results.DoseInUse(
-                subject=each,
-                name=given.name,
-                time=dose.time,
-                date=date_of(history, each, dose.time),
-                amount=_number_or_formula(dose.amount, entry.amount),
-                into=states[dose.into],
-                duration=_number_or_formula(dose.duration, entry.duration),
-                steady_every=dose.steady_interval,
-                record=given.record,
-            )
-            found.append(message)
+    names = [name] if name else history.courses or [""]
+    in_use = (
+        (n, given) for n in names for given in dosing.in_use(history.course(n).doses.values())
+    )
+    for each, given in islice(in_use, part.start, part.stop):
+        dose, entry = given.dose, dosing.entry_of(problem, given.dose)
+        message = results.DoseInUse(
+            subject=each,
+            name=given.name,
+            time=dose.time,
+            date=date_of(history, each, dose.time),
+            amount=_number_or_formula(dose.amount, entry.amount),
+            into=states[dose.into],
+            duration=_number_or_formula(dose.duration, entry.duration),
+            steady_every=dose.steady_interval,
+            record=given.record,
+        )
+        found.append(message)
     return found
 
 

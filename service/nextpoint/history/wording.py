@@ -3,19 +3,32 @@
 from collections.abc import Mapping
 
 from nextpoint.engine.loop_keys import EXTRA
-from nextpoint.history.events import DoseRecord, Event, HandedOut, Reading, Record
+from nextpoint.history.chain import SEAL
+from nextpoint.history.events import (
+    Asked,
+    Corrected,
+    DoseRecord,
+    Event,
+    HandedOut,
+    Reading,
+    Record,
+    Told,
+)
 from nextpoint.model.messages import listing
 
 
 def describe(event: Event) -> str:
+    if SEAL in event:
+        return "purged"
     if event["kind"] == "asked":
         points = event["points"]
-        return "; ".join(f"point {p['id']}{_whose(p)}: {_values(p['inputs'], {})}" for p in points)
+        asked = [f"point {p['id']}{_whose(p)}: {_values(p['inputs'], {})}" for p in points]
+        return "; ".join([*asked, *_erased(event)])
     if event["kind"] == "told":
         told = [
             f"record {r['id']}{_whose(r)}: {describe_record(r)}" for r in event.get("records", ())
         ]
-        return "; ".join([*told, *map(_reading, event["readings"])])
+        return "; ".join([*told, *map(_reading, event["readings"]), *_erased(event)])
     if event["kind"] == "released":
         what = f"point {listing(event['points'], most=len(event['points']))}: {event['state']}"
     elif event["kind"] == "voided":
@@ -23,10 +36,21 @@ def describe(event: Event) -> str:
     elif event["kind"] == "struck":
         what = f"record {event['record']}"
     elif event["kind"] == "corrected":
-        what = f"observation {event['observation']} replaced by {_reading(event['replacement'])}"
-    else:
+        (new,) = _erased(event) or [_reading(event["replacement"])]
+        what = f"observation {event['observation']} replaced by {new}"
+    elif event["kind"] == "narrowed":
         what = f"{event['input']} from {event['min']:.10g} to {event['max']:.10g}"
+    elif event["kind"] == "purged" and not event["whole"]:
+        counts = (f"{of} {len(event[of])}" for of in ("points", "observations", "records"))
+        who = f"subject {event['subject']}" if event["subject"] else "a subject"
+        what = f"{who}: {', '.join(counts)}"
+    else:
+        what = "the experiment"
     return f"{what} ({event['reason']})" if event["reason"] else what
+
+
+def _erased(event: Asked | Told | Corrected) -> list[str]:
+    return [f"{gone['of'][:-1]} {gone['id']}: purged" for gone in event.get("erased", ())]
 
 
 def _reading(reading: Reading) -> str:

@@ -1,112 +1,196 @@
 """Reads and appends rows. Any thread may call any method; each raises `Unavailable` if the
 database fails."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoint.history.events import Event
+from nextpoint.history.chain import Link, creation
+from nextpoint.store.database import connected, revisions, stamp_of, transaction
 from nextpoint.store.tables import changes, experiments, snapshots
 from nextpoint_client.errors import Unavailable
 
+_LINKS_AT_ONCE = 500
+
 
 class StoredExperiment(NamedTuple):
+    """A row of `experiments`."""
+
     id: str
+    project: str
     name: str
     spec: str
     created: float
+    actor: str
+    version: str
+    salt: str
+    seal: str
+    hash: str
     request_id: str | None
     request_digest: bytes
+    state: str = "open"
+    purged: int = 0
+    scrubbed: int = 0
+    origin: str = ""
+
+    @property
+    def link(self) -> Link:
+        events = creation(json.loads(self.spec), self.salt, self.seal)
+        return Link(0, self.created, self.actor, self.version, events, self.hash)
 
 
-class Change(NamedTuple):
-    experiment_id: str
-    revision: int
+class Listed(NamedTuple):
+    id: str
+    name: str
     created: float
-    events: list[Event]
-    request_id: str | None
-    request_digest: bytes
-    reply: bytes
+    actor: str
+    state: str
+    origin: str
+    revision: int
 
 
-_OWN = sa.select(changes).where(changes.c.experiment_id == sa.bindparam("experiment"))
+class Answer(NamedTuple):
+    """What makes a retry count once."""
+
+    request_id: str | None = None
+    request_digest: bytes = b""
+    reply: bytes = b""
+
+
+_OWN = changes.c.experiment_id == sa.bindparam("experiment")
+_LINK = [changes.c[name] for name in Link._fields]
+_WHOLE = sa.select(*_LINK, *(changes.c[name] for name in Answer._fields)).where(_OWN)
 # A union, so that each half uses its own index.
 _NEWS = sa.union_all(
-    _OWN.where(changes.c.revision > sa.bindparam("after")),
-    _OWN.where(changes.c.request_id == sa.bindparam("request")),
+    _WHOLE.where(changes.c.revision > sa.bindparam("after")),
+    _WHOLE.where(changes.c.request_id == sa.bindparam("request")),
 )
 _APPEND = changes.insert()
 
 
+def change_row(experiment: str, link: Link, answer: Answer) -> dict[str, Any]:
+    return {"experiment_id": experiment, **link._asdict(), **answer._asdict()}
+
+
+def links_in(connection: sa.Connection, experiment: str, after: int, most: int) -> list[Link]:
+    query = sa.select(*_LINK).where(_OWN, changes.c.revision > after)
+    rows = connection.execute(query.order_by("revision").limit(most), {"experiment": experiment})
+    return [Link(*row) for row in rows]
+
+
+def all_links_in(connection: sa.Connection, experiment: str) -> Iterator[Link]:
+    after = 0
+    while links := links_in(connection, experiment, after, _LINKS_AT_ONCE):
+        yield from links
+        after = links[-1].revision
+
+
+def experiment_in(connection: sa.Connection, **key: str) -> StoredExperiment | None:
+    row = connection.execute(experiments.select().filter_by(**key)).first()
+    return StoredExperiment(*row) if row else None
+
+
 class Store:
     def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+        self.engine = engine
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.engine.dispose()
 
-    @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except sa.exc.OperationalError as error:
-            raise Unavailable(f"the database failed: {error.orig}") from error
+    def check(self) -> None:
+        """Raises `Unavailable` unless this server can use the database now."""
+        with connected(self.engine) as connection:
+            if stamp_of(connection) != revisions()[-1]:
+                raise Unavailable("a newer nextpoint has upgraded the database")
 
-    def _insert(self, statement: sa.Insert, row: dict[str, object]) -> bool:
-        with self._connection() as connection, suppress(sa.exc.IntegrityError):
-            connection.execute(statement, row)
+    def add_experiment(self, experiment: StoredExperiment, links: Sequence[Link] = ()) -> bool:
+        """With the changes that it has had elsewhere. False if its id or request id is taken."""
+        with suppress(sa.exc.IntegrityError), transaction(self.engine) as connection:
+            connection.execute(experiments.insert(), experiment._asdict())
+            if links:
+                rows = [change_row(experiment.id, link, Answer()) for link in links]
+                connection.execute(_APPEND, rows)
             return True
         return False
 
-    def add_experiment(self, experiment: StoredExperiment) -> bool:
-        """False if its id or its request id is taken."""
-        return self._insert(experiments.insert(), experiment._asdict())
+    def experiment(self, **key: str) -> StoredExperiment | None:
+        """By `id`, or by `project` and `request_id`."""
+        with connected(self.engine) as connection:
+            return experiment_in(connection, **key)
 
-    def experiment(self, column: str, value: str) -> StoredExperiment | None:
-        """By `id` or by `request_id`."""
-        with self._connection() as connection:
-            row = connection.execute(
-                experiments.select().where(experiments.c[column] == value)
-            ).first()
-        return StoredExperiment(*row) if row else None
-
-    def listing(self) -> list[tuple[str, str, float, int]]:
-        """Each experiment's id, name, time of creation and revision, oldest first."""
+    def listing(
+        self,
+        project: str,
+        most: int,
+        after: tuple[float, str] | None = None,
+        everything: bool = False,
+        newest_first: bool = False,
+    ) -> list[Listed]:
+        """`after` is the time and id of the last one on the page before."""
         own = changes.c.experiment_id == experiments.c.id
         revision = sa.select(sa.func.coalesce(sa.func.max(changes.c.revision), 0)).where(own)
-        columns = experiments.c.id, experiments.c.name, experiments.c.created
-        query = sa.select(*columns, revision.scalar_subquery()).order_by(experiments.c.created)
-        with self._connection() as connection:
-            return [(row[0], row[1], row[2], row[3]) for row in connection.execute(query)]
+        columns = (experiments.c[name] for name in Listed._fields[:-1])
+        query = sa.select(*columns, revision.scalar_subquery())
+        query = query.where(experiments.c.project == project)
+        order = experiments.c.created, experiments.c.id
+        if after:
+            place = sa.tuple_(*order)
+            query = query.where(place < after if newest_first else place > after)
+        if not everything:
+            query = query.where(experiments.c.state == "open")
+        query = query.order_by(*(column.desc() if newest_first else column for column in order))
+        with connected(self.engine) as connection:
+            return [Listed(*row) for row in connection.execute(query.limit(most))]
 
-    def append(self, change: Change) -> bool:
+    def append(self, experiment: str, link: Link, answer: Answer) -> bool:
         """True once it is on disk. False if its revision or its request id is taken."""
-        return self._insert(_APPEND, change._asdict())
+        with suppress(sa.exc.IntegrityError), connected(self.engine) as connection:
+            connection.execute(_APPEND, change_row(experiment, link, answer))
+            return True
+        return False
 
     def news(
         self, experiment: str, after: int, request_id: str | None = None
-    ) -> tuple[list[Change], Change | None]:
-        """The changes after a revision, in order, and the one that a request made, if any."""
+    ) -> tuple[list[Link], Answer | None]:
+        """The changes after a revision, in order, and the answer to a request, if it has one."""
         values = {"experiment": experiment, "after": after, "request": request_id}
-        with self._connection() as connection:
-            found = {row.revision: Change(*row) for row in connection.execute(_NEWS, values)}
-        answered = next(
-            (c for c in found.values() if request_id and c.request_id == request_id), None
-        )
-        return [found[revision] for revision in sorted(found) if revision > after], answered
+        with connected(self.engine) as connection:
+            rows = {row.revision: row for row in connection.execute(_NEWS, values)}
+        answers = (Answer(*row[len(_LINK) :]) for row in rows.values())
+        answer = next((a for a in answers if request_id and a.request_id == request_id), None)
+        return [Link(*rows[n][: len(_LINK)]) for n in sorted(rows) if n > after], answer
+
+    def links(self, experiment: str, after: int, most: int) -> list[Link]:
+        """The next changes after a revision, in order."""
+        with connected(self.engine) as connection:
+            return links_in(connection, experiment, after, most)
+
+    def head(self, experiment: StoredExperiment) -> tuple[int, str]:
+        """The latest revision, and its hash."""
+        query = sa.select(changes.c.revision, changes.c.hash).filter_by(experiment_id=experiment.id)
+        with connected(self.engine) as connection:
+            row = connection.execute(query.order_by(changes.c.revision.desc()).limit(1)).first()
+        return (row.revision, row.hash) if row else (0, experiment.hash)
 
     def snapshot(self, experiment: str, version: str) -> bytes | None:
         query = sa.select(snapshots.c.arrays).filter_by(experiment_id=experiment, version=version)
-        with self._connection() as connection:
+        with connected(self.engine) as connection:
             return connection.scalar(query)
 
-    def save_snapshot(self, experiment: str, version: str, arrays: bytes) -> None:
-        values = {"version": version, "arrays": arrays}
-        with self._connection() as connection:
-            update = snapshots.update().filter_by(experiment_id=experiment)
-            replaced = connection.execute(update, values).rowcount
-        if not replaced:
-            self._insert(snapshots.insert(), {"experiment_id": experiment, **values})
+    def save_snapshot(self, experiment: StoredExperiment, version: str, arrays: bytes) -> None:
+        """Does nothing if there has been a purge since `experiment` was read."""
+        row = {"experiment_id": experiment.id, "version": version, "arrays": arrays}
+        with transaction(self.engine) as connection:
+            if hold_unless_purged(connection, experiment):
+                connection.execute(snapshots.delete().filter_by(experiment_id=experiment.id))
+                connection.execute(snapshots.insert(), row)
+
+
+def hold_unless_purged(connection: sa.Connection, experiment: StoredExperiment) -> bool:
+    """For a transaction that stores something made from the data. False if there has been a purge
+    since `experiment` was read; otherwise none can begin until the transaction ends."""
+    query = sa.select(experiments.c.purged).filter_by(id=experiment.id)
+    return connection.scalar(query.with_for_update(key_share=True)) == experiment.purged

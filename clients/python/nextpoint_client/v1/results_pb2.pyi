@@ -21,6 +21,32 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _ExperimentState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ExperimentStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExperimentState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EXPERIMENT_STATE_UNSPECIFIED: _ExperimentState.ValueType  # 0
+    EXPERIMENT_STATE_OPEN: _ExperimentState.ValueType  # 1
+    """It takes changes."""
+    EXPERIMENT_STATE_ARCHIVED: _ExperimentState.ValueType  # 2
+    """It can be read, and takes no changes until it is reopened."""
+    EXPERIMENT_STATE_PURGED: _ExperimentState.ValueType  # 3
+    """Only the outline of its history is left."""
+
+class ExperimentState(_ExperimentState, metaclass=_ExperimentStateEnumTypeWrapper):
+    """Whether an experiment is in use."""
+
+EXPERIMENT_STATE_UNSPECIFIED: ExperimentState.ValueType  # 0
+EXPERIMENT_STATE_OPEN: ExperimentState.ValueType  # 1
+"""It takes changes."""
+EXPERIMENT_STATE_ARCHIVED: ExperimentState.ValueType  # 2
+"""It can be read, and takes no changes until it is reopened."""
+EXPERIMENT_STATE_PURGED: ExperimentState.ValueType  # 3
+"""Only the outline of its history is left."""
+Global___ExperimentState: _TypeAlias = ExperimentState  # noqa: Y015
+
 class _PointState:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -76,6 +102,9 @@ class Experiment(_message.Message):
     NARROWED_FIELD_NUMBER: _builtins.int
     COST_SPENT_FIELD_NUMBER: _builtins.int
     SUBJECTS_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    CREATOR_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Given by the server."""
     name: _builtins.str
@@ -90,13 +119,19 @@ class Experiment(_message.Message):
     """Points of the budget that are pending or measured."""
     cost_spent: _builtins.float
     """What the pending and measured points cost, where sites have a cost."""
+    state: Global___ExperimentState.ValueType
+    """A purged experiment has no name and no spec."""
+    creator: _builtins.str
+    """Who created it."""
+    origin: _builtins.str
+    """Who imported it, when, and at which revision. Empty if it was created here."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
 
     @_builtins.property
     def spec(self) -> _spec_pb2.Spec:
-        """The spec as created. Lists leave out this field and those after it."""
+        """The spec as created. Lists leave out this field and those up to `subjects`."""
 
     @_builtins.property
     def narrowed(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.Input]:
@@ -120,10 +155,13 @@ class Experiment(_message.Message):
         narrowed: _abc.Iterable[_spec_pb2.Input] | None = ...,
         cost_spent: _builtins.float | None = ...,
         subjects: _abc.Iterable[Global___Subject] | None = ...,
+        state: Global___ExperimentState.ValueType = ...,
+        creator: _builtins.str = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "budget_spent", b"budget_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent", "budget_spent", b"budget_spent", "cost_spent", b"cost_spent", "create_time", b"create_time", "creator", b"creator", "id", b"id", "name", b"name", "narrowed", b"narrowed", "observation_count", b"observation_count", "origin", b"origin", "pending_count", b"pending_count", "revision", b"revision", "spec", b"spec", "state", b"state", "subjects", b"subjects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_spent: _TypeAlias = _typing.Literal["cost_spent"]  # noqa: Y015
     _WhichOneofArgType__cost_spent: _TypeAlias = _typing.Literal["_cost_spent", b"_cost_spent"]  # noqa: Y015
@@ -485,6 +523,7 @@ class Stage(_message.Message):
     COST_FIELD_NUMBER: _builtins.int
     RSE_FIELD_NUMBER: _builtins.int
     SHRINKAGE_FIELD_NUMBER: _builtins.int
+    UTILITY_ERROR_FIELD_NUMBER: _builtins.int
     done: _builtins.bool
     """No points, because the experiment is over."""
     waiting: _builtins.bool
@@ -499,6 +538,8 @@ class Stage(_message.Message):
     """The most by which any design's utility can exceed this one's. Set along with `proved`."""
     cost: _builtins.float
     """What the points cost together, where sites have a cost."""
+    utility_error: _builtins.float
+    """The Monte Carlo or quadrature error of `utility`. Unset where there is no estimate."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
         """The points handed out, earliest first under a clock, and by sensor where sensors travel."""
@@ -534,10 +575,11 @@ class Stage(_message.Message):
         cost: _builtins.float | None = ...,
         rse: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
         shrinkage: _abc.Iterable[_spec_pb2.NamedNumber] | None = ...,
+        utility_error: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "gap", b"gap", "proved", b"proved", "utility", b"utility"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "_utility_error", b"_utility_error", "cost", b"cost", "gap", b"gap", "proved", b"proved", "utility", b"utility", "utility_error", b"utility_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "cost", b"cost", "done", b"done", "gap", b"gap", "later", b"later", "notes", b"notes", "points", b"points", "proved", b"proved", "reason", b"reason", "rse", b"rse", "shrinkage", b"shrinkage", "utility", b"utility", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_gap", b"_gap", "_proved", b"_proved", "_utility", b"_utility", "_utility_error", b"_utility_error", "cost", b"cost", "done", b"done", "gap", b"gap", "later", b"later", "notes", b"notes", "points", b"points", "proved", b"proved", "reason", b"reason", "rse", b"rse", "shrinkage", b"shrinkage", "utility", b"utility", "utility_error", b"utility_error", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
     _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
@@ -547,6 +589,8 @@ class Stage(_message.Message):
     _WhichOneofArgType__proved: _TypeAlias = _typing.Literal["_proved", b"_proved"]  # noqa: Y015
     _WhichOneofReturnType__utility: _TypeAlias = _typing.Literal["utility"]  # noqa: Y015
     _WhichOneofArgType__utility: _TypeAlias = _typing.Literal["_utility", b"_utility"]  # noqa: Y015
+    _WhichOneofReturnType__utility_error: _TypeAlias = _typing.Literal["utility_error"]  # noqa: Y015
+    _WhichOneofArgType__utility_error: _TypeAlias = _typing.Literal["_utility_error", b"_utility_error"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
     @_typing.overload
@@ -555,6 +599,8 @@ class Stage(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__proved) -> _WhichOneofReturnType__proved | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__utility) -> _WhichOneofReturnType__utility | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__utility_error) -> _WhichOneofReturnType__utility_error | None: ...
 
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
@@ -942,12 +988,26 @@ class Event(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    HASH_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """The change that it was part of."""
     kind: _builtins.str
-    """`asked`, `told`, `released`, `voided`, `corrected`, `narrowed` or `struck` (a record was voided)."""
+    """`asked`, `told`, `released`, `voided`, `corrected`, `narrowed`, `struck` (a record was voided),
+    `archived`, `reopened` or `purged`.
+    """
     description: _builtins.str
-    """What happened, for people."""
+    """What happened and why, for people."""
+    actor: _builtins.str
+    """Who did it: the name on their token, or `local`."""
+    version: _builtins.str
+    """The releases of nextpoint and of its numerical libraries that the server had."""
+    seed: _builtins.int
+    """The seed behind a stage. Unset for other events."""
+    hash: _builtins.str
+    """The hash of the change, which covers all those before it."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When."""
@@ -959,11 +1019,17 @@ class Event(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         kind: _builtins.str = ...,
         description: _builtins.str = ...,
+        actor: _builtins.str = ...,
+        version: _builtins.str = ...,
+        seed: _builtins.int | None = ...,
+        hash: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "seed", b"seed", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "kind", b"kind", "revision", b"revision", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "actor", b"actor", "description", b"description", "hash", b"hash", "kind", b"kind", "revision", b"revision", "seed", b"seed", "time", b"time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
+    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015

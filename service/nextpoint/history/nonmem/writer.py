@@ -7,7 +7,8 @@ from nextpoint.history import dosing
 from nextpoint.history.course import Course
 from nextpoint.history.events import Reading
 from nextpoint.history.nonmem.record import DOSE, OTHER, RESET, SAMPLE
-from nextpoint.history.state import History, quantified
+from nextpoint.history.state import History
+from nextpoint.history.table_rows import quantified
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.dynamics.regimen import Dose
 from nextpoint.model.expressions import Scope
