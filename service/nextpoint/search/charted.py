@@ -3,6 +3,7 @@ narrow their chart first, and point exchange may follow them."""
 
 from collections.abc import Callable
 
+from nextpoint.criteria.objective import Sampled
 from nextpoint.search.ace import exchange_points
 from nextpoint.search.chart import Chart, Free, NoStart
 from nextpoint.search.task import Found, Search, Task
@@ -30,9 +31,20 @@ def charted(
             note = f"No {kind} that was tried obeys the constraints; this design merely fits."
             return Found(fallback, task.objective.value(fallback), notes=(note,))
         rounds = settings.exchanges if settings.HasField("exchanges") else exchanges
-        return exchange_points(task, found, rounds)
+        return exchange_points(task, found, rounds)._replace(notes=_idle_draws(task))
 
     return Search(run, needs_coordinates, (*uses, *_SHARED))
+
+
+def _idle_draws(task: Task) -> tuple[str, ...]:
+    """Only the stage's own objective tells whether it has any to take."""
+    if isinstance(task.objective, Sampled):
+        return ()
+    return tuple(
+        f"search_settings.{key} had no effect, since this stage's utility needs no fresh draws."
+        for key in ("draws", "test_draws")
+        if task.settings.HasField(key)
+    )
 
 
 def _chart(task: Task) -> Chart:

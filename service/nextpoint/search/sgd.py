@@ -38,12 +38,15 @@ class _Course(NamedTuple):
 def run(task: Task, chart: Chart) -> Found:
     settings = task.settings
     starts = chart.designs(chart.random(settings.restarts or _STARTS))[0]
-    rates = np.full((starts.shape[1], 1), settings.learning_rate or _RATE) * task.space.spans
+    steps = settings.iterations or _STEPS
+    # Fewer steps are longer, so that a point can still cross the range.
+    rate = settings.learning_rate or float(np.clip(_RATE * _STEPS / steps, _RATE, 0.3))
+    rates = np.full((starts.shape[1], 1), rate) * task.space.spans
     decay = settings.decay or _DECAYS[settings.step or "adam"]
     # In a game, each restart plays against an opponent of its own.
     objective = task.objective
     slopes = [objective.opponent() if isinstance(objective, Game) else objective for _ in starts]
-    course = _Course(rates, settings.iterations or _STEPS, decay, fenced=False)
+    course = _Course(rates, steps, decay, fenced=False)
     ends = _ascend_all(task, starts, slopes, course)
     return estimates.best_among(task, ends)
 
@@ -146,7 +149,7 @@ def _gradients(task: Task, slopes: Sequence[Differentiable], designs: Floats) ->
         return np.array([s.gradient(d, task.rng) for s, d in zip(slopes, designs, strict=True)])
 
     # One gradient rests on as many draws as the default.
-    repeats = -(-task.settings.draws // _DRAWS) if slopes[0].stochastic else 1
+    repeats = -(-task.settings.draws // _DRAWS) if isinstance(task.objective, Sampled) else 1
     return np.mean([once() for _ in range(repeats)], axis=0) if repeats > 1 else once()
 
 
