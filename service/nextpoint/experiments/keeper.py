@@ -138,9 +138,9 @@ class Keeper:
     def read(
         self, experiment_id: str, compute: Callable[[Draft], Result], revision: int | None = None
     ) -> Result:
-        """At a past `revision`, the posterior is rebuilt from the history and is not kept."""
+        """Given a `revision`, the posterior is rebuilt from the history alone, and is not kept."""
         loaded, state, _ = self._caught_up(experiment_id, None)
-        if revision is not None and revision != state.revision:
+        if revision is not None:
             history = self.history_at(experiment_id, revision)
             history.problem.compile_ahead()
             return compute(Draft(history))
