@@ -109,7 +109,7 @@ def _course(
         with about(f"dose {position}"):
             if told.subject and subject_name(told.subject) not in (name, history.patient):
                 raise InvalidInput("it is for another subject than the prediction")
-            course = course.adding([dose_record(course, told, len(history.records) + position)])
+            course = course.adding([dose_record(course, told, history.record_count + position)])
             check_size(course)
     if places and places[0]["covariates"] and history.problem.follows_subjects:
         # What has been measured is past, so they hold from then on.

@@ -11,14 +11,20 @@ from importlib.metadata import version
 from typing import NamedTuple
 from zipfile import BadZipFile
 
+from nextpoint.checkpoints import checkpoint
 from nextpoint.engine.problem import Problem
 from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.footprint import footprint
+from nextpoint.experiments.turns import MAX_QUEUED, Turns
 from nextpoint.history.state import History
 from nextpoint.store import retiring
 from nextpoint.store.store import Store, StoredExperiment
 from nextpoint_client.errors import Unavailable
 
-_EXPERIMENTS_KEPT = 128
+EXPERIMENTS_KEPT = 2000
+BYTES_KEPT = 512 << 20
+# However large they are. Otherwise a huge one would be refitted at each call.
+_ALWAYS_KEPT = 4
 # A snapshot is saved once a restart would otherwise repeat this much work.
 _SNAPSHOT_AFTER_SECONDS = 0.25
 _SWEEP_SECONDS = 2.0
@@ -44,6 +50,10 @@ class Loaded:
     stored: StoredExperiment
     state: State
     unsaved_seconds: float = 0.0
+    uses: int = 0
+    # The memory that its problem holds, and all of it, when they were last weighed.
+    problem_bytes: int = 0
+    bytes: int = 0
     # Saves this process from racing itself; the database alone keeps the order.
     turn: threading.Lock = field(default_factory=threading.Lock)
 
@@ -51,7 +61,13 @@ class Loaded:
 class Shelf:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._background = ThreadPoolExecutor(2, thread_name_prefix="background")
+        self._compiler = ThreadPoolExecutor(1, thread_name_prefix="compiler")
+        self._saver = ThreadPoolExecutor(1, thread_name_prefix="saver")
+        # These save this process from racing itself; the database alone keeps the order.
+        self.changing = Turns(at_once=1, most_queued=MAX_QUEUED // 2)
+        self.reading = Turns(at_once=2, most_queued=MAX_QUEUED // 4)
+        self.loading = Turns(at_once=1, most_queued=MAX_QUEUED // 4)
+        self._used: set[str] = set()
         self._loaded: OrderedDict[str, Loaded] = OrderedDict()
         self._lock = threading.Lock()
         # Other caches. Each is given the id of an experiment that has had a purge.
@@ -63,23 +79,24 @@ class Shelf:
     def close(self) -> None:
         self._closing.set()
         self._sweeper.join()
-        self._background.shutdown(cancel_futures=True)
+        self._compiler.shutdown(cancel_futures=True)
+        self._saver.shutdown()
 
     def get(self, experiment_id: str) -> Loaded | None:
         with self._lock:
             if loaded := self._loaded.get(experiment_id):
                 self._loaded.move_to_end(experiment_id)
+                self._used.add(experiment_id)
             return loaded
 
     def add(self, stored: StoredExperiment, problem: Problem) -> Loaded:
         """Returns the one that is there, if another thread came first."""
-        self._background.submit(problem.compile_ahead)
         fresh = Loaded(stored, State(0, History(problem), None, stored.hash))
         with self._lock:
             loaded = self._loaded.setdefault(stored.id, fresh)
-            while len(self._loaded) > _EXPERIMENTS_KEPT:
-                self._loaded.popitem(last=False)
-            return loaded
+            self._used.add(stored.id)
+        self._compiler.submit(self._compile, stored.id)
+        return loaded
 
     def forget(self, experiment_id: str) -> None:
         """After a purge."""
@@ -89,24 +106,46 @@ class Shelf:
             forget(experiment_id)
 
     def draft(self, loaded: Loaded, state: State) -> Draft:
-        history, belief = state.history, state.belief
-        if belief is None:
-            history.problem.compile_ahead()
-            if history.counted and (snapshot := self._store.snapshot(loaded.stored.id, _VERSION)):
-                pending = history.settings_of(history.pending.values())
-                try:
-                    belief = history.problem.from_snapshot(snapshot, history.readings(), pending)
-                except (BadZipFile, KeyError, ValueError):
-                    _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
-        return Draft(history, belief)
+        draft = Draft(state.history, state.belief)
+        if draft.belief is None:
+            checkpoint("Compiling")
+            draft.history.problem.compile_ahead()
+            try:
+                if draft.history.counted:
+                    draft.restore(self._store.snapshot(loaded.stored.id, _VERSION))
+            except (BadZipFile, KeyError, ValueError):
+                _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
+        return draft
 
     def keep(self, loaded: Loaded, revision: int, head: str, draft: Draft) -> None:
+        with self._lock:
+            self._used.add(loaded.stored.id)
         if revision >= loaded.state.revision:
             loaded.state = State(revision, draft.history, draft.belief, head)
         loaded.unsaved_seconds += draft.update_seconds
         if draft.belief and loaded.unsaved_seconds > _SNAPSHOT_AFTER_SECONDS:
             loaded.unsaved_seconds = 0.0
-            self._background.submit(self._save, loaded.stored, draft)
+            self._saver.submit(self._save, loaded.stored, draft)
+
+    def _compile(self, experiment_id: str) -> None:
+        if loaded := self._loaded.get(experiment_id):
+            loaded.state.history.problem.compile_ahead()
+
+    def _trim(self) -> None:
+        """Weighs those that were used, and drops the least recently used until the rest fit."""
+        with self._lock:
+            used, self._used = self._used, set()
+        for loaded in filter(None, map(self._loaded.get, used)):
+            history, belief = loaded.state.history, loaded.state.belief
+            # A problem grows only as its first uses fill its caches.
+            loaded.uses += 1
+            if loaded.uses.bit_count() == 1:
+                loaded.problem_bytes = footprint([loaded.stored, history.problem])
+            loaded.bytes = loaded.problem_bytes + footprint([history, belief], history.problem)
+        with self._lock:
+            total = sum(loaded.bytes for loaded in self._loaded.values())
+            while len(self._loaded) > (_ALWAYS_KEPT if total > BYTES_KEPT else EXPERIMENTS_KEPT):
+                total -= self._loaded.popitem(last=False)[1].bytes
 
     def _save(self, stored: StoredExperiment, draft: Draft) -> None:
         snapshot = draft.history.problem.to_snapshot(draft.belief)
@@ -119,6 +158,7 @@ class Shelf:
         """Follows the purges of other servers, and finishes one that a crash cut short."""
         known: dict[str, int] = {}
         while not self._closing.wait(_SWEEP_SECONDS):
+            self._trim()
             with suppress(Unavailable):
                 for key, revision in retiring.purges(self._store.engine).items():
                     loaded = self._loaded.get(key)

@@ -74,6 +74,7 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
     rse, shrinkage = problem.precision(situation, np.vstack([found.points, found.later]))
     figures = Stage(
         utility=found.utility,
+        utility_error=found.error,
         proved=found.proved,
         gap=found.gap,
         cost=math.fsum(problem.space.costs(found.points)) if problem.space.cost else None,
@@ -135,7 +136,7 @@ def asked(history: History, group: Group, standing: Standing, found: Plan) -> As
     points: list[HandedOut] = []
     for subject in group.subjects:
         for index, settings in enumerate(found.points):
-            number = len(history.points) + len(points) + 1
+            number = history.point_count + len(points) + 1
             points.append(point := handed_out(history, group, standing, settings, subject, number))
             if found.sensors:
                 point["sensor"] = found.sensors[index] + 1

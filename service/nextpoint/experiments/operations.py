@@ -1,0 +1,222 @@
+"""Slow asks and steps, as operations that any server can watch, cancel and pick up.
+
+The history alone makes a request count once. An operation's row only tells of its progress and
+carries the wish to stop it, so a quick request never writes one.
+"""
+
+import contextvars
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from nextpoint.checkpoints import watched_by
+from nextpoint.experiments import executor
+from nextpoint.experiments.keeper import Keeper
+from nextpoint.experiments.requests import check_label, check_same, digest_of
+from nextpoint.store import operations as rows
+from nextpoint.store.operations import Key, OperationStore, StoredOperation
+from nextpoint_client.errors import Cancelled, Error, LimitExceeded, NotFound, Unavailable
+from nextpoint_client.v1.service_pb2 import AskRequest, StepRequest
+
+MAX_STARTED = 200
+_LISTED_AFTER_SECONDS = 1.0
+_TICK_SECONDS = 0.25
+_RENEW_AFTER_SECONDS = 2.0
+_WAITING = "Waiting for its turn"
+_REQUESTS = {kind.DESCRIPTOR.name: kind for kind in (AskRequest, StepRequest)}
+
+_log = logging.getLogger(__name__)
+Request = AskRequest | StepRequest
+
+
+@dataclass(eq=False)
+class _Run:
+    request: Request
+    # Whether it has a row.
+    listed: bool
+    created: float = field(default_factory=time.time)
+    progress: tuple[str, float | None] = (_WAITING, None)
+    renewed: float = 0.0
+    # It has reached a checkpoint, and so is past the check that the experiment is its caller's.
+    admitted: bool = False
+    # Its row has ended, or gone, by another's hand.
+    lost: bool = False
+    # It has computed its reply, or ended, and so needs no row if it has none.
+    settled: bool = False
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.request.experiment_id, self.request.request_id)
+
+    def row(self) -> StoredOperation:
+        request = self.request
+        content = request.DESCRIPTOR.name, request.SerializeToString(), digest_of(request)
+        return StoredOperation(*self.key, *content, self.created, time.time(), doing=_WAITING)
+
+
+class _Lost(Exception):
+    pass
+
+
+class Operations:
+    """`handlers` has the plain handlers of Ask and Step, by the type of their requests."""
+
+    def __init__(self, keeper: Keeper, handlers: Mapping[Any, Callable[[Any], Any]]) -> None:
+        self._keeper, self._handlers = keeper, handlers
+        self.rows = OperationStore(keeper.store)
+        self._runs: set[_Run] = set()
+        self._started = threading.BoundedSemaphore(MAX_STARTED)
+        self._closed = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, name="operations", daemon=True)
+        self._ticker.start()
+
+    def close(self) -> None:
+        """What is unfinished can be picked up at once."""
+        self._closed.set()
+        self._ticker.join()
+        for run in [*self._runs]:
+            with suppress(Unavailable):
+                if run.listed:
+                    self.rows.update(run.key, seen=0.0)
+
+    def perform(self, request: Request) -> Any:
+        """A plain call."""
+        request.request_id = request.request_id or uuid.uuid4().hex
+        return self._perform(_Run(request, listed=False))
+
+    def start(self, request: AskRequest) -> StoredOperation:
+        self._keeper.current(request.experiment_id)
+        check_label("request_id", request.request_id)
+        request.request_id = request.request_id or uuid.uuid4().hex
+        run = _Run(request, listed=True)
+        if not self._launch(run, lambda: self.rows.add(run.row())):
+            check_same(self.get(run.key).digest, digest_of(request), request.request_id)
+        return self.resume(run.key)
+
+    def get(self, key: Key) -> StoredOperation:
+        self._keeper.current(key.experiment_id)
+        check_label("operation_id", key.id)
+        if (found := self.rows.get(key)) is None:
+            raise NotFound(f"this experiment has no operation {key.id!r}")
+        return found
+
+    def resume(self, key: Key) -> StoredOperation:
+        if not (found := self.get(key)).is_interrupted:
+            return found
+        run = _Run(_REQUESTS[found.kind].FromString(found.request), listed=True)
+        self._launch(run, lambda: self.rows.take_over(key))
+        return self.get(key)
+
+    def cancel(self, key: Key) -> StoredOperation:
+        """Returns once it has ended, one way or another."""
+        while self.get(key).state in rows.LIVE and not self.rows.cancel(key):
+            time.sleep(0.05)
+        return self.get(key)
+
+    def _launch(self, run: _Run, claim: Callable[[], bool]) -> bool:
+        """Performs it in the background, as the caller, if the claim to its row succeeds."""
+
+        def perform() -> None:
+            try:
+                self._perform(run)
+            except Error:
+                pass  # Its row has the refusal.
+            except Exception:
+                _log.exception("An operation failed")
+            finally:
+                self._started.release()
+
+        if not self._started.acquire(blocking=False):
+            raise LimitExceeded(f"a server may have {MAX_STARTED} started operations at most")
+        claimed = False
+        try:
+            claimed = claim()
+        finally:
+            if not claimed:
+                self._started.release()
+        if claimed:
+            threading.Thread(target=contextvars.copy_context().run, args=[perform]).start()
+        return claimed
+
+    def _perform(self, run: _Run) -> Any:
+        self._runs.add(run)
+        try:
+            with watched_by(lambda doing, done: self._note(run, doing, done)):
+                reply = self._handlers[type(run.request)](run.request)
+        except _Lost:
+            return self._fate(run)
+        except Exception as error:
+            self._end(run, None, error)
+            raise
+        finally:
+            self._runs.discard(run)
+        self._end(run, reply, None)
+        return reply
+
+    def _note(self, run: _Run, doing: str, done: float | None) -> None:
+        run.admitted = True
+        if doing in (executor.COMPUTING, executor.STORING):
+            with run.lock:
+                # It computes again if another server committed first.
+                was_settled, run.settled = run.settled, doing == executor.STORING
+                if run.listed and (run.settled or was_settled):
+                    # Of this and a cancellation, the database lets only one succeed.
+                    state = rows.STORING if run.settled else rows.RUNNING
+                    run.lost = not self.rows.update(run.key, state=state)
+        if run.lost:
+            raise _Lost
+        if doing:
+            run.progress = doing, done
+
+    def _fate(self, run: _Run) -> Any:
+        """Why its row ended: it was cancelled, or another run of the request finished."""
+        found = self.rows.get(run.key)
+        if found and found.state == rows.CANCELLED:
+            raise Cancelled(f"the operation {run.key.id} was cancelled, and nothing was stored")
+        if not found:
+            raise Unavailable("the experiment was purged meanwhile, and nothing was stored")
+        return self._handlers[type(run.request)](run.request)
+
+    def _end(self, run: _Run, reply: Any, error: Exception | None) -> None:
+        with run.lock:
+            run.settled = True
+        if not run.listed:
+            return
+        # If this cannot be written, the lease runs out.
+        with suppress(Unavailable):
+            if error is None:
+                self.rows.end(run.key, rows.DONE, reply=reply.SerializeToString())
+            elif isinstance(error, Unavailable):
+                self.rows.update(run.key, seen=0.0)
+            else:
+                shown = error if isinstance(error, Error) else Error("the server failed")
+                self.rows.end(run.key, rows.FAILED, error_code=shown.code, error=str(shown))
+
+    def _tick(self) -> None:
+        while not self._closed.wait(_TICK_SECONDS):
+            for run in [*self._runs]:
+                try:
+                    with run.lock:
+                        self._publish(run)
+                except Unavailable:
+                    break
+                except Exception:
+                    _log.exception("An operation's progress was not saved")
+
+    def _publish(self, run: _Run) -> None:
+        now, (doing, done) = time.time(), run.progress
+        if not run.listed:
+            if run.settled or now < run.created + _LISTED_AFTER_SECONDS or not run.admitted:
+                return
+            run.listed = self.rows.add(row := run.row()) or self.rows.restart(row)
+        waits = doing == _WAITING
+        if run.listed and not (waits and now < run.renewed + _RENEW_AFTER_SECONDS):
+            worker = self._keeper.executor.worker_of(run.key.experiment_id)
+            news = {} if waits else {"doing": doing, "progress": done, "worker": worker}
+            run.renewed, run.lost = now, not self.rows.update(run.key, **news)

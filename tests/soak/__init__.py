@@ -1,0 +1,1 @@
+"""Many experiments and clients on one server: `python -m tests.soak`."""
