@@ -13,11 +13,13 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from nextpoint.api.server import SERVICE, start_server
+from nextpoint.api.server import start_server
 from nextpoint_client import Conflict, NotFound, Unavailable, connect
 from nextpoint_client.v1 import service_pb2
 from tests.loop import assert_moments, decay, example, line, line_posterior
 from tests.servers import ServerProcess
+
+SERVICE = service_pb2.DESCRIPTOR.services_by_name["ExperimentService"]
 
 
 def test_what_was_acknowledged_survives_a_kill(tmp_path):

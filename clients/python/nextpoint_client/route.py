@@ -46,9 +46,7 @@ class Route:
         token = token.strip() if isinstance(token, str) else None
         # The message leaves the token out, since it may be shown or logged.
         if token is None or not re.fullmatch(r"[!-~]{0,200}", token):
-            raise InvalidInput(
-                "token: expected the one word that `nextpoint token create` printed."
-            )
+            raise InvalidInput("token: expected the one word that `nextpoint grant` printed.")
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
 
     def open_channel(self) -> grpc.Channel:

@@ -11,6 +11,7 @@ from nextpoint_client.v1 import access_pb2, service_pb2
 MAX_MESSAGE_BYTES = 64 << 20
 
 SERVICES = [
+    access_pb2.DESCRIPTOR.services_by_name["AccessService"],
     service_pb2.DESCRIPTOR.services_by_name["ExperimentService"],
 ]
 
@@ -27,6 +28,10 @@ class Method(NamedTuple):
     @property
     def path(self) -> str:
         return f"/{self.service}/{self.name}"
+
+
+def role_name(role: int) -> str:
+    return access_pb2.Role.Name(role).removeprefix("ROLE_").lower()
 
 
 def _method(descriptor: MethodDescriptor) -> Method:

@@ -1,1 +1,1 @@
-"""gRPC: translation only."""
+"""gRPC and HTTP: translation, and the one gate that every call passes."""

@@ -1,106 +1,122 @@
-"""The gRPC server: the service, health checks and reflection, on loopback."""
+"""Starts and stops a server: gRPC on one port, and HTTP on another."""
 
 import logging
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import grpc
-from google.protobuf.message import Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from nextpoint.api.access import Access
+from nextpoint.api.gate import Gate
+from nextpoint.api.grpc_routes import GrpcRoutes
+from nextpoint.api.http_server import HttpServer
+from nextpoint.api.readiness import Readiness
 from nextpoint.api.service import Service
-from nextpoint_client.errors import Error, Unavailable
-from nextpoint_client.services import MAX_MESSAGE_BYTES, METHODS, SERVICES, Method
+from nextpoint.api.settings import LOOPBACK, Settings, join_address
+from nextpoint.store.tokens import Tokens
+from nextpoint_client.errors import InvalidInput, Unavailable
+from nextpoint_client.services import MAX_MESSAGE_BYTES, SERVICES
 
-SERVICE = SERVICES[0]
-_THREADS = 32
+if TYPE_CHECKING:
+    from nextpoint.api.tls import Tls
+
+THREADS = 2000
 _GRACE_SECONDS = 10
-# gRPC drops a status whose text is too long for its headers.
-_MOST_DETAIL = 1000
+_GRPC_OPTIONS = [
+    # By default a second server would share the port in silence, and take half the calls.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # A stream whose client has vanished would otherwise hold its thread for two hours.
+    ("grpc.keepalive_time_ms", 60_000),
+]
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class RunningServer:
-    port: int
-    _server: grpc.Server
-    _health: Any
-    _service: Service
+    """Made by `start_server`."""
+
+    def __init__(self, service: Service, port: int, settings: Settings, tls: "Tls | None") -> None:
+        access = Access(Tokens(service.engine))
+        if not settings.is_local and not access.needs_token:
+            raise InvalidInput(
+                f"--host {settings.host} is not loopback, so it needs tokens, and the database has "
+                "none. `nextpoint grant` makes one."
+            )
+        self._service = service
+        self._gate = gate = Gate(service.handlers, access, settings.rate)
+        self._readiness = Readiness(access.refresh, gate.stopping)
+        gate.metrics.ready.set_function(lambda: self._readiness.is_ready)
+        gate.metrics.certificate_expiry.set(tls.expires.timestamp() if tls else 0)
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="call")
+        self._host_names = tls.names if tls else []
+        self._grpc = self._grpc_server()
+        self._http = HttpServer(settings.host, settings.http_port, tls.context if tls else None)
+        self.http_port = self._http.port
+        address = join_address(settings.host, port)
+        try:
+            self.port = (
+                self._grpc.add_secure_port(address, tls.credentials)
+                if tls
+                else self._grpc.add_insecure_port(address)
+            )
+        except RuntimeError:
+            self._http.stop()
+            raise Unavailable(f"port {port} cannot be used; is another server running?") from None
+        self.address = join_address(settings.host, self.port)
+        known = [name for name in self._host_names if "*" not in name]
+        host = settings.host if settings.is_local else next(iter(known), LOOPBACK)
+        self.page = f"{'https' if tls else 'http'}://{join_address(host, self.http_port)}/"
+        self._grpc.start()
+        self._http.start(self._http_app, _GRACE_SECONDS)
+        self._readiness.start()
+        fields = {"address": self.address, "page": self.page, "tokens": access.needs_token}
+        _log.info("started", extra={"fields": fields})
 
     def wait(self) -> None:
-        self._server.wait_for_termination()
+        self._grpc.wait_for_termination()
 
     def stop(self) -> None:
-        """Lets the calls in progress finish."""
-        self._health.enter_graceful_shutdown()
-        self._server.stop(_GRACE_SECONDS).wait()
+        """Takes no new calls, ends the streams, and lets the calls in progress finish."""
+        self._gate.stopping.set()
+        self._readiness.checks.enter_graceful_shutdown()
+        finished = self._grpc.stop(_GRACE_SECONDS)
+        self._http.stop()
+        finished.wait()
+        self._threads.shutdown(wait=False)
         self._service.close()
+        _log.info("stopped")
+
+    def _grpc_server(self) -> grpc.Server:
+        server = grpc.server(self._threads, [GrpcRoutes(self._gate)], options=_GRPC_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(self._readiness.checks, server)
+        names = [service.full_name for service in SERVICES]
+        reflection.enable_server_reflection(
+            [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        )
+        return server
+
+    def _http_app(self) -> Any:
+        from nextpoint.api.http_app import HttpApp
+
+        return HttpApp(self._gate, self._readiness, self._threads, self._host_names)
 
 
-def start_server(port: int, database_url: str | None) -> RunningServer:
-    """Port 0 picks a free one."""
-    service = Service(database_url)
-    server = grpc.server(
-        ThreadPoolExecutor(_THREADS, thread_name_prefix="call"),
-        handlers=[_Routes(service)],
-        # By default a second server would share the port in silence, and take half the calls.
-        options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
-    )
-    checks = health.HealthServicer()
-    checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    names = SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME
-    reflection.enable_server_reflection(names, server)
-    try:
-        bound = server.add_insecure_port(f"127.0.0.1:{port}")
-    except RuntimeError:
-        service.close()
-        raise Unavailable(f"port {port} cannot be used; is another server running?") from None
-    server.start()
-    return RunningServer(bound, server, checks, service)
+def start_server(
+    port: int, database_url: str | None, settings: Settings | None = None, **work: Any
+) -> RunningServer:
+    """Port 0 picks a free one. `work` is for the `Service`."""
+    settings, tls = settings or Settings(), None
+    if settings.tls:
+        from nextpoint.api.tls import load_tls
 
-
-class _Routes(grpc.GenericRpcHandler):
-    def __init__(self, service: Service) -> None:
-        self._routes = {
-            method.path: _route(method, service.handlers[request])
-            for request, method in METHODS.items()
-        }
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        return self._routes.get(handler_call_details.method)
-
-
-def _route(method: Method, handle: Callable[[Message], Any]) -> Any:
-    def call(request: Message, context: grpc.ServicerContext) -> Message:
-        with _statuses(context):
-            return handle(request)
-
-    def stream(request: Message, context: grpc.ServicerContext) -> Iterator[Message]:
-        with _statuses(context), closing(handle(request)) as replies:
-            for reply in replies:
-                if not context.is_active():
-                    return
-                if reply is not None:
-                    yield reply
-
-    codec = method.request.FromString, method.response.SerializeToString
-    if method.is_stream:
-        return grpc.unary_stream_rpc_method_handler(stream, *codec)
-    return grpc.unary_unary_rpc_method_handler(call, *codec)
-
-
-@contextmanager
-def _statuses(context: grpc.ServicerContext) -> Iterator[None]:
-    try:
-        yield
-    except Error as refusal:
-        context.abort(grpc.StatusCode[refusal.code], str(refusal)[:_MOST_DETAIL])
-    except Exception:
-        _log.exception("A call failed")
-        context.abort(grpc.StatusCode.INTERNAL, "the server failed; its log has the cause")
+        tls = load_tls(settings.tls, settings.tls_key, settings.client_ca)
+    with ExitStack() as on_failure:
+        service = Service(database_url, **work)
+        on_failure.callback(service.close)
+        server = RunningServer(service, port, settings, tls)
+        on_failure.pop_all()
+    return server

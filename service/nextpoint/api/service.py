@@ -5,6 +5,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from nextpoint.api.access import AccessHandlers
 from nextpoint.api.handlers import Handlers
 from nextpoint.engine.compiling import configure
 from nextpoint.experiments.keeper import Keeper
@@ -25,6 +26,7 @@ class Service:
         self.engine = open_database(database_url)
         self.keeper = keeper = Keeper(Store(self.engine))
         groups = {
+            "nextpoint.v1.AccessService": AccessHandlers(),
             "nextpoint.v1.ExperimentService": Handlers(keeper),
         }
         self.handlers: dict[type[Message], Callable[[Any], Any]] = {

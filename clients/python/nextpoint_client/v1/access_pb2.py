@@ -25,13 +25,21 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nextpoint/v1/access.proto\x12\x0cnextpoint.v1\x1a google/protobuf/descriptor.proto*N\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x10\n\x0cROLE_MEASURE\x10\x02\x12\x0f\n\x0bROLE_MANAGE\x10\x03:B\n\x04role\x12\x1e.google.protobuf.MethodOptions\x18\x83\x87\x03 \x01(\x0e\x32\x12.nextpoint.v1.Roleb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nextpoint/v1/access.proto\x12\x0cnextpoint.v1\x1a google/protobuf/descriptor.proto\"\x12\n\x10GetCallerRequest\"T\n\x11GetCallerResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12 \n\x04role\x18\x03 \x01(\x0e\x32\x12.nextpoint.v1.Role*N\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n\tROLE_READ\x10\x01\x12\x10\n\x0cROLE_MEASURE\x10\x02\x12\x0f\n\x0bROLE_MANAGE\x10\x03\x32\x63\n\rAccessService\x12R\n\tGetCaller\x12\x1e.nextpoint.v1.GetCallerRequest\x1a\x1f.nextpoint.v1.GetCallerResponse\"\x04\x98\xb8\x18\x01:B\n\x04role\x12\x1e.google.protobuf.MethodOptions\x18\x83\x87\x03 \x01(\x0e\x32\x12.nextpoint.v1.Roleb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextpoint_client.v1.access_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=77
-  _globals['_ROLE']._serialized_end=155
+  _globals['_ACCESSSERVICE'].methods_by_name['GetCaller']._loaded_options = None
+  _globals['_ACCESSSERVICE'].methods_by_name['GetCaller']._serialized_options = b'\230\270\030\001'
+  _globals['_ROLE']._serialized_start=183
+  _globals['_ROLE']._serialized_end=261
+  _globals['_GETCALLERREQUEST']._serialized_start=77
+  _globals['_GETCALLERREQUEST']._serialized_end=95
+  _globals['_GETCALLERRESPONSE']._serialized_start=97
+  _globals['_GETCALLERRESPONSE']._serialized_end=181
+  _globals['_ACCESSSERVICE']._serialized_start=263
+  _globals['_ACCESSSERVICE']._serialized_end=362
 # @@protoc_insertion_point(module_scope)
