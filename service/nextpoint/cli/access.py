@@ -187,11 +187,12 @@ def whoami(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) -> None:
 
 @contextmanager
 def _tokens(url: str | None, may_create: bool = False) -> Iterator["Tokens"]:
-    from nextpoint.store.database import open_database
+    from nextpoint.store.database import engine_for, open_database
     from nextpoint.store.tokens import Tokens
 
     # A mistyped path would otherwise get the token, and leave the real database open.
-    engine = open_database(url, must_exist=bool(url) and not may_create)
+    engine_for(url, create=may_create or not url).dispose()
+    engine = open_database(url)
     try:
         yield Tokens(engine)
     finally:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoint.store.database import connection_to
+from nextpoint.store.database import connected
 from nextpoint.store.tables import tokens
 from nextpoint_client.errors import NotFound
 
@@ -49,30 +49,30 @@ class Tokens:
         """The token, which cannot be had again, and what it gives."""
         grant = Grant(secrets.token_hex(4), name, project, role, time.time(), expires, None)
         token = f"np_{grant.id}_{secrets.token_hex(32)}"
-        with connection_to(self._engine) as connection:
+        with connected(self._engine) as connection:
             connection.execute(tokens.insert(), {**grant._asdict(), "digest": _digest(token)})
         return token, grant
 
     def find(self, token: str) -> Grant | None:
         if not _SHAPE.fullmatch(token):
             return None
-        with connection_to(self._engine) as connection:
+        with connected(self._engine) as connection:
             row = connection.execute(_FIND, {"digest": _digest(token)}).first()
         return Grant(*row) if row else None
 
     def exist(self) -> bool:
         """Rows are never deleted, so revoking the last token does not open the database to all."""
-        with connection_to(self._engine) as connection:
+        with connected(self._engine) as connection:
             return connection.scalar(_ANY) is not None
 
     def listing(self) -> list[Grant]:
-        with connection_to(self._engine) as connection:
+        with connected(self._engine) as connection:
             return [Grant(*row) for row in connection.execute(_GRANTS.order_by(tokens.c.created))]
 
     def revoke(self, id_or_token: str) -> Grant:
         key = whole[1] if (whole := _SHAPE.fullmatch(id_or_token)) else id_or_token
         update = tokens.update().filter_by(id=key, revoked=None).values(revoked=time.time())
-        with connection_to(self._engine) as connection:
+        with connected(self._engine) as connection:
             connection.execute(update)
             row = connection.execute(_GRANTS.where(tokens.c.id == key)).first()
         if row is None:

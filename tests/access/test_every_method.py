@@ -1,0 +1,108 @@
+"""Walks every method of every service that the stubs define, over gRPC and over HTTP."""
+
+import importlib
+import pkgutil
+import time
+
+import pytest
+from google.protobuf.message_factory import GetMessageClass
+
+from nextpoint_client import connect, v1
+from nextpoint_client.services import METHODS
+from nextpoint_client.v1 import access_pb2, service_pb2
+from tests.access.wire import outcome
+from tests.loop import decay
+
+# Found afresh, so that a service that the server's own list leaves out fails here.
+DESCRIPTORS = [
+    method
+    for module in pkgutil.iter_modules(v1.__path__)
+    for service in importlib.import_module(
+        f"{v1.__name__}.{module.name}"
+    ).DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+]
+ROLES = ["read", "measure", "manage"]
+# These name no experiment, and so act within the caller's own project or on nothing stored.
+UNNAMED = {
+    "CreateExperiment",
+    "GetCaller",
+    "ImportExperiment",
+    "ListExamples",
+    "ListExperiments",
+    "ReadSpec",
+    "ReadTable",
+}
+
+
+@pytest.fixture(scope="module")
+def strangers(shared):
+    revoked = shared.grant("manage")
+    shared.tokens.revoke(revoked)
+    valid = shared.holders["manage"]
+    return {
+        "missing": None,
+        "malformed": "letmein",
+        "only the id": valid[3:11],
+        "one digit off": valid[:-1] + ("1" if valid[-1] == "0" else "0"),
+        "expired": shared.grant("manage", expires=time.time() - 1),
+        "revoked": revoked,
+    }
+
+
+@pytest.fixture(scope="module")
+def foreigner(shared):
+    return shared.grant("manage", project="another")
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+@pytest.mark.parametrize("descriptor", DESCRIPTORS, ids=lambda method: method.name)
+def test_each_method_refuses_whom_it_should(shared, strangers, foreigner, descriptor, protocol):
+    request = GetMessageClass(descriptor.input_type)()
+    if descriptor.name not in UNNAMED:
+        request.experiment_id = shared.experiment.id
+    before = shared.experiment.status()
+
+    def status(token):
+        return outcome(getattr(shared.wire, protocol)(request, token))
+
+    assert {who: status(token) for who, token in strangers.items()} == dict.fromkeys(
+        strangers, "UNAUTHENTICATED"
+    )
+    least = descriptor.GetOptions().Extensions[access_pb2.role] - 1
+    for role in ROLES[:least]:
+        assert status(shared.holders[role]) == "PERMISSION_DENIED"
+    if descriptor.name not in UNNAMED:
+        assert status(foreigner) == "NOT_FOUND"
+        request.experiment_id = "0" * 12
+    assert shared.experiment.status() == before
+    # The least role passes the gate, and so meets whatever the handler makes of an empty request.
+    expected = {"OK", "INVALID_ARGUMENT"} if descriptor.name in UNNAMED else {"NOT_FOUND"}
+    assert status(shared.holders[ROLES[least]]) in expected
+
+
+def test_a_reader_changes_nothing_by_any_method_that_admits_them(shared):
+    """So no method that writes has been declared with too weak a role."""
+    before = shared.experiment.status()
+    answered = set()
+    for kind, method in METHODS.items():
+        if method.role == access_pb2.ROLE_READ:
+            assert method.name.startswith(
+                ("Get", "List", "Watch", "Predict", "Export", "Verify", "Rebuild")
+            )
+            if method.name.startswith(("List", "Watch")) and method.name not in UNNAMED:
+                request = kind(experiment_id=shared.experiment.id)
+                if outcome(shared.wire.grpc(request, shared.holders["read"])) == "OK":
+                    answered.add(method.name)
+    assert {"ListObservations", "ListEvents", "WatchExperiment"} <= answered
+    assert shared.experiment.status() == before
+
+
+def test_projects_share_neither_lists_nor_request_ids(shared, foreigner, certificates):
+    with connect(shared.server.address, token=foreigner, ca=certificates.ca) as other:
+        assert list(other.list()) == []
+        own = other.create(decay(budget=6), request_id="first")
+        assert own.id != shared.experiment.id
+        assert [experiment.id for experiment in other.list()] == [own.id]
+    reply, _ = shared.wire.http(service_pb2.ListExperimentsRequest(), shared.holders["read"])
+    assert [experiment.id for experiment in reply.experiments] == [shared.experiment.id]
