@@ -10,7 +10,6 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
-from tests.databases import Postgres
 
 from nextpoint.api import quotas, readiness
 from nextpoint.api.access import AccessHandlers
@@ -22,7 +21,8 @@ from nextpoint_client.services import MAX_MESSAGE_BYTES
 from nextpoint_client.v1 import service_pb2
 from nextpoint_client.v1.access_pb2 import GetCallerRequest, GetCallerResponse
 from nextpoint_client.v1.operations_pb2 import WatchExperimentRequest
-from tests.access.wire import PATIENCE, Wire, outcome, wait_until
+from tests.access.wire import PATIENCE, Wire, outcome
+from tests.databases import Postgres, wait_until
 from tests.loop import decay
 
 WHO = GetCallerRequest()
@@ -68,8 +68,10 @@ def test_a_stream_holds_a_place_until_its_client_leaves(shared, protocol, monkey
     with closing(send(WatchExperimentRequest(experiment_id=shared.experiment.id), token)) as stream:
         assert next(stream).revision == 1
         assert outcome(send(WHO, token)) == "RESOURCE_EXHAUSTED"
-    wait_until(lambda: outcome(send(WHO, token)) == "OK")
-    wait_until(lambda: metric(shared.wire, "nextpoint_open_calls", token) == 0)
+    wait_until(lambda: outcome(send(WHO, token)) == "OK", "the server to notice")
+    wait_until(
+        lambda: metric(shared.wire, "nextpoint_open_calls", token) == 0, "the server to notice"
+    )
 
 
 def test_a_large_message_is_refused_by_the_client_and_by_the_server(lab):
@@ -146,12 +148,12 @@ def test_readiness_follows_the_database_and_its_absence_opens_nothing(new_lab):
         wire = Wire(lab.serve())
         assert probes(wire) == (True, 200, 200)
         own.stop()
-        wait_until(lambda: probes(wire) == (False, 503, 200))
+        wait_until(lambda: probes(wire) == (False, 503, 200), "the server to notice")
         assert outcome(wire.grpc(WHO, token)) == "UNAVAILABLE"
         assert outcome(wire.grpc(WHO)) == "UNAUTHENTICATED"
         own.start()
-        wait_until(lambda: probes(wire) == (True, 200, 200))
-        wait_until(lambda: outcome(wire.http(WHO, token)) == "OK")
+        wait_until(lambda: probes(wire) == (True, 200, 200), "the server to notice")
+        wait_until(lambda: outcome(wire.http(WHO, token)) == "OK", "the server to notice")
 
 
 def test_a_database_that_hangs_is_not_ready(monkeypatch):
@@ -160,9 +162,9 @@ def test_a_database_that_hangs_is_not_ready(monkeypatch):
     answer, stopping = threading.Event(), threading.Event()
     state = readiness.Readiness(lambda: answer.wait(PATIENCE), stopping)
     state.start()
-    wait_until(lambda: not state.is_ready)
+    wait_until(lambda: not state.is_ready, "the server to notice")
     answer.set()
-    wait_until(lambda: state.is_ready)
+    wait_until(lambda: state.is_ready, "the server to notice")
     stopping.set()
     assert not state.is_ready
 

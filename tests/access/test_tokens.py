@@ -15,7 +15,8 @@ from nextpoint_client.errors import InvalidInput, PermissionDenied, Unauthentica
 from nextpoint_client.route import Route
 from nextpoint_client.v1.access_pb2 import ROLE_MEASURE, GetCallerRequest
 from nextpoint_client.v1.operations_pb2 import WatchExperimentRequest
-from tests.access.wire import Wire, outcome, wait_until
+from tests.access.wire import Wire, outcome
+from tests.databases import wait_until
 from tests.loop import decay
 
 WHO = GetCallerRequest()
@@ -47,7 +48,7 @@ def test_the_first_token_closes_a_running_server_for_good(lab):
     wire = Wire(lab.serve())
     assert next(wire.grpc(WHO)).name == "local"
     token = lab.grant("measure")
-    wait_until(lambda: outcome(wire.grpc(WHO)) == "UNAUTHENTICATED")
+    wait_until(lambda: outcome(wire.grpc(WHO)) == "UNAUTHENTICATED", "the server to notice")
     caller = next(wire.http(WHO, token))
     assert (caller.name, caller.project, caller.role) == ("measurer", "trial", ROLE_MEASURE)
     lab.tokens.revoke(token)

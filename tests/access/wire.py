@@ -4,7 +4,6 @@ import http.client
 import json
 import ssl
 import struct
-import time
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
@@ -15,13 +14,6 @@ from nextpoint_client.route import Route
 from nextpoint_client.services import METHODS
 
 PATIENCE = 300
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class Wire:

@@ -20,7 +20,7 @@ _RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _ERRORS = {error.code: error for error in Error.__subclasses__()}
 
 
-class Carrier(Protocol):
+class Transport(Protocol):
     """All that a client needs of a server. A request's type says which method it is for."""
 
     def call(self, request: Message) -> Any:
@@ -37,11 +37,11 @@ class Carrier(Protocol):
         """Ends the calls in flight and frees the connection."""
 
 
-class Transport:
+class GrpcTransport:
     """One channel to one server. Threads may share it."""
 
-    def __init__(self, route: Route | str, retry_seconds: float) -> None:
-        self._route = route = Route(route) if isinstance(route, str) else route
+    def __init__(self, route: Route, retry_seconds: float) -> None:
+        self._route = route
         self._retry_seconds = retry_seconds
         self._has_answered = False
         self._is_closed = False
@@ -138,4 +138,4 @@ def _closed() -> InvalidInput:
     return InvalidInput("The client is closed. Call connect() again.")
 
 
-GrpcTransport = Transport
+Carrier = Transport

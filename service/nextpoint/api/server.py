@@ -16,6 +16,7 @@ from nextpoint.api.http_server import HttpServer
 from nextpoint.api.readiness import Readiness
 from nextpoint.api.service import Service
 from nextpoint.api.settings import LOOPBACK, Settings, join_address
+from nextpoint.experiments.turns import THREADS
 from nextpoint.store.tokens import Tokens
 from nextpoint_client.errors import InvalidInput, Unavailable
 from nextpoint_client.services import MAX_MESSAGE_BYTES, SERVICES
@@ -23,7 +24,6 @@ from nextpoint_client.services import MAX_MESSAGE_BYTES, SERVICES
 if TYPE_CHECKING:
     from nextpoint.api.tls import Tls
 
-THREADS = 2000
 _GRACE_SECONDS = 10
 _GRPC_OPTIONS = [
     # By default a second server would share the port in silence, and take half the calls.
