@@ -23,6 +23,8 @@ DESCRIPTORS = [
     for method in service.methods
 ]
 ROLES = ["read", "measure", "manage"]
+# With these, most requests that change something would succeed if they were let through.
+DETAILS = {"reason": "a test", "observation": 1, "state": "POINT_STATE_WITHDRAWN"}
 # These name no experiment, and so act within the caller's own project or on nothing stored.
 UNNAMED = {
     "CreateExperiment",
@@ -58,7 +60,8 @@ def foreigner(shared):
 @pytest.mark.parametrize("protocol", ["grpc", "http"])
 @pytest.mark.parametrize("descriptor", DESCRIPTORS, ids=lambda method: method.name)
 def test_each_method_refuses_whom_it_should(shared, strangers, foreigner, descriptor, protocol):
-    request = GetMessageClass(descriptor.input_type)()
+    details = {key: DETAILS[key] for key in DETAILS.keys() & descriptor.input_type.fields_by_name}
+    request = GetMessageClass(descriptor.input_type)(**details)
     if descriptor.name not in UNNAMED:
         request.experiment_id = shared.experiment.id
     before = shared.experiment.status()

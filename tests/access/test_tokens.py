@@ -27,7 +27,7 @@ def test_any_other_address_needs_tls_and_tokens(lab, certificates, host, monkeyp
     class WouldBind(Exception):
         pass
 
-    def bind(*_):
+    def bind(*_, **__):
         raise WouldBind
 
     # Both ways to a port are cut, so nothing is bound whatever the outcome.
