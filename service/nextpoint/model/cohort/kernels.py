@@ -74,7 +74,7 @@ def _fits(
     tolerance: Value,
 ) -> tuple[Value, Value]:
     """For the first `count` sheets: each line's log likelihood ([sheets, lines, chains]), and the
-    location and spread of its responses ([sheets, lines, 2, responses, chains]).
+    location, spread and log likelihood of its responses ([sheets, lines, 3, responses, chains]).
 
     The subjects' tables of events lie end to end, and each one's opening row takes a turn on top.
     """
@@ -90,14 +90,15 @@ def _fits(
         if _marches(structure):
             scope.known.update(_marched(structure, Dosed(constants, events), scope))
         responses = structure.distributions(scope)
-        total = sum(map(partial(_term, shape), responses, *jnp.split(sheet[width:], 2)))
-        pairs = zip(*(response.stabilised() for response in responses), strict=True)
-        own = [jnp.stack([jnp.broadcast_to(v, shape) for v in part], axis=1) for part in pairs]
-        return totals.at[index].set(total), shapes.at[index].set(jnp.stack(own, axis=1)), events
+        terms = list(map(partial(_term, shape), responses, *jnp.split(sheet[width:], 2)))
+        parts = *zip(*(response.stabilised() for response in responses), strict=True), terms
+        own = [jnp.stack([jnp.broadcast_to(v, shape) for v in part], axis=1) for part in parts]
+        shapes = shapes.at[index].set(jnp.stack(own, axis=1))
+        return totals.at[index].set(sum(terms)), shapes, events
 
     empty = (
         jnp.zeros((SHEETS, *shape)),
-        jnp.zeros((SHEETS, shape[0], 2, len(structure.responses), CHAINS)),
+        jnp.zeros((SHEETS, shape[0], 3, len(structure.responses), CHAINS)),
         events,
     )
     totals, shapes, _ = jax.lax.fori_loop(0, count.astype(int), add_sheet, empty)

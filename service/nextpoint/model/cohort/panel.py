@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import scipy.sparse
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.cohort.cohort import MAX_SUBJECTS, Cohort
@@ -35,7 +36,7 @@ class Fits(NamedTuple):
     parts: list[tuple[Floats, Indices]]
 
     def shapes(self) -> Floats:
-        """[readings, 2, responses, chains]: the location and spread of each response."""
+        """[readings, 3, responses, chains]: each one's location, spread and log likelihood."""
         return np.concatenate([_lines(*part) for part in self.parts])
 
 
@@ -49,19 +50,24 @@ class Panel:
         hierarchy = replace(cohort.hierarchy, structure=subjects[0].model.structure)
         self.kernels = cohort_kernels(hierarchy, len(self._constants))
         self._dynamics = cohort.flat.structure.dynamics
-        self._starts = np.cumsum([0, *(len(data.rows) for data in subjects[:-1])])
+        # The subject of each reading, and the matrix that sums over each subject's.
+        self.owners = np.repeat(np.arange(len(subjects)), [len(data.rows) for data in subjects])
+        self._sums = scipy.sparse.csr_array(
+            (np.ones(len(readings)), (self.owners, np.arange(len(readings))))
+        )
         # [covariates, subjects, 1]
         self.covariates = np.array([data.covariates for data in subjects]).T[..., None]
         count = len(cohort.flat.structure.responses)
         # [readings, responses]
-        self.exact = np.vstack([data.rows[:, -count:] for data in subjects]) == Kind.EXACT
+        kinds = np.vstack([data.rows[:, -count:] for data in subjects])
+        self.exact, self.censored = kinds == Kind.EXACT, kinds > Kind.EXACT
         # Of a numerical solver. It starts loose, since readings are rarely good to many digits.
         self.tolerance = _LOOSE if self._dynamics and not self._dynamics.linear else TOLERANCE
         self._tiles = [self._tile(sheets) for sheets in self._groups()]
 
     def by_subject(self, values: Floats) -> Floats:
-        """Sums the first axis, which runs over the readings."""
-        return np.add.reduceat(values, self._starts)
+        """[subjects, chains] from [readings, chains]."""
+        return self._sums @ values
 
     def fits(self, population: Floats, individual: Floats) -> Fits:
         """From [population, chains] and [individual, subjects, chains]."""

@@ -1,6 +1,6 @@
 """The solvers are written for one draw at one time. These let them serve many at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -43,6 +43,12 @@ def broadcasting(function: Callable[..., Any], *arguments: Value) -> Any:
     ]
     size = None if 0 in axes else 1
     return jax.vmap(lambda *rest: broadcasting(function, *rest), axes, axis_size=size)(*parts)
+
+
+def once(values: Iterable[Value]) -> tuple[Value, ...]:
+    """The values, computed once. XLA repeats cheap arithmetic wherever its result is used, however
+    much there is of it, but never a division: here by a 1 that it cannot see to be 1."""
+    return tuple(value / jnp.where(jnp.isnan(value), 2.0, 1.0) for value in values)
 
 
 def either(condition: Value, yes: Any, no: Any) -> Any:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from nextpoint.model.backends import JAX, Value
 from nextpoint.model.dynamics import events as table
+from nextpoint.model.dynamics.batches import once
 from nextpoint.model.dynamics.exact import Flow, flow_of
 from nextpoint.model.dynamics.numerical import States, explicit_step, implicit_step
 from nextpoint.model.dynamics.system import Dynamics
@@ -82,7 +83,7 @@ class Course:
             scope, flow = self.scope(place.covariates), self._fixed_flow
             pairs = zip(place.inflow, linear.forcing, strict=True)
             inflow = [rate if node is None else rate + scope(node) for rate, node in pairs]
-            return tuple((flow or self.flow(place.covariates))(place.states, inflow, length)), ()
+            return once((flow or self.flow(place.covariates))(place.states, inflow, length)), ()
 
         def rates(now: Value, states: States) -> States:
             scope = self.scope(place.covariates, now, states)

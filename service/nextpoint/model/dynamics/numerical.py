@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from nextpoint.model.backends import Value
-from nextpoint.model.dynamics.batches import solver_of
+from nextpoint.model.dynamics.batches import once, solver_of
 from nextpoint.model.dynamics.system import Dynamics
 
 States = tuple[Value, ...]
@@ -74,12 +74,10 @@ def explicit_step(rates: Rates, now: Value, states: States, length: Value) -> tu
     import diffrax
 
     tableau = diffrax.Tsit5.tableau
-    # XLA repeats cheap arithmetic in every stage that uses it, but never a division.
-    one = jnp.where(jnp.isnan(length), 2.0, 1.0)
-    stages = [tuple(length * rate / one for rate in rates(now, states))]
+    stages = [once(length * rate for rate in rates(now, states))]
     for weights, share in zip(tableau.a_lower, tableau.c, strict=True):
         place = _added(states, weights.tolist(), stages)
-        stages.append(tuple(length * rate / one for rate in rates(now + share * length, place)))
+        stages.append(once(length * rate for rate in rates(now + share * length, place)))
     return place, _added([0.0] * len(states), tableau.b_error.tolist(), stages)
 
 

@@ -7,11 +7,14 @@ subjects held still, which needs no pass over the data, and with each carried in
 
 import copy
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.model.cohort import triangular
+from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.posterior.cohort.bounds import nearness, open_sides, shelves_of
 from nextpoint.posterior.cohort.density import Chains, Density, side_by_side
 from nextpoint.posterior.cohort.guide import Guide, fitted, frame
 
@@ -19,6 +22,13 @@ _FREEDOM = 6
 _WANTED_ACCEPTANCE = 0.33
 # Population parameters that move together while the subjects are held still.
 _BLOCK = 4
+
+
+class _Framed(NamedTuple):
+    chains: Chains
+    # The places in their frames, and the log density of all those given the population alone.
+    white: Floats
+    log_density: Floats
 
 
 class Mover:
@@ -29,6 +39,7 @@ class Mover:
         self.power, self.learning = 0.0, True
         self.guide: Guide = fitted(density, start, self.power, None)
         self._archive = start.places
+        self._shelves = shelves_of(*open_sides(density, start), start.position)
         self._steps: dict[str, Floats] = defaultdict(lambda: np.array(0.5))
         self._sweeps = 0
 
@@ -41,15 +52,20 @@ class Mover:
         together = side_by_side(recent)
         self.guide = fitted(self.density, together, self.power, self.guide.covariance)
         self._archive = together.places
+        self._shelves = shelves_of(*self._shelves[:2], together.position)
 
     def sweep(self, chains: Chains) -> Chains:
         density, self._sweeps = self.density, self._sweeps + 1
-        chains = self._subjects_in_frames(chains)
-        chains = self._population_with_subjects(chains, "all", np.arange(len(chains.theta)))
-        if self.power < 1 or self._sweeps % 2:
+        odd = self._sweeps % 2
+        framed = self._subjects_in_frames(chains)
+        framed = self._carried_step(framed, "all", np.arange(len(chains.theta)))
+        if len(density.direct) and len(density.indirect) and (self.power < 1 or not odd):
+            framed = self._carried_step(framed, "direct", density.direct)
+        if self.power == 1:
+            framed = self._carried_jump(framed)
+        chains = framed.chains
+        if self.power < 1 or odd:
             chains = self._subjects_leaping(chains)
-        if len(density.direct) and len(density.indirect):
-            chains = self._population_with_subjects(chains, "direct", density.direct)
         return self._population_alone(chains) if len(density.indirect) else chains
 
     def score(self, chains: Chains) -> Floats:
@@ -59,18 +75,20 @@ class Mover:
         own = self.power * chains.log_likelihood + spread.log_density(chains.places) + volume
         return np.fmax(chains.log_prior + own.sum(axis=0), -np.inf)
 
-    def _subjects_in_frames(self, chains: Chains) -> Chains:
+    def _subjects_in_frames(self, chains: Chains) -> _Framed:
         guide, spread = self.guide, self.density.spread(chains.theta)
         view = frame(guide.quadratic, chains.position, spread)
-        centred = view.whitened(chains.places) - guide.white_mean
-        standard = np.array(triangular.solve(guide.white_root, list(centred)))
+        before = view.whitened(chains.places)
+        standard = np.array(triangular.solve(guide.white_root, list(before - guide.white_mean)))
         proposed, log_ratio = _student_step(standard, self._steps["subjects"], self.rng)
-        places = view.places(guide.white_mean + triangular.times(guide.white_root, list(proposed)))
-        log_ratio += spread.log_density(places) - spread.log_density(chains.places)
+        after = guide.white_mean + triangular.times(guide.white_root, list(proposed))
+        places = view.places(after)
+        old, new = spread.log_density(chains.places), spread.log_density(places)
         log_likelihood = self.density.log_likelihood(chains.theta, spread, places)
-        chains, accepted = self._subjects_to(chains, places, log_likelihood, log_ratio)
+        chains, accepted = self._subjects_to(chains, places, log_likelihood, log_ratio + new - old)
         self._tune("subjects", accepted.mean(axis=1, keepdims=True))
-        return chains
+        own = np.where(accepted, new, old) + view.log_volume
+        return _Framed(chains, np.where(accepted, after, before), own.sum(axis=0))
 
     def _subjects_leaping(self, chains: Chains) -> Chains:
         """To a fresh draw from the population, or by the difference of two earlier places.
@@ -95,26 +113,37 @@ class Mover:
         proposed = chains._replace(places=places, log_likelihood=log_likelihood)
         return chains.where(accepted, proposed), accepted
 
-    def _population_with_subjects(self, chains: Chains, name: str, block: Indices) -> Chains:
-        density, quadratic = self.density, self.guide.quadratic
-        proposed, log_ratio = self._population_step(chains, name, block)
-        before, after = density.spread(chains.theta), density.spread(proposed.theta)
-        old = frame(quadratic, chains.position, before)
-        new = frame(quadratic, proposed.position, after)
-        places = new.places(old.whitened(chains.places))
-        own = after.log_density(places) + new.log_volume
-        own -= before.log_density(chains.places) + old.log_volume
-        log_ratio += own.sum(axis=0)
+    def _carried_step(self, framed: _Framed, name: str, block: Indices) -> _Framed:
+        framed, accepted = self._carried(framed, *self._population_step(framed.chains, name, block))
+        self._tune(name, accepted.mean())
+        return framed
+
+    def _carried_jump(self, framed: _Framed) -> _Framed:
+        if not (weights := nearness(self._shelves)).any():
+            return framed
+        chosen = self.rng.choice(len(weights), CHAINS, p=weights / weights.sum())
+        position, log_ratio = self._shelves.jump(framed.chains.position, chosen, self.rng)
+        return self._carried(framed, *self._placed(framed.chains, position, log_ratio))[0]
+
+    def _carried(
+        self, framed: _Framed, proposed: Chains, log_ratio: Floats
+    ) -> tuple[_Framed, Mask]:
+        """To another population, with each subject where it was in its frame."""
+        density, chains = self.density, framed.chains
+        spread = density.spread(proposed.theta)
+        view = frame(self.guide.quadratic, proposed.position, spread)
+        proposed = proposed._replace(places=view.places(framed.white))
+        own = (spread.log_density(proposed.places) + view.log_volume).sum(axis=0)
+        log_ratio = log_ratio + own - framed.log_density
         # What the prior rules out is neither given to the solver nor counted as its failure.
-        proposed = proposed._replace(places=places)
         if not (allowed := np.isfinite(log_ratio)).all():
             proposed = chains.where(allowed, proposed)
-            after = density.spread(proposed.theta)
-        log_likelihood = density.log_likelihood(proposed.theta, after, proposed.places)
+            spread = density.spread(proposed.theta)
+        log_likelihood = density.log_likelihood(proposed.theta, spread, proposed.places)
         log_ratio += self.power * (log_likelihood - chains.log_likelihood).sum(axis=0)
-        accepted = self._accepts(log_ratio)
-        self._tune(name, accepted.mean())
-        return chains.where(accepted, proposed._replace(log_likelihood=log_likelihood))
+        accepted = allowed & self._accepts(log_ratio)
+        chains = chains.where(accepted, proposed._replace(log_likelihood=log_likelihood))
+        return _Framed(chains, framed.white, np.where(accepted, own, framed.log_density)), accepted
 
     def _population_alone(self, chains: Chains) -> Chains:
         def subjects(theta: Floats) -> Floats:
@@ -144,9 +173,12 @@ class Mover:
         position = chains.position.copy()
         shift, log_volume = chart.shift(block, coordinates, unroot.T @ (proposed - standard))
         position[block] += shift
+        return self._placed(chains, position, log_ratio + log_volume)
+
+    def _placed(self, chains: Chains, position: Floats, log_ratio: Floats) -> tuple[Chains, Floats]:
         theta, log_prior = self.density.population(position)
         moved = chains._replace(position=position, theta=theta, log_prior=log_prior)
-        return moved, log_ratio + log_volume + log_prior - chains.log_prior
+        return moved, log_ratio + log_prior - chains.log_prior
 
     def _accepts(self, log_ratio: Floats) -> Mask:
         return log_ratio > -self.rng.standard_exponential(log_ratio.shape)

@@ -1,0 +1,65 @@
+"""Cohorts whose posteriors hide a part of themselves from a sampler."""
+
+import numpy as np
+import pytest
+
+from tests.loop import Loop
+from tests.oracles.marginal import cell_centres, grid_posterior
+from tests.pk.test_cohort_posterior import assert_agrees, levels, levels_density, told
+
+KINDS, SUBJECTS, EACH = range(5), 32, 3
+AXES = {
+    "mu": cell_centres(-1, 1, 100),
+    "tau": cell_centres(0, 2, 400),
+    "sigma": cell_centres(0.6, 1.7, 100),
+}
+
+
+def with_spread(between, seed):
+    """Readings whose subjects' means have exactly this sd, and a noise of exactly 1."""
+    rng = np.random.default_rng(seed)
+    noise, means = rng.normal(size=(SUBJECTS, EACH)), rng.normal(size=(SUBJECTS, 1))
+    noise -= noise.mean(axis=1, keepdims=True)
+    noise /= noise.var(axis=1, ddof=1).mean() ** 0.5
+    return noise + between * (means - means.mean()) / means.std()
+
+
+def shares_near_zero(seed):
+    """Five unrelated levels, each with an sd whose posterior has a shelf that reaches to zero.
+
+    Gives the probability of the lowest 1% of each, and its sd over the exact one.
+    """
+    priors = {"mu": "normal(0, 3)", "tau": "halfnormal(2)", "sigma": "halfnormal(1)"}
+    loop = Loop(
+        {
+            "seed": seed,
+            "parameters": {f"{n}{k}": prior for k in KINDS for n, prior in priors.items()},
+            "individual": {f"level{k}": f"normal(mu{k}, tau{k})" for k in KINDS},
+            "responses": {f"y{k}": f"normal(level{k}, sigma{k})" for k in KINDS},
+        }
+    )
+    readings = [with_spread(0.85, k) for k in KINDS]
+    loop.tell(
+        *(
+            {"subject": f"s{i}"} | {f"y{k}": readings[k][i, j] for k in KINDS}
+            for i, j in np.ndindex(SUBJECTS, EACH)
+        )
+    )
+    assert loop.diagnostics.reliable
+    exact = grid_posterior(levels_density(readings[0]), AXES)["tau"]
+    taus = loop.draft.situation().population.theta[1::3]
+    return (taus < exact.quantile(0.01)).mean(axis=1), taus.std(axis=1) / exact.sd
+
+
+def test_an_sd_that_may_be_zero_matches_quadrature():
+    readings = with_spread(0.85, 0)
+    assert_agrees(told(levels(), readings.tolist()), grid_posterior(levels_density(readings), AXES))
+
+
+@pytest.mark.study
+def test_many_sds_that_may_be_zero_go_there_as_often_as_they_should():
+    shares, sds = np.hstack([shares_near_zero(seed) for seed in range(10)])
+    print(f"The lowest 1% gets {shares.mean():.2%}; sds within {np.abs(sds - 1).max():.1%}")
+    # Each sd has 800 effective draws or more.
+    assert abs(shares.mean() - 0.01) < 3 * np.sqrt(0.01 / 800 / len(shares))
+    assert np.abs(sds - 1).max() < 0.1
