@@ -13,7 +13,15 @@ from nextpoint_client.services import MAX_MESSAGE_BYTES
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.values import as_text
 
+# Without pings, neither end of a quiet stream would learn that the other has vanished. The wait for
+# an answer is long because a peer that is busy computing is slow to give one.
+KEEPALIVE = [
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
 _CHANNEL_OPTIONS = [
+    *KEEPALIVE,
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
     # A reply may be larger than any one request, since it can hold the whole history.
     ("grpc.max_receive_message_length", -1),
@@ -61,6 +69,11 @@ class Route:
     @property
     def advice(self) -> str:
         """For a server that has never answered."""
+        if self.uses_tls and self._is_local:
+            return (
+                "NEXTPOINT_CA or NEXTPOINT_CERTIFICATE made the client use TLS. Check both, or "
+                "unset them for a server that has no TLS."
+            )
         if self.uses_tls:
             return (
                 "Check the address, that NEXTPOINT_CA names the authority of the server's "

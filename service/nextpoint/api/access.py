@@ -2,7 +2,7 @@
 
 from nextpoint.experiments.caller import CALLER, LOCAL, Caller
 from nextpoint.store.tokens import Grant, Tokens
-from nextpoint_client.errors import PermissionDenied, Unauthenticated
+from nextpoint_client.errors import PermissionDenied, Unauthenticated, Unavailable
 from nextpoint_client.services import role_name
 from nextpoint_client.v1.access_pb2 import GetCallerRequest, GetCallerResponse, Role
 
@@ -15,14 +15,17 @@ class Access:
         self.needs_token = tokens.exist()
 
     def refresh(self) -> None:
-        """Reads the database even when the answer is known, so it also shows that it is up."""
-        if self._tokens.exist():
+        if not self.needs_token and self._tokens.exist():
             self.needs_token = True
 
     def grant_of(self, authorization: str) -> Grant | None:
         """For the value of that header. None on an open server."""
         scheme, _, token = authorization.strip().partition(" ")
-        grant = self._tokens.find(token.strip()) if scheme.lower() == "bearer" else None
+        try:
+            grant = self._tokens.find(token.strip()) if scheme.lower() == "bearer" else None
+        except Unavailable:
+            # The cause may name the database's host, and the caller may be anyone.
+            raise Unavailable("the database is away, so the token cannot be checked") from None
         if grant is not None:
             self.needs_token = True
         elif self.needs_token:

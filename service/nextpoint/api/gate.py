@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import Context
 from typing import Any
 
@@ -87,8 +87,9 @@ class Call:
 
     def replies(self, payload: bytes, codec: Codec) -> Generator[bytes | None, None, None]:
         """None while there is nothing to send. A token that is revoked ends the stream."""
-        with self._opened(), closing(self._handle(payload, codec)) as source:
-            checked = time.monotonic()
+        with self._opened(), ExitStack() as at_end:
+            source, checked = self._handle(payload, codec), time.monotonic()
+            at_end.callback(self._context.run, source.close)
             while (reply := self._context.run(next, source, source)) is not source:
                 if self._gate.stopping.is_set():
                     raise Unavailable("the server is stopping")

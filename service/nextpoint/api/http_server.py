@@ -29,6 +29,7 @@ class HttpServer:
             ) from None
         # asyncio sets this only on sockets of its own making. Without it a reply waits 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.port: int = self._socket.getsockname()[1]
         self._context = context
         self._stopping = threading.Event()
@@ -51,15 +52,19 @@ class HttpServer:
         self._socket.close()
 
     def _serve(self, make_app: Callable[[], Any], grace_seconds: int) -> None:
-        with selectors.DefaultSelector() as selector:
+        # If this thread fails, the port is closed and leaves no client waiting.
+        with self._socket, selectors.DefaultSelector() as selector:
             selector.register(self._socket, selectors.EVENT_READ)
             while not selector.select(_POLL_SECONDS):
                 if self._stopping.is_set():
                     return
+            self._run(make_app(), grace_seconds)
+
+    def _run(self, app: Any, grace_seconds: int) -> None:
         import uvicorn
 
         config = uvicorn.Config(
-            make_app(),
+            app,
             interface="asgi3",
             loop="asyncio",
             http="h11",

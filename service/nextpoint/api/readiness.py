@@ -34,16 +34,14 @@ class Readiness:
 
     def _follow(self) -> None:
         while not self._stopping.wait(_PROBE_EVERY_SECONDS):
-            overdue = threading.Timer(_PATIENCE_SECONDS, self._note, [False])
+            overdue, failure = threading.Timer(_PATIENCE_SECONDS, self._note, [False]), None
             overdue.start()
             try:
                 self._probe()
             except Exception as error:
-                self._note(False, error)
-            else:
-                overdue.cancel()
-                self._note(True)
+                failure = error
             overdue.cancel()
+            self._note(failure is None, failure)
 
     def _note(self, answers: bool, error: Exception | None = None) -> None:
         with self._lock:

@@ -15,10 +15,11 @@ from nextpoint.api.grpc_routes import GrpcRoutes
 from nextpoint.api.http_server import HttpServer
 from nextpoint.api.readiness import Readiness
 from nextpoint.api.service import Service
-from nextpoint.api.settings import LOOPBACK, Settings, join_address
+from nextpoint.api.settings import Settings, join_address
 from nextpoint.experiments.turns import THREADS
 from nextpoint.store.tokens import Tokens
 from nextpoint_client.errors import InvalidInput, Unavailable
+from nextpoint_client.route import KEEPALIVE
 from nextpoint_client.services import MAX_MESSAGE_BYTES, SERVICES
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ _GRPC_OPTIONS = [
     # By default a second server would share the port in silence, and take half the calls.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # A stream whose client has vanished would otherwise hold its thread for two hours.
-    ("grpc.keepalive_time_ms", 60_000),
+    *KEEPALIVE,
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 ]
 
 _log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class RunningServer:
             )
         self._service = service
         self._gate = gate = Gate(service.handlers, access, settings.rate)
-        self._readiness = Readiness(access.refresh, gate.stopping)
+        self._readiness = Readiness(self._probe, gate.stopping)
         gate.metrics.ready.set_function(lambda: self._readiness.is_ready)
         gate.metrics.certificate_expiry.set(tls.expires.timestamp() if tls else 0)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="call")
@@ -67,8 +68,8 @@ class RunningServer:
             self._http.stop()
             raise Unavailable(f"port {port} cannot be used; is another server running?") from None
         self.address = join_address(settings.host, self.port)
-        known = [name for name in self._host_names if "*" not in name]
-        host = settings.host if settings.is_local else next(iter(known), LOOPBACK)
+        named = [name for name in self._host_names if "*" not in name]
+        host = settings.host if settings.host in named else next(iter(named), settings.host)
         self.page = f"{'https' if tls else 'http'}://{join_address(host, self.http_port)}/"
         self._grpc.start()
         self._http.start(self._http_app, _GRACE_SECONDS)
@@ -89,6 +90,10 @@ class RunningServer:
         self._threads.shutdown(wait=False)
         self._service.close()
         _log.info("stopped")
+
+    def _probe(self) -> None:
+        self._gate.access.refresh()
+        self._service.keeper.store.check()
 
     def _grpc_server(self) -> grpc.Server:
         server = grpc.server(self._threads, [GrpcRoutes(self._gate)], options=_GRPC_OPTIONS)
