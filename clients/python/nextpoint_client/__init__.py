@@ -4,12 +4,15 @@ from nextpoint_client.client import Client
 from nextpoint_client.clinical import Dose, Outlook, Record, Subject
 from nextpoint_client.connection import connect
 from nextpoint_client.errors import (
+    Cancelled,
     Conflict,
     Error,
     Infeasible,
     InvalidInput,
     LimitExceeded,
     NotFound,
+    PermissionDenied,
+    Unauthenticated,
     Unavailable,
 )
 from nextpoint_client.estimates import Diagnostics, Map, Posterior, Prediction, Removal, Summary
@@ -28,6 +31,7 @@ from nextpoint_client.results import (
 from nextpoint_client.views import UnreliablePosteriorWarning
 
 __all__ = [
+    "Cancelled",
     "Client",
     "Conflict",
     "Diagnostics",
@@ -42,6 +46,7 @@ __all__ = [
     "NotFound",
     "Observation",
     "Outlook",
+    "PermissionDenied",
     "Point",
     "PointRecord",
     "Posterior",
@@ -53,6 +58,7 @@ __all__ = [
     "Status",
     "Subject",
     "Summary",
+    "Unauthenticated",
     "Unavailable",
     "UnreliablePosteriorWarning",
     "Window",

@@ -19,7 +19,7 @@ from nextpoint_client.text_files import FilePath, file_and_sheet, read_text, tex
 from nextpoint_client.v1.spec_pb2 import Dose, Group, Numbers, Row, Spec
 from nextpoint_client.values import unwrap, wrong_type
 
-_ONE_OR_A_LIST = ("length", "trend", "trend_mean", "trend_sd", "hours")
+ONE_OR_A_LIST = ("length", "trend", "trend_mean", "trend_sd", "hours")
 
 
 def load_spec(source: FilePath | Mapping[str, Any]) -> Spec:
@@ -113,15 +113,15 @@ def _fill_repeated(
     if kind is None:
         if path == "field.length" and isinstance(value, Mapping):
             value = _by_input(value, inliner.spec, path)
-        if field.name in _ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
+        if field.name in ONE_OR_A_LIST and not isinstance(unwrap(value), list | tuple):
             value = [value]
         target.extend(scalar(field, item, where) for item, where in items(value, path))
     elif kind is Row.DESCRIPTOR:
         target.extend(inliner.table(value, path))
     elif kind is Numbers.DESCRIPTOR:
         target.extend(inliner.matrix(value, path))
-    elif "name" in kind.fields_by_name and kind is not Dose.DESCRIPTOR:
-        # Named things are written as a mapping. Those with one other field give it bare.
+    elif is_written_as_mapping(kind):
+        # Those with one other field give it bare.
         others = [other for other in kind.fields if other.name != "name"]
         for name, item, where in entries(value, path):
             if len(others) == 1:
@@ -132,6 +132,11 @@ def _fill_repeated(
         for item, where in items(value, path):
             is_size = kind is Group.DESCRIPTOR and not isinstance(item, Mapping)
             _fill_message(target.add(), {"subjects": item} if is_size else item, where, inliner)
+
+
+def is_written_as_mapping(kind: Any) -> bool:
+    """Whether a list of these messages is written as `name: ...`."""
+    return "name" in kind.fields_by_name and kind is not Dose.DESCRIPTOR
 
 
 def _by_input(lengths: Mapping[str, object], spec: Spec, path: str) -> list[object]:

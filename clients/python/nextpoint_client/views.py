@@ -25,6 +25,7 @@ from nextpoint_client.arguments import (
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.estimates import Map, Posterior, Prediction, Removal
 from nextpoint_client.exports import write_data_set
+from nextpoint_client.pages import whole_reply
 from nextpoint_client.results import (
     Event,
     Observation,
@@ -36,7 +37,7 @@ from nextpoint_client.results import (
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.transport import Transport
 from nextpoint_client.v1 import results_pb2, service_pb2
-from nextpoint_client.values import as_text
+from nextpoint_client.values import as_text, as_whole
 
 
 class UnreliablePosteriorWarning(UserWarning):
@@ -49,6 +50,8 @@ class ExperimentView:
         self.id = message.id
         self.name = message.name
         self.create_time = message.create_time.ToDatetime(UTC)
+        # `open`, `archived` or `purged`, when this handle was made.
+        self.state = Status.from_message(message).state
 
     def __repr__(self) -> str:
         return f"Experiment(id={self.id!r}, name={self.name!r})"
@@ -111,13 +114,17 @@ class ExperimentView:
         reply = self._call(service_pb2.ListEventsRequest)
         return [Event.from_message(event) for event in reply.events]
 
-    def posterior(self, subject: Subject | None = None) -> Posterior:
+    def posterior(
+        self, subject: Subject | None = None, *, revision: int | None = None
+    ) -> Posterior:
         """What has been learned, in a cohort of the population or of one subject.
 
-        Warns if the sampler's checks failed.
+        With `revision`, as it stood after that change. Warns if the sampler's checks failed.
         """
         posterior = self._call(
-            service_pb2.GetPosteriorRequest, subject=subject_text(subject)
+            service_pb2.GetPosteriorRequest,
+            subject=subject_text(subject),
+            revision=None if revision is None else as_whole(revision, "revision"),
         ).posterior
         warn_if_unreliable(posterior.diagnostics)
         return Posterior.from_message(posterior)
@@ -198,7 +205,7 @@ class ExperimentView:
         return [Removal.from_message(each) for each in self._transport.call(request).removals]
 
     def _call(self, request_type: Any, **fields: object) -> Any:
-        return self._transport.call(request_type(experiment_id=self.id, **fields))
+        return whole_reply(self._transport, request_type(experiment_id=self.id, **fields))
 
 
 def warn_if_unreliable(diagnostics: results_pb2.Diagnostics) -> None:

@@ -1,14 +1,15 @@
-"""The example experiment files, and the command that copies one."""
+"""The commands that help to write an experiment file."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from nextpoint.cli.options import AsJson
 from nextpoint.cli.output import print_json, print_line
-from nextpoint.examples import EXAMPLES
+from nextpoint.examples import EXAMPLES, SCHEMA
 from nextpoint_client import InvalidInput
+from nextpoint_client.exports import save
 
 
 def init(
@@ -30,14 +31,22 @@ def init(
     if source is None:
         raise InvalidInput(f"There is no example `{example}`. Choose from {', '.join(EXAMPLES)}.")
     target = target or Path(source.name)
-    try:
-        with target.open("xb") as file:
-            file.write(source.read_bytes())
-    except FileExistsError:
-        raise InvalidInput(f"{target} exists already. Give another file name.") from None
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {target}: {error.strerror}.") from None
+    if target.exists():
+        raise InvalidInput(f"{target} exists already. Give another file name.")
+    save(target, source.read_bytes(), replace=False)
     if as_json:
         print_json({"path": str(target)})
     else:
         print_line(f"Wrote {target}. Try `nextpoint design {target}`.")
+
+
+def schema(
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file, in place of standard output.")
+    ] = None,
+) -> None:
+    """Print the JSON Schema of experiment files, for an editor."""
+    if out:
+        save(out, SCHEMA.read_bytes(), replace=False)
+    else:
+        print(SCHEMA.read_text(encoding="ascii"), end="")

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,13 +23,23 @@ from nextpoint.cli import (
     records,
     serve,
     simulate,
+    tables,
+    usage,
     views,
 )
+from nextpoint.cli.credentials import with_credentials
 from nextpoint.cli.output import print_error, print_line
 from nextpoint_client import Error
+from nextpoint_client.spec_lines import pointing_at
 
+_SPEC_ARGUMENTS = ("spec", "spec_path", "source")
 _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Start": {"demo": demo.demo, "init": examples.init, "serve": serve.serve},
+    "Start": {
+        "demo": demo.demo,
+        "init": examples.init,
+        "schema": examples.schema,
+        "serve": serve.serve,
+    },
     "Run an experiment on a server": {"create": loop.create, "ask": loop.ask, "tell": loop.tell},
     "Look at it": {
         "list": views.list_experiments,
@@ -37,6 +48,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "observations": views.observations,
         "predict": predict.predict,
         "history": views.history,
+        "table": tables.table,
     },
     "Doses and subjects": {
         "dose": clinic.dose,
@@ -81,17 +93,29 @@ def _root(
     """Tells a live experiment where and when to measure next."""
 
 
+def _with_lines(command: Callable[..., None]) -> Callable[..., None]:
+    """A refusal that names a key of the command's experiment file gets that key's line."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        with pointing_at(next(filter(None, map(arguments.get, _SPEC_ARGUMENTS)), None)):
+            command(**arguments)
+
+    return run
+
+
 def _build_app() -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
-        add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for panel, commands in _COMMANDS.items():
         for name, command in commands.items():
-            app.command(name, rich_help_panel=panel)(command)
+            example = f"Example: nextpoint {name} {usage.ARGUMENTS.get(name)}"
+            wrapped = with_credentials(_with_lines(command))
+            app.command(name, rich_help_panel=panel, epilog=example)(wrapped)
     return app
 
 

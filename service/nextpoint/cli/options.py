@@ -1,14 +1,28 @@
 """The arguments and options that several commands share."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from nextpoint_client import InvalidInput
+from nextpoint_client import Error, InvalidInput, connect
 from nextpoint_client.arguments import Rows
 
-ExperimentId = Annotated[str, Argument(metavar="ID", help="The id that `create` printed.")]
+
+def _experiment_ids(incomplete: str) -> list[tuple[str, str]]:
+    """For the shell's completion, which must neither wait nor complain."""
+    with suppress(Error), connect(retry_seconds=0) as client:
+        listed = ((each.id, re.sub(r"[^\w .-]", "", each.name)) for each in client.list())
+        return [(key, name) for key, name in listed if key.startswith(incomplete)]
+    return []
+
+
+ExperimentId = Annotated[
+    str,
+    Argument(metavar="ID", help="The id that `create` printed.", autocompletion=_experiment_ids),
+]
 SpecPath = Annotated[Path, Argument(metavar="SPEC", help="An experiment file, YAML or JSON.")]
 FileOrPairs = Annotated[
     list[str], Argument(metavar="FILE | NAME=VALUE...", help="A table file, or one row's cells.")
@@ -50,7 +64,7 @@ Source = Annotated[
 ]
 SitesFile = Annotated[
     Path | None,
-    Option("--out", metavar="FILE", help="Also write the points to a new .csv or .geojson file."),
+    Option("--out", metavar="FILE", help="Also write the points to a new .csv, .xlsx or .geojson."),
 ]
 Data = Annotated[Path | None, Option(metavar="FILE", help="A table of the readings so far.")]
 OriginalScale = Annotated[bool, Option("--original-scale", help="Undo a field's transform.")]

@@ -25,6 +25,7 @@ from nextpoint.cli.reports import (
     print_points,
     print_posterior,
 )
+from nextpoint.cli.sketch import sketch
 from nextpoint_client import (
     Observation,
     Status,
@@ -35,16 +36,25 @@ from nextpoint_client import (
 from nextpoint_client.client import DEFAULT_ADDRESS
 
 
-def list_experiments(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) -> None:
+def list_experiments(
+    include_archived: Annotated[
+        bool, Option("--all", help="Include those that were archived or purged.")
+    ] = False,
+    server: Server = DEFAULT_ADDRESS,
+    as_json: AsJson = False,
+) -> None:
     """List the experiments on the server."""
     with connect(server) as client:
-        experiments = client.list()
+        experiments = client.list(include_archived=include_archived)
     if as_json:
-        entries = [{"id": e.id, "name": e.name, "create_time": e.create_time} for e in experiments]
+        entries = [
+            {"id": e.id, "name": e.name, "create_time": e.create_time, "state": e.state}
+            for e in experiments
+        ]
         print_json({"experiments": entries})
     elif experiments:
-        headings = ["id", "created", "name"]
-        rows = ([e.id, _local(e.create_time), e.name] for e in experiments)
+        headings = ["id", "created", "state", "name"]
+        rows = ([e.id, _local(e.create_time), e.state, e.name] for e in experiments)
         print_table(headings, rows, text_columns=headings)
     else:
         print_line("No experiments yet. Start one with `nextpoint create`.")
@@ -53,6 +63,7 @@ def list_experiments(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) 
 def show(
     experiment_id: ExperimentId,
     subject: Subject = None,
+    plot: Annotated[bool, Option(help="Draw the data and the fit.")] = False,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
@@ -65,6 +76,7 @@ def show(
         # The notes say the same.
         with warnings.catch_warnings(action="ignore", category=UnreliablePosteriorWarning):
             posterior = experiment.posterior(subject)
+        plots = [] if as_json or not plot else experiment.plots(["fit"])
     if as_json:
         document = {
             "id": experiment.id,
@@ -89,6 +101,8 @@ def show(
     print_line()
     print_posterior(posterior)
     print_notes(posterior_notes(posterior))
+    for line in (line for each in plots if each.series for line in ["", *sketch(each)]):
+        print_line(line)
     if subjects and not subject:
         print_line()
         _print_subjects(subjects)
@@ -160,8 +174,8 @@ def history(
     if as_json:
         print_json({"events": events})
     elif events:
-        headings = ["revision", "time", "kind", "what happened"]
-        rows = ([e.revision, _local(e.time), e.kind, e.description] for e in events)
+        headings = ["revision", "time", "by", "kind", "what happened"]
+        rows = ([e.revision, _local(e.time), e.actor, e.kind, e.description] for e in events)
         print_table(headings, rows, text_columns=headings[1:])
     else:
         print_line("Nothing has happened yet.")
