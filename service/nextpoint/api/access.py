@@ -54,4 +54,4 @@ def caller_with(grant: Grant | None, least_role: int) -> Caller:
 class AccessHandlers:
     def GetCaller(self, request: GetCallerRequest) -> GetCallerResponse:
         name, project, role = CALLER.get()
-        return GetCallerResponse(name=name, project=project, role=Role.Name(role))
+        return GetCallerResponse(name=name, project=project, role=Role.ValueType(role))

@@ -48,7 +48,7 @@ class GrpcRoutes(grpc.GenericRpcHandler):
                     yield reply
                 elif count == 0:
                     # Tells the client that a quiet stream is alive.
-                    context.send_initial_metadata([("nextpoint-stream", "open")])
+                    context.send_initial_metadata((("nextpoint-stream", "open"),))
 
     @contextmanager
     def _admitted(self, method: Method, context: grpc.ServicerContext) -> Iterator[Call]:

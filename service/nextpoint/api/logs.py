@@ -57,7 +57,9 @@ def start_logging(level: str) -> None:
     threading.excepthook = sys.unraisablehook = _log_uncaught
 
 
-def _log_warning(_: object, category: type, filename: str, lineno: int, *__: object) -> None:  # type: ignore[misc]
+def _log_warning(
+    message: object, category: type, filename: str, lineno: int, file: Any = None, line: Any = None
+) -> None:
     _log.warning(category.__name__, extra={"fields": {"at": f"{filename}:{lineno}"}})
 
 
