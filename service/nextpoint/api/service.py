@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 from nextpoint.api.access import AccessHandlers
 from nextpoint.api.handlers import Handlers
+from nextpoint.api.views import ViewHandlers
 from nextpoint.engine.compiling import configure
 from nextpoint.experiments.keeper import Keeper
 from nextpoint.store.database import open_database
@@ -28,6 +29,7 @@ class Service:
         groups = {
             "nextpoint.v1.AccessService": AccessHandlers(),
             "nextpoint.v1.ExperimentService": Handlers(keeper),
+            "nextpoint.v1.ViewService": ViewHandlers(keeper),
         }
         self.handlers: dict[type[Message], Callable[[Any], Any]] = {
             request: getattr(groups[method.service], method.name)

@@ -1,1 +1,1 @@
-"""Pictures."""
+"""Plots, tables and the report."""

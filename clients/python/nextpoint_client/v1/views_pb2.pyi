@@ -182,6 +182,7 @@ class GetOverviewResponse(_message.Message):
     PENDING_COUNT_FIELD_NUMBER: _builtins.int
     TABLES_FIELD_NUMBER: _builtins.int
     SUBJECT_COUNT_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The spec's name."""
     revision: _builtins.int
@@ -192,6 +193,8 @@ class GetOverviewResponse(_message.Message):
     """Points that await a result."""
     subject_count: _builtins.int
     """How many named subjects it has."""
+    archived: _builtins.bool
+    """It takes no changes until it is reopened."""
     @_builtins.property
     def facts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The counts of results, pending points, budget and subjects, for people."""
@@ -230,10 +233,11 @@ class GetOverviewResponse(_message.Message):
         pending_count: _builtins.int = ...,
         tables: _abc.Iterable[Global___TableKind.ValueType] | None = ...,
         subject_count: _builtins.int = ...,
+        archived: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "facts", b"facts", "inputs", b"inputs", "kind", b"kind", "name", b"name", "pending", b"pending", "pending_count", b"pending_count", "responses", b"responses", "revision", b"revision", "subject_count", b"subject_count", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "covariates", b"covariates", "facts", b"facts", "inputs", b"inputs", "kind", b"kind", "name", b"name", "pending", b"pending", "pending_count", b"pending_count", "responses", b"responses", "revision", b"revision", "subject_count", b"subject_count", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -485,6 +489,7 @@ class GetTableRequest(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     SKIP_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
+    PACED_FIELD_NUMBER: _builtins.int
     experiment_id: _builtins.str
     """The experiment's id."""
     kind: Global___TableKind.ValueType
@@ -493,6 +498,8 @@ class GetTableRequest(_message.Message):
     """How many rows to skip."""
     count: _builtins.int
     """How many rows to give; 50 by default, and 1,000 at most."""
+    paced: _builtins.bool
+    """As for GetPlots."""
     def __init__(
         self,
         *,
@@ -500,10 +507,11 @@ class GetTableRequest(_message.Message):
         kind: Global___TableKind.ValueType = ...,
         skip: _builtins.int = ...,
         count: _builtins.int | None = ...,
+        paced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count", "experiment_id", b"experiment_id", "kind", b"kind", "skip", b"skip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count", "experiment_id", b"experiment_id", "kind", b"kind", "paced", b"paced", "skip", b"skip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
@@ -518,6 +526,9 @@ class GetTableResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TABLE_FIELD_NUMBER: _builtins.int
+    RETRY_SECONDS_FIELD_NUMBER: _builtins.int
+    retry_seconds: _builtins.float
+    """Set if they are older: ask again after this many seconds."""
     @_builtins.property
     def table(self) -> Global___Table:
         """The rows that were asked for."""
@@ -526,12 +537,15 @@ class GetTableResponse(_message.Message):
         self,
         *,
         table: Global___Table | None = ...,
+        retry_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_retry_seconds", b"_retry_seconds", "retry_seconds", b"retry_seconds", "table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_retry_seconds", b"_retry_seconds", "retry_seconds", b"retry_seconds", "table", b"table"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__retry_seconds: _TypeAlias = _typing.Literal["retry_seconds"]  # noqa: Y015
+    _WhichOneofArgType__retry_seconds: _TypeAlias = _typing.Literal["_retry_seconds", b"_retry_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__retry_seconds) -> _WhichOneofReturnType__retry_seconds | None: ...
 
 Global___GetTableResponse: _TypeAlias = GetTableResponse  # noqa: Y015
 
@@ -549,7 +563,7 @@ class Table(_message.Message):
     title: _builtins.str
     """Its heading."""
     total: _builtins.int
-    """How many rows the whole table has. The history counts changes, each of one row."""
+    """How many rows the whole table has."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The headings of its columns."""
