@@ -18,8 +18,12 @@ def fuzz(name, seconds, folder):
     import atheris
 
     with atheris.instrument_imports(include=["nextpoint", "nextpoint_client"]):
+        from nextpoint_client.errors import Error
+
         target = importlib.import_module(f"tests.fuzz.{name}")
-    from nextpoint_client.errors import Error
+        # The seeds are all valid, and bring in what is imported late.
+        for seed in target.SEEDS:
+            target.attempt(seed)
 
     (corpus := folder / name).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target.SEEDS):

@@ -6,7 +6,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from nextpoint_client.v1 import access_pb2, service_pb2, views_pb2
+from nextpoint_client.v1 import access_pb2, operations_pb2, service_pb2, views_pb2
 
 MAX_MESSAGE_BYTES = 64 << 20
 
@@ -14,6 +14,7 @@ SERVICES = [
     access_pb2.DESCRIPTOR.services_by_name["AccessService"],
     service_pb2.DESCRIPTOR.services_by_name["ExperimentService"],
     views_pb2.DESCRIPTOR.services_by_name["ViewService"],
+    operations_pb2.DESCRIPTOR.services_by_name["OperationService"],
 ]
 
 

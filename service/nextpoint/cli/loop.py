@@ -1,5 +1,8 @@
 """The commands of the loop: create, ask and tell."""
 
+from typing import Any
+
+from nextpoint.cli.operations import NoWait, following, show_stage
 from nextpoint.cli.options import (
     AsJson,
     Count,
@@ -20,10 +23,10 @@ from nextpoint.cli.options import (
     parse_rows_argument,
     parse_time,
 )
-from nextpoint.cli.output import print_json, print_line, print_notes
+from nextpoint.cli.output import print_json, print_line
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import print_stage, report_receipt, save_sites, stage_document
-from nextpoint_client import connect
+from nextpoint.cli.reports import report_receipt, save_sites
+from nextpoint_client import InvalidInput, connect
 from nextpoint_client.client import DEFAULT_ADDRESS
 from nextpoint_client.exports import check_target
 
@@ -53,33 +56,37 @@ def ask(
     deadline: Deadline = None,
     window: Efficiency = None,
     out: SitesFile = None,
+    no_wait: NoWait = False,
     request_id: RequestId = None,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
     """Get the next points to measure."""
+    if out and no_wait:
+        raise InvalidInput("--no-wait gets no points to write. Give --out to `nextpoint wait`.")
     covariates = parse_numbers(covariate, "--covariate")
-    with connect(server) as client, progress("Designing the next stage"):
+    with connect(server) as client, progress("Designing the next stage") as report:
         experiment = client.get(experiment_id)
         # Read first: once points are handed out, nothing may fail before they are printed.
         spec = experiment.status().spec
         if out:
             check_target(out, spec)
-        stage = experiment.ask(
-            count,
-            parse_time(now),
-            covariates,
-            subject=subject,
-            new_cohort=new_cohort,
-            deadline=parse_time(deadline),
-            window=window,
-            request_id=request_id,
-        )
-    if as_json:
-        print_json(stage_document(stage), stage.notes)
-    else:
-        print_stage(stage, spec)
-        print_notes(stage.notes)
+        arguments = count, parse_time(now), covariates
+        options: dict[str, Any] = {
+            "subject": subject,
+            "new_cohort": new_cohort,
+            "deadline": parse_time(deadline),
+            "window": window,
+        }
+        if no_wait:
+            started = experiment.start_ask(*arguments, **options, request_id=request_id).id
+        else:
+            with following(experiment, request_id, report) as name:
+                stage = experiment.ask(*arguments, **options, request_id=name)
+    if no_wait:
+        print_json({"operation": started}) if as_json else print_line(started)
+        return
+    show_stage(stage, spec, as_json)
     save_sites(out, stage, spec)
 
 

@@ -11,6 +11,7 @@ from typer import Option
 from nextpoint.api.settings import DEFAULT_RATE, LOOPBACK, Settings
 from nextpoint.cli.options import AsJson
 from nextpoint.cli.output import print_json
+from nextpoint.experiments.turns import DEFAULT_COMPUTE_LIMIT
 
 if TYPE_CHECKING:
     from nextpoint.api.server import RunningServer
@@ -62,6 +63,13 @@ def serve(
     rate: Annotated[
         float, _setting("rate", "N", "The most requests a second for each token.")
     ] = DEFAULT_RATE,
+    scheduler: Annotated[
+        str | None,
+        _setting("scheduler", "ADDRESS", "A Dask scheduler, whose workers take the slow work."),
+    ] = None,
+    compute_limit: Annotated[
+        float, _setting("compute-limit", "SECONDS", "The longest that one call may compute.")
+    ] = DEFAULT_COMPUTE_LIMIT,
     log_level: Annotated[
         Literal["warning", "info"],
         _setting("log-level", "warning|info", "At info, every call is logged."),
@@ -76,7 +84,8 @@ def serve(
     host = LOOPBACK if host == "localhost" else host
     settings = Settings(host, http_port, tls, tls_key, client_ca, rate)
     start_logging(log_level)
-    with suppress(KeyboardInterrupt), running_server(port, db, settings) as server:
+    work: dict[str, Any] = {"scheduler": scheduler, "compute_limit": compute_limit}
+    with suppress(KeyboardInterrupt), running_server(port, db, settings, **work) as server:
         if as_json:
             print_json({"address": server.address, "port": server.port, "page": server.page})
         else:

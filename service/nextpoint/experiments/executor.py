@@ -15,12 +15,12 @@ from google.protobuf.message import Message
 from nextpoint.checkpoints import Watcher, checkpoint, watched_by
 from nextpoint.engine.problem import Problem
 from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.turns import DEFAULT_COMPUTE_LIMIT
 from nextpoint_client.errors import InvalidInput, LimitExceeded, Unavailable
 
 if TYPE_CHECKING:
     from nextpoint.experiments.workers import Workers
 
-DEFAULT_COMPUTE_LIMIT = 3600.0
 SLOW_SECONDS = 0.5
 # XLA hands large loops to threads of its own, whose time the fuse does not see.
 _LONGEST_TRY_SECONDS = 5.0
@@ -60,7 +60,7 @@ class Executor:
         """Refuses a new experiment whose searches would be cut off."""
         if problem.spec.design.time_limit > self._limit:
             raise LimitExceeded(
-                f"design.time_limit: a call to this server may compute for {self._limit:g} s at most"
+                f"design.time_limit: this server computes for {self._limit:g} s a call at most"
             )
 
     def worker_of(self, experiment_id: str) -> str:

@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 from nextpoint.engine.build import build_problem
 from nextpoint.experiments.caller import CALLER
 from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.executor import Executor
 from nextpoint.experiments.shelf import Loaded, Shelf, State
 from nextpoint.experiments.signing import (
     MAX_LABEL,
@@ -56,18 +57,20 @@ class Attempt(NamedTuple):
 
 
 class Keeper:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, executor: Executor | None = None) -> None:
         self.store = store
+        self.executor = executor or Executor()
         self.shelf = Shelf(store)
 
     def close(self) -> None:
+        self.executor.close()
         self.shelf.close()
         self.store.close()
 
     def create(self, spec: Spec, request_id: str) -> str:
         """Returns the experiment's id."""
         check_label("name", spec.name)
-        problem = build_problem(spec)
+        self.executor.admit(problem := build_problem(spec))
         document = json_format.MessageToDict(spec, preserving_proto_field_name=True)
         link = signed(CALLER.get().name, 0, "", [{"kind": "created", "spec": document}], False)
         stored, is_new = self.add([link], request_id, digest_of(spec))
@@ -117,7 +120,10 @@ class Keeper:
             return loaded
         if (stored := self.stored(experiment_id)).state == "purged":
             raise NotFound(f"the experiment {stored.id} was purged; its history says by whom")
-        return self.shelf.add(stored, build_problem(json_format.Parse(stored.spec, Spec())))
+        with self.shelf.loading.take(stored.id):
+            return self.shelf.get(stored.id) or self.shelf.add(
+                stored, build_problem(json_format.Parse(stored.spec, Spec()))
+            )
 
     def current(self, experiment_id: str) -> tuple[StoredExperiment, State]:
         loaded, state, _ = self._caught_up(experiment_id, None)
@@ -139,27 +145,28 @@ class Keeper:
         self, experiment_id: str, compute: Callable[[Draft], Result], revision: int | None = None
     ) -> Result:
         """Given a `revision`, the posterior is rebuilt from the history alone, and is not kept."""
-        loaded, state, _ = self._caught_up(experiment_id, None)
-        if revision is not None:
-            history = self.history_at(experiment_id, revision)
-            history.problem.compile_ahead()
-            return compute(Draft(history))
-        draft = self.shelf.draft(loaded, state)
-        reply = compute(draft)
-        self.shelf.keep(loaded, state.revision, state.head, draft)
-        return reply
+        with self.shelf.reading.take(self.loaded(experiment_id).stored.id):
+            loaded, state, _ = self._caught_up(experiment_id, None)
+            if revision is not None and revision != state.revision:
+                history = self.history_at(experiment_id, revision)
+                history.problem.compile_ahead()
+                return self.executor.run(experiment_id, Draft(history), compute)
+            draft = self.shelf.draft(loaded, state)
+            reply = self.executor.run(experiment_id, draft, compute)
+            self.shelf.keep(loaded, state.revision, state.head, draft)
+            return reply
 
     def change(
         self, request: ChangeRequest, reply_type: type[Reply], compute: Callable[[Draft], Reply]
     ) -> Reply:
         """Returns only once the change is on disk. A retry gets the first reply."""
-        with self.loaded(request.experiment_id).turn:
+        with self.shelf.changing.take(self.loaded(request.experiment_id).stored.id):
             for _ in range(MOST_ATTEMPTS):
                 attempt = self.begin(request)
                 if attempt.answer is not None:
                     return reply_type.FromString(attempt.answer)
                 draft = self.shelf.draft(attempt.loaded, attempt.state)
-                reply = compute(draft)
+                reply = self.executor.run(request.experiment_id, draft, compute)
                 if self.commit(attempt, draft, reply.SerializeToString()):
                     return reply
         raise Unavailable(CONTENDED)

@@ -17,7 +17,7 @@ from typing import Any
 from nextpoint.checkpoints import watched_by
 from nextpoint.experiments import executor
 from nextpoint.experiments.keeper import Keeper
-from nextpoint.experiments.requests import check_label, check_same, digest_of
+from nextpoint.experiments.signing import check_label, check_same, digest_of, request_key
 from nextpoint.store import operations as rows
 from nextpoint.store.operations import Key, OperationStore, StoredOperation
 from nextpoint_client.errors import Cancelled, Error, LimitExceeded, NotFound, Unavailable
@@ -27,6 +27,7 @@ MAX_STARTED = 200
 _LISTED_AFTER_SECONDS = 1.0
 _TICK_SECONDS = 0.25
 _RENEW_AFTER_SECONDS = 2.0
+_MOST_DETAIL = 1000
 _WAITING = "Waiting for its turn"
 _REQUESTS = {kind.DESCRIPTOR.name: kind for kind in (AskRequest, StepRequest)}
 
@@ -39,11 +40,11 @@ class _Run:
     request: Request
     # Whether it has a row.
     listed: bool
+    # The experiment's latest purge, as it began.
+    purged: int
     created: float = field(default_factory=time.time)
     progress: tuple[str, float | None] = (_WAITING, None)
     renewed: float = 0.0
-    # It has reached a checkpoint, and so is past the check that the experiment is its caller's.
-    admitted: bool = False
     # Its row has ended, or gone, by another's hand.
     lost: bool = False
     # It has computed its reply, or ended, and so needs no row if it has none.
@@ -69,7 +70,7 @@ class Operations:
 
     def __init__(self, keeper: Keeper, handlers: Mapping[Any, Callable[[Any], Any]]) -> None:
         self._keeper, self._handlers = keeper, handlers
-        self.rows = OperationStore(keeper.store)
+        self.rows = OperationStore(keeper.store.engine)
         self._runs: set[_Run] = set()
         self._started = threading.BoundedSemaphore(MAX_STARTED)
         self._closed = threading.Event()
@@ -87,29 +88,29 @@ class Operations:
 
     def perform(self, request: Request) -> Any:
         """A plain call."""
-        request.request_id = request.request_id or uuid.uuid4().hex
-        return self._perform(_Run(request, listed=False))
+        return self._perform(self._run(request, listed=False))
 
     def start(self, request: AskRequest) -> StoredOperation:
-        self._keeper.current(request.experiment_id)
-        check_label("request_id", request.request_id)
-        request.request_id = request.request_id or uuid.uuid4().hex
-        run = _Run(request, listed=True)
+        run = self._run(request, listed=True)
         if not self._launch(run, lambda: self.rows.add(run.row())):
             check_same(self.get(run.key).digest, digest_of(request), request.request_id)
         return self.resume(run.key)
 
     def get(self, key: Key) -> StoredOperation:
-        self._keeper.current(key.experiment_id)
+        self._keeper.loaded(key.experiment_id)
         check_label("operation_id", key.id)
         if (found := self.rows.get(key)) is None:
             raise NotFound(f"this experiment has no operation {key.id!r}")
-        return found
+        return self._checked(found)
+
+    def latest(self, experiment_id: str) -> list[StoredOperation]:
+        self._keeper.loaded(experiment_id)
+        return [self._checked(found) for found in self.rows.latest(experiment_id)]
 
     def resume(self, key: Key) -> StoredOperation:
         if not (found := self.get(key)).is_interrupted:
             return found
-        run = _Run(_REQUESTS[found.kind].FromString(found.request), listed=True)
+        run = self._run(_REQUESTS[found.kind].FromString(found.request), listed=True)
         self._launch(run, lambda: self.rows.take_over(key))
         return self.get(key)
 
@@ -118,6 +119,26 @@ class Operations:
         while self.get(key).state in rows.LIVE and not self.rows.cancel(key):
             time.sleep(0.05)
         return self.get(key)
+
+    def _run(self, request: Request, listed: bool) -> _Run:
+        stored = self._keeper.loaded(request.experiment_id).stored
+        if listed:
+            # The copy in memory may not know of the latest purge.
+            stored = self._keeper.stored(stored.id)
+        check_label("request_id", request.request_id)
+        request.request_id = request.request_id or uuid.uuid4().hex
+        return _Run(request, listed, stored.purged)
+
+    def _checked(self, found: StoredOperation) -> StoredOperation:
+        """The history has the last word: a server may have died just after it committed."""
+        if found.state == rows.DONE:
+            return found
+        reply = self.rows.committed_reply(found, request_key(found.id))
+        return (
+            found._replace(state=rows.DONE, reply=reply, error_code="", error="")
+            if reply
+            else found
+        )
 
     def _launch(self, run: _Run, claim: Callable[[], bool]) -> bool:
         """Performs it in the background, as the caller, if the claim to its row succeeds."""
@@ -160,7 +181,6 @@ class Operations:
         return reply
 
     def _note(self, run: _Run, doing: str, done: float | None) -> None:
-        run.admitted = True
         if doing in (executor.COMPUTING, executor.STORING):
             with run.lock:
                 # It computes again if another server committed first.
@@ -190,13 +210,16 @@ class Operations:
             return
         # If this cannot be written, the lease runs out.
         with suppress(Unavailable):
-            if error is None:
-                self.rows.end(run.key, rows.DONE, reply=reply.SerializeToString())
-            elif isinstance(error, Unavailable):
+            # Its answer may tell of what was purged before it had a row for the purge to delete.
+            is_stale = self._keeper.stored(run.key.experiment_id).purged != run.purged
+            if is_stale or isinstance(error, Unavailable):
                 self.rows.update(run.key, seen=0.0)
+            elif error is None:
+                self.rows.end(run.key, rows.DONE, reply=reply.SerializeToString())
             else:
                 shown = error if isinstance(error, Error) else Error("the server failed")
-                self.rows.end(run.key, rows.FAILED, error_code=shown.code, error=str(shown))
+                text = str(shown)[:_MOST_DETAIL].replace("\0", "")
+                self.rows.end(run.key, rows.FAILED, error_code=shown.code, error=text)
 
     def _tick(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
@@ -212,7 +235,7 @@ class Operations:
     def _publish(self, run: _Run) -> None:
         now, (doing, done) = time.time(), run.progress
         if not run.listed:
-            if run.settled or now < run.created + _LISTED_AFTER_SECONDS or not run.admitted:
+            if run.settled or now < run.created + _LISTED_AFTER_SECONDS:
                 return
             run.listed = self.rows.add(row := run.row()) or self.rows.restart(row)
         waits = doing == _WAITING

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -54,8 +54,6 @@ class Loaded:
     # The memory that its problem holds, and all of it, when they were last weighed.
     problem_bytes: int = 0
     bytes: int = 0
-    # Saves this process from racing itself; the database alone keeps the order.
-    turn: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Shelf:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from nextpoint.checkpoints import checkpoint
 from nextpoint_client.errors import LimitExceeded
 
+# The longest that a call may keep its turn, in seconds.
+DEFAULT_COMPUTE_LIMIT = 3600.0
 MAX_QUEUED_EACH = 200
 MAX_QUEUED = 1000
 MAX_STREAMS = 500

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nextpoint.store.store import Store
+from nextpoint.store.database import connected
 from nextpoint.store.tables import changes, experiments, operations
 
 RUNNING, DONE, FAILED, CANCELLED = "running", "done", "failed", "cancelled"
@@ -48,22 +48,24 @@ class StoredOperation(NamedTuple):
 
 
 _ROW = operations.c
-_COMMITTED = sa.select(changes.c.reply).where(
-    changes.c.experiment_id == _ROW.experiment_id,
-    changes.c.request_id == _ROW.id,
-    changes.c.request_digest == _ROW.digest,
+_READ = sa.select(*(_ROW[name] for name in StoredOperation._fields))
+# Without the request and the reply, which may be large.
+_BRIEF = sa.select(
+    *(
+        sa.literal(b"").label(name) if name in ("request", "reply") else _ROW[name]
+        for name in StoredOperation._fields
+    )
 )
-_READ = sa.select(*(_ROW[name] for name in StoredOperation._fields), _COMMITTED.scalar_subquery())
 
 
 class OperationStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
 
     def add(self, operation: StoredOperation) -> bool:
         """False if its id is taken. The experiment's old operations make way."""
         is_old = _ROW.seen < time.time() - _KEPT_SECONDS
-        with self._store.connection() as connection, suppress(sa.exc.IntegrityError):
+        with suppress(sa.exc.IntegrityError), connected(self._engine) as connection:
             own = operations.delete().filter_by(experiment_id=operation.experiment_id)
             connection.execute(own.where(is_old))
             connection.execute(operations.insert(), operation._asdict())
@@ -94,32 +96,38 @@ class OperationStore:
         return next(iter(self._read(_READ.where(_is(key)))), None)
 
     def latest(self, experiment_id: str) -> list[StoredOperation]:
-        own = _READ.where(_ROW.experiment_id == experiment_id)
+        own = _BRIEF.where(_ROW.experiment_id == experiment_id)
         return self._read(own.order_by(_ROW.created.desc()).limit(MAX_LISTED))[::-1]
 
     def running(self, experiment_ids: Collection[str]) -> list[StoredOperation]:
         live = _ROW.experiment_id.in_(experiment_ids), _ROW.state.in_(LIVE), ~_interrupted()
-        found = self._read(_READ.where(*live).order_by(_ROW.created))
-        return [operation for operation in found if operation.state in LIVE]
+        return self._read(_BRIEF.where(*live).order_by(_ROW.created))
 
     def revisions(self, experiment_ids: Collection[str]) -> dict[str, int]:
         own = changes.c.experiment_id == experiments.c.id
         latest = sa.select(sa.func.coalesce(sa.func.max(changes.c.revision), 0)).where(own)
         query = sa.select(experiments.c.id, latest.scalar_subquery())
-        with self._store.connection() as connection:
+        with connected(self._engine) as connection:
             rows = connection.execute(query.where(experiments.c.id.in_(experiment_ids)))
-            return {name: revision for name, revision in rows}
+            return {row[0]: row[1] for row in rows}
+
+    def committed_reply(self, operation: StoredOperation, request_key: str | None) -> bytes | None:
+        query = sa.select(changes.c.reply).filter_by(
+            experiment_id=operation.experiment_id,
+            request_id=request_key,
+            request_digest=operation.digest,
+        )
+        with connected(self._engine) as connection:
+            return connection.scalar(query)
 
     def _update(self, key: Key, allowed: sa.ColumnElement[bool], /, **values: object) -> bool:
-        with self._store.connection() as connection:
+        with connected(self._engine) as connection:
             statement = operations.update().where(_is(key), allowed).values(values)
             return bool(connection.execute(statement).rowcount)
 
     def _read(self, query: sa.Executable) -> list[StoredOperation]:
-        """The history has the last word: a server may have died just after it committed."""
-        with self._store.connection() as connection:
-            rows = [(StoredOperation(*row[:-1]), row[-1]) for row in connection.execute(query)]
-        return [row._replace(state=DONE, reply=reply) if reply else row for row, reply in rows]
+        with connected(self._engine) as connection:
+            return [StoredOperation(*row) for row in connection.execute(query)]
 
 
 def _is(key: Key) -> sa.ColumnElement[bool]:
