@@ -1,5 +1,6 @@
 """The two libraries that one formula can run on."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class Backend(NamedTuple):
     power: Callable[[Value, Value], Value]
     sqrt: Callable[[Value], Value]
     betainc: Callable[[Value, Value, Value], Value]
+    log: Callable[[Value], Value]
 
 
 # At a dose or a time of zero, a root's infinite slope meets a zero tangent. The product is
@@ -58,5 +60,27 @@ _betainc.defjvps(
     lambda tangent, _, a, b, x: tangent * jax.scipy.stats.beta.pdf(x, a, b),
 )
 
-JAX = Backend(jnp, jax.scipy.special, _power, _sqrt, _betainc)
-NUMPY = Backend(np, scipy.special, np.power, np.sqrt, scipy.special.betainc)
+
+def _series_log(value: Value) -> Value:
+    """XLA calls libm for each double's logarithm, which keeps the whole loop round it scalar.
+
+    This is as accurate, and plain arithmetic: value = 2^k m, and log m = 2 artanh((m−1)/(m+1)).
+    """
+    if not jnp.ndim(value):
+        return jnp.log(value)
+    bits = value.view(jnp.int64)
+    exponent = (bits - np.float64(math.sqrt(0.5)).view(np.int64)) >> 52
+    mantissa = (bits - (exponent << 52)).view(jnp.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series: Value = 0.0
+    for power in range(21, 0, -2):
+        series = series * (ratio * ratio) + 2 / power
+    usual = exponent.astype(jnp.int32) * math.log(2) + ratio * series
+    special = jnp.where(value == 0, -math.inf, jnp.where(value > 0, math.inf, math.nan))
+    return jnp.where((value > 0) & (value < math.inf), usual, special)
+
+
+JAX = Backend(jnp, jax.scipy.special, _power, _sqrt, _betainc, jnp.log)
+# For loops over thousands of draws that need no derivatives.
+JAX_IN_BULK = JAX._replace(log=_series_log)
+NUMPY = Backend(np, scipy.special, np.power, np.sqrt, scipy.special.betainc, np.log)

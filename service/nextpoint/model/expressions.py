@@ -33,7 +33,7 @@ def _comparison(compare: Callable[[Value, Value], Value]) -> Function:
 FUNCTIONS: dict[str, Function] = {
     **{
         name: _elementwise(name)
-        for name in ("abs", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+        for name in ("abs", "exp", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
     },
     **{f"{arc}{f}": _elementwise(f"arc{f}") for arc in ("a", "arc") for f in ("sin", "cos", "tan")},
     "atan2": _elementwise("arctan2", 2),
@@ -49,6 +49,7 @@ FUNCTIONS: dict[str, Function] = {
     ">=": _comparison(operator.ge),
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),
+    "log": Function(1, lambda backend, x: backend.log(x)),
     "sqrt": Function(1, lambda backend, x: backend.sqrt(x)),
     "erf": Function(1, lambda backend, x: backend.special.erf(x)),
     "sigmoid": Function(1, lambda backend, x: backend.special.expit(x)),

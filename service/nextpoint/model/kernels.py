@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nextpoint.model.backends import JAX, Value
-from nextpoint.model.densities import constrain, row_log_likelihood
+from nextpoint.model.backends import JAX, JAX_IN_BULK, Value
+from nextpoint.model.densities import constrain, readings_log_likelihood
 from nextpoint.model.dosed_kernels import (
     SOLVER_TILE,
     marches,
@@ -41,9 +41,15 @@ class Program:
     """A function that is compiled once, on first use, for float arrays of the given shapes."""
 
     def __init__(
-        self, function: Callable[..., Any], *shapes: tuple[int, ...], dtype: type = np.float64
+        self,
+        function: Callable[..., Any],
+        *shapes: tuple[int, ...],
+        dtype: type = np.float64,
+        brief: bool = False,
     ) -> None:
+        """The loops of a `brief` one take less time than handing half of them to another thread."""
         self._function = function
+        self._options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
         described = partial(jax.ShapeDtypeStruct, dtype=dtype)
         self._arguments = [
             Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
@@ -55,7 +61,8 @@ class Program:
     def compile(self) -> Callable[..., Any]:
         with self._lock:
             if self._compiled is None:
-                self._compiled = jax.jit(self._function).lower(*self._arguments).compile()
+                lowered = jax.jit(self._function).lower(*self._arguments)
+                self._compiled = lowered.compile(self._options)
             return self._compiled
 
     def __call__(self, *arguments: Value) -> Any:
@@ -85,8 +92,9 @@ class Kernels:
         # Simulated predecessors give each draw its own conditions.
         self.condition_draws = DRAW_TILE if structure.lagged_responses else 1
 
-        self.prior = Program(partial(constrain, structure), constants, covariates, particles)
-        self.likelihood = Program(
+        own = partial(Program, brief=not dynamics)
+        self.prior = own(partial(constrain, structure), constants, covariates, particles)
+        self.likelihood = own(
             partial(marching_likelihood if marches(structure) else _likelihood, structure),
             constants,
             particles,
@@ -94,9 +102,7 @@ class Kernels:
             (),
             (len(structure.lagged_responses), PARTICLE_TILE),
         )
-        self.jacobians = Program(
-            partial(_jacobians, structure), constants, covariates, draws, draws
-        )
+        self.jacobians = own(partial(_jacobians, structure), constants, covariates, draws, draws)
         # Slopes through an exposure are slow to compile, so each waits until it is a target.
         self.exposure_slopes = {
             name: Program(
@@ -105,13 +111,13 @@ class Kernels:
             for name in structure.quantities
             if name not in structure.plain_quantities
         }
-        self.factors = Program(
+        self.factors = own(
             partial(marching_factors if self.differenced else _factors, structure),
             constants,
             draws,
             (conditions, self.condition_draws, POINT_TILE),
         )
-        self.slopes = Program(
+        self.slopes = own(
             partial(_slopes, structure),
             constants,
             draws,
@@ -149,7 +155,7 @@ def _likelihood(
     structure: Structure, constants: Value, theta: Value, rows: Value, count: Value, drawn: Value
 ) -> Value:
     """Sums the first `count` rows. A lagged response that is NaN takes its value from `drawn`."""
-    width = len(structure.conditions)
+    width, zero = len(structure.conditions), jnp.zeros(theta.shape[1])
 
     def add_row(index: Value, total: Value) -> Value:
         conditions = list(rows[index, :width])
@@ -157,11 +163,10 @@ def _likelihood(
             conditions[column] = jnp.where(
                 jnp.isnan(conditions[column]), values, conditions[column]
             )
-        return total + row_log_likelihood(
-            structure, constants, theta, conditions, rows[index, width:]
-        )
+        scope = structure.scope(JAX_IN_BULK, constants, theta, conditions)
+        return total + readings_log_likelihood(structure, scope, rows[index, width:], zero)
 
-    return jax.lax.fori_loop(0, count.astype(int), add_row, jnp.zeros(theta.shape[1]))
+    return jax.lax.fori_loop(0, count.astype(int), add_row, zero)
 
 
 def _jacobians(

@@ -10,7 +10,10 @@ from nextpoint.posterior.mixture import Mixture, fit_mixture
 
 # Richer proposals cost more, so each is tried only when the one before is often rejected.
 _COMPONENTS = (1, 6, 20)
-_GOOD_ACCEPTANCE = 0.45
+_POOR_ACCEPTANCE, _GOOD_ACCEPTANCE, _AMPLE_ACCEPTANCE = 0.25, 0.45, 0.75
+_ITERATIONS = 3
+# In a proposal's log density. It bends the target by as little.
+_ERROR = 2e-3
 _MOST_SWEEPS, _MOST_CLIMBING_SWEEPS = 24, 100
 
 
@@ -41,17 +44,18 @@ class Crossed(NamedTuple):
     first: Mixture
     second: Mixture
     split: int
+    densities: tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]
 
     def log_density(self, positions: Floats) -> Floats:
         head, tail = positions[:, : self.split], positions[:, self.split :]
-        return np.concatenate([self.first.log_density(head), self.second.log_density(tail)])
+        return np.concatenate([self.densities[0](head), self.densities[1](tail)])
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        parts = zip(self[:2], np.hsplit(rng.standard_normal(shape), [self.split]), strict=True)
+        size, count = shape
+        parts = zip(self[:2], (self.split, count - self.split), strict=True)
         # Draws come grouped by component, and no walker's proposal may depend on where it is.
-        return np.hstack(
-            [m.draw(z, rng.random()).take(rng.permutation(z.shape[1]), 1) for m, z in parts]
-        )
+        draws = (m.draw(rng.standard_normal((size, n)), rng.random()) for m, n in parts)
+        return np.hstack([each.take(rng.permutation(each.shape[1]), 1) for each in draws])
 
 
 class Renewal(NamedTuple):
@@ -59,22 +63,31 @@ class Renewal(NamedTuple):
     independence: float
     # How many sweeps found them still on their way to the target.
     climbs: int
+    # The proposal that the next renewal should try first.
+    richness: int
 
 
 def renew(
-    walkers: Walkers, evaluate: Evaluate, temperature: float, goal: float, rng: np.random.Generator
+    walkers: Walkers,
+    evaluate: Evaluate,
+    temperature: float,
+    goal: float,
+    level: int,
+    rng: np.random.Generator,
 ) -> tuple[Walkers, Renewal]:
     """Moves until the walkers are in equilibrium, and a share `goal` are as good as independent.
 
-    Independent proposals also move weight between modes, which local steps never would.
+    Independent proposals also move weight between modes, which local steps never would. `level`
+    says how rich the first of them is.
     """
     dimensions, count = walkers.positions.shape
     richest = max(1, count // (dimensions + 1) ** 2 // 4)
     renewed = np.zeros(count, bool)
-    level, struggling, climbing, climbs = 0, False, False, 0
+    struggling, climbing, climbs, top = False, False, 0, len(_COMPONENTS) - 1
     for sweep in range(_MOST_CLIMBING_SWEEPS):
-        if sweep == 0 or struggling or climbing:
-            level = min(level + struggling, len(_COMPONENTS) - 1)
+        # A second fit of the richest proposal gains little until the walkers have changed.
+        if sweep == 0 or climbing or (struggling and (level < top or sweep > 2)):
+            level = min(level + struggling, top)
             order, split = _two_groups(walkers.positions, sweep)
             walkers, renewed = walkers.take(order), renewed[order]
             proposal = _crossed(walkers.positions, split, min(_COMPONENTS[level], richest), rng)
@@ -85,9 +98,9 @@ def renew(
         walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
         log_proposal = np.where(accepted, log_new, log_proposal)
         renewed |= accepted
-        struggling = accepted.mean() < _GOOD_ACCEPTANCE
+        struggling = accepted.mean() < (_GOOD_ACCEPTANCE if level < top else _POOR_ACCEPTANCE)
         stranded = _stranded(walkers.log_target(temperature) - log_proposal)
-        if climbing or stranded or (struggling and level == len(_COMPONENTS) - 1):
+        if climbing or stranded or (struggling and level == top and sweep > 1):
             for _ in range(2):
                 walkers = _differential_step(walkers, evaluate, temperature, rng)
             log_proposal = proposal.log_density(walkers.positions)
@@ -95,18 +108,20 @@ def renew(
             renewed[:], climbs = False, climbs + 1
         if renewed.mean() >= goal or sweep + 1 - climbs >= _MOST_SWEEPS:
             break
-    return walkers, Renewal(float(renewed.mean()), climbs)
+    richness = max(level - int(accepted.mean() > _AMPLE_ACCEPTANCE), 0)
+    return walkers, Renewal(float(renewed.mean()), climbs, richness)
 
 
 def _climbing(rises: Floats) -> bool:
     """In equilibrium every move is as likely as its reverse, so rises and falls balance."""
-    rises = np.tanh(np.nan_to_num(rises) / 4)
+    rises = np.tanh(np.where(np.isnan(rises), 0.0, rises) / 4)
     return bool(rises.sum() > 3.5 * np.sqrt(rises @ rises))
 
 
 def _stranded(log_ratios: Floats) -> bool:
     """Whether some walkers stand beyond the proposal's reach, where only local steps help."""
-    return bool((log_ratios > np.median(log_ratios[::16]) + 5).mean() > 0.005)
+    some = np.sort(log_ratios[::16])
+    return bool(np.count_nonzero(log_ratios > some[len(some) // 2] + 5) > 0.005 * len(log_ratios))
 
 
 def _two_groups(positions: Floats, sweep: int) -> tuple[Indices, int]:
@@ -120,9 +135,11 @@ def _two_groups(positions: Floats, sweep: int) -> tuple[Indices, int]:
 def _crossed(positions: Floats, split: int, components: int, rng: np.random.Generator) -> Crossed:
     def fitted(group: Floats) -> Mixture:
         even = np.full(group.shape[1], 1 / group.shape[1])
-        return fit_mixture(group, even, components, rng).defended(0.08, 1 + 3 / len(group) ** 0.5)
+        mixture = fit_mixture(group, even, components, rng, _ITERATIONS)
+        return mixture.defended(0.08, 1 + 3 / len(group) ** 0.5)
 
-    return Crossed(fitted(positions[:, split:]), fitted(positions[:, :split]), split)
+    first, second = fitted(positions[:, split:]), fitted(positions[:, :split])
+    return Crossed(first, second, split, (first.prepared(_ERROR), second.prepared(_ERROR)))
 
 
 def _differential_step(

@@ -31,6 +31,8 @@ class Particles:
     log_evidence: float = 0.0
     # The share of the particles that were as good as independent when they last moved.
     independence: float = 1.0
+    # How rich a proposal they needed then: 0 if one normal served.
+    richness: int = 0
     # Set when NUTS made the particles.
     r_hat: float = math.nan
     divergent_share: float = 0.0

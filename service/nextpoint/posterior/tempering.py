@@ -21,6 +21,8 @@ from nextpoint.posterior.particles import (
 
 # Below this effective share the particles are resampled and moved.
 RESAMPLE_BELOW = 0.5
+# The same, and the share to renew, where renewing is dear and will soon be done again.
+_THRIFTY_BELOW, _THRIFTY_GOAL = 0.25, 0.55
 _MOST_STEPS = 400
 # A large batch comes in growing parts, so that the early steps look at few rows.
 _FIRST_PART = 256
@@ -35,14 +37,21 @@ class Tempered(NamedTuple):
 
 
 def absorb(
-    particles: Particles, data: Data, start: int, end: int, share: float, rng: np.random.Generator
+    particles: Particles,
+    data: Data,
+    start: int,
+    end: int,
+    share: float,
+    rng: np.random.Generator,
+    thrifty: bool = False,
 ) -> Tempered | None:
     """Adds rows `start` to `end`, keeping an effective `share` at each step.
 
-    None if no particle can explain them.
+    None if no particle can explain them. If `thrifty`, rows that need just one renewal get a
+    light one, which leaves fewer effective draws.
     """
     if end - start <= _FIRST_PART or data.gaps:
-        return _temper(particles, data, slice(start), slice(start, end), share, rng)
+        return _temper(particles, data, slice(start), slice(start, end), share, rng, thrifty)
     order = np.concatenate([np.arange(start), start + rng.permutation(end - start)])
     steps, arrived = 0, True
     while start < end:
@@ -70,7 +79,7 @@ def moved(particles: Particles, data: Data, end: int, rng: np.random.Generator) 
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, zeros)
     evaluate = evaluator(data, slice(end), slice(0))
     walkers, log_emphasis, renewal = _renewed(
-        walkers, particles.log_weights, PARTICLES, evaluate, 1.0, 0.98, rng
+        walkers, particles.log_weights, PARTICLES, evaluate, 1.0, 0.98, particles.richness, rng
     )
     return replace(
         particles,
@@ -80,6 +89,7 @@ def moved(particles: Particles, data: Data, end: int, rng: np.random.Generator) 
         log_weights=normalised(-log_emphasis)[0],
         log_emphasis=log_emphasis,
         independence=renewal.independence,
+        richness=renewal.richness,
     )
 
 
@@ -90,6 +100,7 @@ def _renewed(
     evaluate: Evaluate,
     temperature: float,
     goal: float,
+    richness: int,
     rng: np.random.Generator,
 ) -> tuple[Walkers, Floats, Renewal]:
     """The new walkers, the log emphasis of each, and how the moves went."""
@@ -99,8 +110,9 @@ def _renewed(
         return walkers._replace(settled=walkers.settled + log_emphasis(walkers.positions))
 
     chosen = systematic(np.exp(log_weights + log_emphasis(walkers.positions)), count, rng)
+    start = emphasised(walkers.take(chosen))
     walkers, renewal = renew(
-        emphasised(walkers.take(chosen)), lambda x: emphasised(evaluate(x)), temperature, goal, rng
+        start, lambda x: emphasised(evaluate(x)), temperature, goal, richness, rng
     )
     final = log_emphasis(walkers.positions)
     return walkers._replace(settled=walkers.settled - final), final, renewal
@@ -113,6 +125,7 @@ def _temper(
     incoming: Indices | slice,
     share: float,
     rng: np.random.Generator,
+    thrifty: bool = False,
 ) -> Tempered | None:
     log_likelihood = data.log_likelihood(particles.theta, incoming)
     # A prior draw that overflowed has no density, and must not be carried along.
@@ -124,21 +137,25 @@ def _temper(
     count, temperature, steps = len(log_weights), 0.0, 0
     while temperature < 1 and steps < _MOST_STEPS:
         step, as_sampled = 1 - temperature, log_weights + particles.log_emphasis
-        if not (enough := effective_share(as_sampled + step * walkers.incoming) >= RESAMPLE_BELOW):
-            step = largest_step(as_sampled, walkers.incoming, step, share)
+        least = _THRIFTY_BELOW if thrifty and steps <= 1 else RESAMPLE_BELOW
+        if not (enough := effective_share(as_sampled + step * walkers.incoming) >= least):
+            step = largest_step(as_sampled, walkers.incoming, step, min(share, least))
         temperature = 1.0 if step == 1 - temperature else temperature + step
         log_weights, log_total = normalised(log_weights + step * walkers.incoming)
         log_evidence += log_total
         if enough:
             break
         goal, evaluate = 0.9 if temperature == 1 else 0.8, evaluator(data, settled, incoming)
+        if thrifty and not steps:
+            goal = _THRIFTY_GOAL
         walkers, log_emphasis, renewal = _renewed(
-            walkers, log_weights, count, evaluate, temperature, goal, rng
+            walkers, log_weights, count, evaluate, temperature, goal, particles.richness, rng
         )
         particles = replace(
             particles,
             log_emphasis=log_emphasis,
             independence=renewal.independence,
+            richness=renewal.richness,
             r_hat=math.nan,
             divergent_share=0.0,
         )

@@ -29,6 +29,7 @@ from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 # The effective share kept at each step of an update.
 _BRISK = 0.35
 _LONG_JOURNEY = 6
+_AMPLE_DRAWS = 2000
 POORLY_MIXED = 0.5
 
 
@@ -44,7 +45,9 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
     """Adds rows `start` to `end`. The result depends only on the rows so far and the seed."""
     rng = np.random.default_rng([seed, end])
     surprises = surprising_rows(before, data, start, end, rng)
-    run = absorb(before, data, start, end, _BRISK, rng)
+    run = absorb(
+        before, data, start, end, _BRISK, rng, thrifty=end - start == 1 and before.richness > 0
+    )
     if run is None or _needs_checking(run, data, surprised=bool(len(surprises))):
         pooled = second_opinion(run and run.particles, data, start, end, rng)
         run = Tempered(pooled, 1, arrived=True) if pooled else _from_afar(data, start, end, rng)
@@ -62,6 +65,15 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
     if (dynamics := data.model.structure.dynamics) and dynamics.fallible:
         after = replace(after, failed_share=_failed_share(before, data, start, end))
     return after
+
+
+def polished(particles: Particles, data: Data, seed: int) -> Particles:
+    """For reporting. Between readings, particles that are dear to renew are left to run down."""
+    if not particles.richness or particles.effective_draws >= _AMPLE_DRAWS:
+        return particles
+    rng = np.random.default_rng([seed, len(data.rows), 2])
+    fresh = moved(particles, data, len(data.rows), rng)
+    return max(particles, fresh, key=lambda each: each.effective_draws)
 
 
 def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
