@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria import matched, regression
+from nextpoint.criteria import binned, matched, regression
 from nextpoint.criteria.gain import expected_gain
 from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
 from nextpoint.criteria.objective import Objective
@@ -23,8 +23,8 @@ _COHERENT = 0.5
 def _objective(
     situation: Situation, pool: Floats, points: int, rng: np.random.Generator
 ) -> Objective:
-    """Moments or the Laplace form where the model is nearly linear across the posterior, else the
-    overlaps."""
+    """Moments or the Laplace form where the model is nearly linear across the posterior, else a
+    histogram or the overlaps."""
     root, structure = situation.covariance_root, situation.model.structure
     smooth = structure.smooth and not (
         situation.aim.targets and structure.jumps([Name(name) for name in situation.aim.targets])
@@ -35,6 +35,10 @@ def _objective(
         moments = matched.Matched(situation, rng)
         if moments.suits(pool, points):
             return moments
+    # Particles that one normal could not renew are far from what the Laplace form assumes.
+    ragged = situation.particles.richness and not remote
+    if ragged and (histogram := binned.objective(situation, pool, points, rng)):
+        return histogram
     laplace = objective_of(situation, root, None, DRAW_TILE * min(points, 2), rng)
     if not isinstance(laplace, LogDet) or situation.local:
         return laplace
@@ -45,7 +49,8 @@ def _objective(
             return regression.Regression(situation, rng)
     elif coherent:
         return laplace
-    return Overlap(situation, root, points, rng)
+    histogram = None if ragged else binned.objective(situation, pool, points, rng)
+    return histogram or Overlap(situation, root, points, rng)
 
 
 def _coherent(laplace: LogDet, pool: Floats) -> bool:

@@ -107,6 +107,12 @@ class Guided(Protocol):
 
 
 @runtime_checkable
+class Coarse(Protocol):
+    # A rise in value smaller than this says more about the draws than about the design.
+    resolution: float
+
+
+@runtime_checkable
 class Determinantal(Protocol):
     def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
         """C, [draws, pool, pool], and w, [draws]: value(pool[S]) = Σ w log det C[S, S]."""

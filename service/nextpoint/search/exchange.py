@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Exchanger
+from nextpoint.criteria.objective import Coarse, Exchanger
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import around, neighbourhoods, random_design
@@ -95,6 +95,8 @@ def zoom(task: Task, found: Found) -> Found:
     while share * task.pool.spacing > 1e-6 and idle < 2 and not task.deadline.passed():
         before, reach = found.value, share * neighbourhoods(task.space, task.pool, found.design)
         found = sweep(task, found, around(task.space, found.design, reach, size, task.rng))
+        if isinstance(task.objective, Coarse) and found.value - before < task.objective.resolution:
+            break
         close = share * task.pool.spacing < 0.01
         idle = idle + 1 if close and found.value - before < 1e-4 * min(1.0, abs(before)) else 0
         share *= shrink
