@@ -68,10 +68,10 @@ def wait_until(condition, what, seconds=180):
 class Postgres:
     """On a free loopback port, with a random password. It is removed when the block ends."""
 
-    def __init__(self):
+    def __init__(self, parent=None):
         self._binaries, self._password = postgres_binaries(), secrets.token_hex(12)
         # Not under pytest's folder, which only its owner may enter.
-        self.folder, self.port = Path(tempfile.mkdtemp(prefix="postgres-")), free_port()
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="postgres-", dir=parent)), free_port()
         self.data = self.folder / "data"
         (self.folder / "password").write_text(self._password)
         self._user = {}
@@ -84,18 +84,20 @@ class Postgres:
         assert self._run("initdb", *options.split()).wait() == 0, self.log
         self.start()
 
-    def _run(self, program, *arguments):
+    def _run(self, program, *arguments, before=()):
         with (self.folder / "log").open("a") as log:
-            command = [self._binaries / program, *arguments]
+            command = [*before, self._binaries / program, *arguments]
             return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self._user)
 
     @property
     def log(self):
         return (self.folder / "log").read_text()
 
-    def start(self):
+    def start(self, most_file_bytes="unlimited"):
         options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self.process = self._run("postgres", *options)
+        self.process = self._run(
+            "postgres", *options, before=["prlimit", f"--fsize={most_file_bytes}"]
+        )
         wait_until(self.answers, "PostgreSQL to start")
 
     def answers(self):

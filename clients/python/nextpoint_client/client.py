@@ -6,10 +6,11 @@ from typing import Any, Self
 from nextpoint_client.arguments import request_id_or_new
 from nextpoint_client.experiment import Experiment
 from nextpoint_client.pages import whole_reply
+from nextpoint_client.records import import_request
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.spec_lines import pointing_at
 from nextpoint_client.text_files import FilePath
-from nextpoint_client.transport import Carrier
+from nextpoint_client.transport import Transport
 from nextpoint_client.v1 import service_pb2
 from nextpoint_client.v1.spec_pb2 import Spec
 from nextpoint_client.values import as_text
@@ -20,7 +21,7 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 class Client:
     """Made by `connect`. Threads may share it, and the experiments that it returns."""
 
-    def __init__(self, transport: Carrier) -> None:
+    def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
     def create(
@@ -33,6 +34,11 @@ class Client:
         )
         with pointing_at(spec):
             return Experiment(self._transport, self._transport.call(request).experiment)
+
+    def import_(self, source: FilePath | bytes, *, request_id: str | None = None) -> Experiment:
+        """Takes in what `Experiment.export` wrote. It keeps its id, unless that is taken."""
+        reply = self._transport.call(import_request(source, request_id))
+        return Experiment(self._transport, reply.experiment)
 
     def get(self, id: str) -> Experiment:
         """Reopens an experiment."""

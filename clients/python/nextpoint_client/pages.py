@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nextpoint_client.transport import Carrier
+from nextpoint_client.transport import Transport
 
 _PAGE_SIZE = 10_000
 
 
-def pages(transport: Carrier, request: Any) -> Iterator[Any]:
+def pages(transport: Transport, request: Any) -> Iterator[Any]:
     request.page_size = _PAGE_SIZE
     while True:
         yield (reply := transport.call(request))
@@ -17,7 +17,7 @@ def pages(transport: Carrier, request: Any) -> Iterator[Any]:
         request.page_token = reply.next_page_token
 
 
-def whole_reply(transport: Carrier, request: Any) -> Any:
+def whole_reply(transport: Transport, request: Any) -> Any:
     """The reply to any request. Where it comes in pages, they are joined."""
     if not hasattr(request, "page_token"):
         return transport.call(request)

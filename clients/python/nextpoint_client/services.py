@@ -6,13 +6,14 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from nextpoint_client.v1 import access_pb2, operations_pb2, service_pb2, views_pb2
+from nextpoint_client.v1 import access_pb2, operations_pb2, records_pb2, service_pb2, views_pb2
 
 MAX_MESSAGE_BYTES = 64 << 20
 
 SERVICES = [
     access_pb2.DESCRIPTOR.services_by_name["AccessService"],
     service_pb2.DESCRIPTOR.services_by_name["ExperimentService"],
+    records_pb2.DESCRIPTOR.services_by_name["RecordService"],
     views_pb2.DESCRIPTOR.services_by_name["ViewService"],
     operations_pb2.DESCRIPTOR.services_by_name["OperationService"],
 ]

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from nextpoint.api.access import AccessHandlers
 from nextpoint.api.handlers import Handlers
 from nextpoint.api.operations import OperationHandlers
+from nextpoint.api.records import RecordHandlers
 from nextpoint.api.views import ViewHandlers
 from nextpoint.engine.compiling import configure
 from nextpoint.experiments.executor import Executor
@@ -44,6 +45,7 @@ class Service:
         groups = {
             "nextpoint.v1.AccessService": AccessHandlers(),
             "nextpoint.v1.ViewService": ViewHandlers(keeper),
+            "nextpoint.v1.RecordService": RecordHandlers(keeper),
             "nextpoint.v1.ExperimentService": loop,
             "nextpoint.v1.OperationService": OperationHandlers(
                 keeper, self._operations, self._lookout

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Sequence
 
-from nextpoint.history.events import Corrected, Narrowed, Release, Released, Struck, Voided
+from nextpoint.history.cells import subject_name
+from nextpoint.history.events import Corrected, Narrowed, Purged, Release, Released, Struck, Voided
 from nextpoint.history.lines import marks_of, model_names
 from nextpoint.history.rows import Batch, read_batch, row_of
-from nextpoint.history.state import History
+from nextpoint.history.state import History, of_subjects
+from nextpoint.history.views import known_subject
 from nextpoint.model.cells import column_names
 from nextpoint.model.messages import listing, suggestion
 from nextpoint_client.errors import Conflict, Infeasible, InvalidInput, LimitExceeded, NotFound
 from nextpoint_client.v1.spec_pb2 import Row, Window
 
 MAX_REASON = 2000
+# A longer number may be one by which a hospital knows the person.
+_SERIAL_DIGITS = 4
 
 
 def release(history: History, points: Sequence[int], state: Release, reason: str) -> Released:
@@ -29,7 +33,7 @@ def release(history: History, points: Sequence[int], state: Release, reason: str
             raise Conflict(f"point {point} is {history.released[point]} already")
     unique = list(dict.fromkeys(points))
     return Released(
-        kind="released", points=unique, state=state, reason=_reason(reason, needed=False)
+        kind="released", points=unique, state=state, reason=checked_reason(reason, needed=False)
     )
 
 
@@ -38,7 +42,9 @@ def void(history: History, observation: int, reason: str) -> Voided:
         raise NotFound(f"there is no observation {observation}")
     if observation in history.voided:
         raise Conflict(f"observation {observation} has been voided or corrected already")
-    return Voided(kind="voided", observation=observation, reason=_reason(reason, needed=True))
+    return Voided(
+        kind="voided", observation=observation, reason=checked_reason(reason, needed=True)
+    )
 
 
 def strike(history: History, number: int, reason: str) -> Struck:
@@ -48,7 +54,7 @@ def strike(history: History, number: int, reason: str) -> Struck:
         raise Conflict(f"record {number} has been voided already")
     if record["kind"] == "start" and history.has_begun(record["subject"]):
         raise Conflict("times have been counted from that start; void or withdraw those first")
-    return Struck(kind="struck", record=number, reason=_reason(reason, needed=True))
+    return Struck(kind="struck", record=number, reason=checked_reason(reason, needed=True))
 
 
 def correct(
@@ -99,11 +105,35 @@ def narrow(history: History, name: str, limits: Window, reason: str) -> tuple[Na
     ]
     notes = [f"Still pending, outside the new range: point {listing(outside)}."] if outside else []
     return Narrowed(
-        kind="narrowed", input=name, min=low, max=high, reason=_reason(reason, needed=False)
+        kind="narrowed", input=name, min=low, max=high, reason=checked_reason(reason, needed=False)
     ), notes
 
 
-def _reason(text: str, needed: bool) -> str:
+def purge(history: History, subject: str, reason: str) -> Purged:
+    if not history.problem.is_cohort:
+        raise InvalidInput("the model has no `individual`, so purge the whole experiment")
+    if not (name := subject_name(subject)):
+        raise InvalidInput("name the subject")
+    history.refuse_purged(name)
+    known_subject(history, name)
+    observations = {r["id"] for r in of_subjects(history.observations.values(), [name])}
+    # One that was first told under another's name holds this subject's values too.
+    for replacement, replaced in reversed(history.corrects.items()):
+        if replacement in observations:
+            observations.add(replaced)
+    is_serial = name in history.enrolled or (name.isdecimal() and len(name) <= _SERIAL_DIGITS)
+    return Purged(
+        kind="purged",
+        whole=False,
+        points=[point["id"] for point in of_subjects(history.points.values(), [name])],
+        observations=sorted(observations),
+        records=[record["id"] for record in of_subjects(history.records.values(), [name])],
+        subject=name if is_serial else "",
+        reason=checked_reason(reason, needed=True),
+    )
+
+
+def checked_reason(text: str, needed: bool) -> str:
     if needed and not text.strip():
         raise InvalidInput("give a reason; the history keeps it")
     if len(text) > MAX_REASON:

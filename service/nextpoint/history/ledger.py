@@ -82,9 +82,9 @@ class Ledger:
         for line in lines if "start" in marks_of(self.history.problem) else ():
             if text := text_in(line.cells.get("start")):
                 with about(line.label):
-                    self._add_start(self.subject_of(line), text)
+                    self.add_start(self.subject_of(line), text)
 
-    def _add_start(self, subject: str, text: str) -> None:
+    def add_start(self, subject: str, text: str) -> None:
         calendar, history = self.history.problem.calendar, self.history
         assert calendar is not None
         with about("start"):

@@ -46,8 +46,7 @@ class Batch(NamedTuple):
 
 def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] = ()) -> Batch:
     problem, ledger = history.problem, Ledger(history)
-    if len(history.counted) + len(rows) > MAX_ROWS:
-        raise LimitExceeded(f"an experiment may have {MAX_ROWS:,} observations at most")
+    check_room(history, len(rows))
     lines: Iterable[Line]
     if is_data_set(problem, headings := all_columns(rows)):
         lines, receipt = read_data_set(ledger, rows)
@@ -63,7 +62,7 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     for line in lines:
         with about(line.label):
             number = history.observation_count + len(told) + 1
-            if reading := _reading(ledger, line, number, named):
+            if reading := reading_of(ledger, line, number, named):
                 told.append((line.label, reading))
             elif not line.cells.keys().isdisjoint(problem.model.structure.responses):
                 receipt.skipped_rows.append(line.number)
@@ -98,6 +97,11 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
             f"Beyond a limit of quantification, and so censored: observation {listing(beyond)}."
         )
     return Batch(readings, [label for label, _ in told], receipt, ledger.event(readings))
+
+
+def check_room(history: History, rows: int) -> None:
+    if len(history.counted) + rows > MAX_ROWS:
+        raise LimitExceeded(f"an experiment may have {MAX_ROWS:,} observations at most")
 
 
 def read_points(
@@ -138,7 +142,7 @@ def row_of(reading: Reading) -> Row:
     return row
 
 
-def _reading(ledger: Ledger, line: Line, number: int, named: dict[int, str]) -> Reading | None:
+def reading_of(ledger: Ledger, line: Line, number: int, named: dict[int, str]) -> Reading | None:
     """None if the row has no response. What else it says of its subject is recorded."""
     history, problem = ledger.history, ledger.history.problem
     responses, relations = _responses(problem, line)

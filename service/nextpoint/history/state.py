@@ -47,6 +47,8 @@ class History:
         self.courses: dict[str, Course] = {}
         # The names in each group of the latest cohort that an ask started.
         self.cohort: list[list[str]] = []
+        # Every name that an ask has given out.
+        self.enrolled: list[str] = []
         # What the rows have called the one subject of a model that has no cohort.
         self.patient = ""
         self.is_archived = False
@@ -110,6 +112,7 @@ class History:
             # Those with covariates have appeared already, ahead of their turn.
             for subject in (name for group in event.get("cohort", ()) for name in group):
                 self.courses[subject] = self.courses.pop(subject, self.course(subject))
+                self.enrolled.append(subject)
             for subject in (point.get("subject", "") for point in event["points"]):
                 self.courses[subject] = self.course(subject)
         elif event["kind"] == "told":

@@ -1,0 +1,1 @@
+"""Kills servers and databases under load, and fills their disks. Run by `make faults`."""
