@@ -50,8 +50,16 @@ def parse_arguments() -> argparse.Namespace:
         help="another interpreter that has peers installed, such as sgptools, which needs NumPy 1;"
         " may be repeated",
     )
+    parser.add_argument(
+        "--poped",
+        type=Path,
+        default=os.environ.get("POPED_RSCRIPT") or None,
+        metavar="PROGRAM",
+        help="an Rscript that has the package PopED, for warfarin (default $POPED_RSCRIPT)",
+    )
     arguments = parser.parse_args()
-    if absent := [str(program) for program in arguments.peer_python if not shutil.which(program)]:
+    programs = filter(None, [*arguments.peer_python, arguments.poped])
+    if absent := [str(program) for program in programs if not shutil.which(program)]:
         parser.error(f"{absent[0]} is not a program")
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(
@@ -67,7 +75,9 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     jobs = [
-        JOBS[name](arguments.repeats, arguments.optbayesexpt, arguments.peer_python)
+        JOBS[name](
+            arguments.repeats, arguments.optbayesexpt, arguments.peer_python, arguments.poped
+        )
         for name in arguments.jobs or JOBS
     ]
     print(

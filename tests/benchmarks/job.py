@@ -34,12 +34,18 @@ class Job(ABC):
     average: Callable = staticmethod(np.median)
 
     def __init__(
-        self, repeats: int, optbayesexpt: Path | None = None, peer_pythons: Sequence[Path] = ()
+        self,
+        repeats: int,
+        optbayesexpt: Path | None = None,
+        peer_pythons: Sequence[Path] = (),
+        poped: Path | None = None,
     ) -> None:
         self.repeats = repeats
         self.optbayesexpt = optbayesexpt
         # Other interpreters to look for peers in.
         self.peer_pythons = peer_pythons
+        # An Rscript that has PopED.
+        self.poped = poped
 
     def missing(self) -> str | None:
         """What the job needs and does not have."""
