@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 from tests.loop import Loop
 from tests.oracles.marginal import cell_centres, grid_posterior
+from tests.oracles.population import oral
 from tests.pk.test_cohort_posterior import assert_agrees, levels, levels_density, told
 
 KINDS, SUBJECTS, EACH = range(5), 32, 3
@@ -63,3 +65,42 @@ def test_many_sds_that_may_be_zero_go_there_as_often_as_they_should():
     # Each sd has 800 effective draws or more.
     assert abs(shares.mean() - 0.01) < 3 * np.sqrt(0.01 / 800 / len(shares))
     assert np.abs(sds - 1).max() < 0.1
+
+
+def flip_flop(seed):
+    """Swapping ka and ke changes no curve, so only the priors weigh the two modes.
+
+    Gives the probability that was found for ka > ke, and the one that the priors imply.
+    """
+    centres, own = {"ka": 1, "ke": 0.3, "CL": 1}, {"ka": 1.5, "ke": 0.1, "CL": 3}
+    curve = "300 * ka * ke / CL / (ka - ke) * (exp(-ke * t) - exp(-ka * t))"
+    loop = Loop(
+        {
+            "seed": seed,
+            "inputs": {"t": {"min": 0, "max": 24}},
+            "parameters": {f"tv{n}": f"lognormal(log({m}), 1.5)" for n, m in centres.items()}
+            | dict.fromkeys(["omegaka", "omegake", "omegaCL", "sigma"], "halfnormal(0.5)"),
+            "individual": {n: f"lognormal(log(tv{n}), omega{n})" for n in centres},
+            "responses": {"y": f"lognormal(log({curve}), sigma)"},
+        }
+    )
+    rng, times = np.random.default_rng(0), np.array([0.5, 1, 2, 4, 8, 12, 24])
+    subjects = list(own.values()) * rng.lognormal(0, 0.3, (SUBJECTS, 3))
+    loop.tell(
+        *(
+            {"subject": f"s{i}", "t": t, "y": y * rng.lognormal(0, 0.1)}
+            for i, (ka, ke, clearance) in enumerate(subjects)
+            for t, y in zip(times, oral(times, clearance, clearance / ke, ka, 300), strict=True)
+        )
+    )
+    draws = loop.draft.situation().population
+    log_ratios = np.log(draws.theta[0] / draws.theta[1])
+    odds = np.abs(log_ratios) * np.log(centres["ka"] / centres["ke"]) / 1.5**2
+    return draws.weights @ (log_ratios > 0), draws.weights @ special.expit(odds)
+
+
+@pytest.mark.parametrize("seeds", [2, pytest.param(20, marks=pytest.mark.study)])
+def test_absorption_and_elimination_are_found_in_each_others_places(seeds):
+    found, implied = np.transpose([flip_flop(seed) for seed in range(seeds)])
+    print(f"From {found.min():.3f} to {found.max():.3f}, for {implied.mean():.3f}")
+    assert found == pytest.approx(implied, abs=0.04)

@@ -14,6 +14,8 @@ from nextpoint.posterior.cohort.density import Chains, Density
 
 # A bound that is further from the mean than so many sds is out of reach.
 _REACH = 8.0
+# A chain that is so many sds out on a shelf picks that one so many times more often.
+_STRANDED, _URGENCY = 2.5, 30.0
 # A shift of position that takes a bounded parameter all but to its bound.
 _FAR = 12.0
 # Under a prior whose density falls faster than this power of the distance, there is no shelf.
@@ -30,26 +32,40 @@ class Shelves(NamedTuple):
     # [population, shelves]: how the other positions follow the square of the height over its mean.
     slopes: Floats
 
-    def jump(
-        self, position: Floats, chosen: Indices, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """The new position, and the proposal's log ratio.
+    @property
+    def nearness(self) -> Floats:
+        """How much each deserves to be tried."""
+        distances = self.means / self.sds
+        return np.where(distances < _REACH, np.maximum(distances, 2.0) ** -3.0, 0.0)
+
+    def jump(self, position: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The new position, and the proposal's log ratio. Each chain picks a shelf of its own.
 
         Half of the heights are drawn from the bulk, and half evenly from below its mean.
         """
-        own = self.parameters[chosen], np.arange(len(chosen))
-        side, width = self.sides[chosen], self.sds[chosen] / self.means[chosen]
-        before = np.exp(-side * position[own]) / self.means[chosen]
-        bulk, shelf = np.abs(rng.normal(1, width)), 1 - rng.random(len(chosen))
-        after = np.where(rng.random(len(chosen)) < 0.5, bulk, shelf)
-
-        def log_density(height: Floats) -> Floats:
-            folded = sum(np.exp(-0.5 * ((height + end) / width) ** 2) for end in (-1, 1))
-            return np.log(height * (folded / (width * np.sqrt(2 * np.pi)) + (height <= 1)))
-
+        chains = np.arange(position.shape[1])
+        heights, chances = self._chances(position)
+        chosen = (chances.cumsum(axis=0)[:-1] < rng.random(len(chains))).sum(axis=0)
+        before, width = heights[chosen, chains], (self.sds / self.means)[chosen]
+        bulk, shelf = np.abs(rng.normal(1, width)), 1 - rng.random(len(chains))
+        after = np.where(rng.random(len(chains)) < 0.5, bulk, shelf)
         moved = position + self.slopes[:, chosen] * (after**2 - before**2)
-        moved[own] = position[own] - side * np.log(after / before)
-        return moved, log_density(before) - log_density(after)
+        own = self.parameters[chosen], chains
+        moved[own] = position[own] - self.sides[chosen] * np.log(after / before)
+
+        def log_density(height: Floats, chances: Floats) -> Floats:
+            folded = sum(np.exp(-0.5 * ((height + end) / width) ** 2) for end in (-1, 1))
+            mixed = folded / (width * np.sqrt(2 * np.pi)) + (height <= 1)
+            return np.log(chances[chosen, chains] * height * mixed)
+
+        return moved, log_density(before, self._chances(moved)[1]) - log_density(after, chances)
+
+    def _chances(self, position: Floats) -> tuple[Floats, Floats]:
+        """[shelves, chains]: heights over their means, and how likely each is to be picked."""
+        heights = np.exp(-self.sides[:, None] * position[self.parameters]) / self.means[:, None]
+        stranded = heights < (1 - _STRANDED * self.sds / self.means)[:, None]
+        weights = np.where(stranded, _URGENCY, 1.0) * self.nearness[:, None]
+        return heights, weights / weights.sum(axis=0)
 
 
 def open_sides(density: Density, start: Chains) -> tuple[Indices, Floats]:
@@ -74,9 +90,3 @@ def shelves_of(parameters: Indices, sides: Floats, positions: Floats) -> Shelves
     squares -= squares.mean(axis=1, keepdims=True)
     slopes = positions @ squares.T / (squares**2).sum(axis=1)
     return Shelves(parameters, sides, means, heights.std(axis=1), slopes)
-
-
-def nearness(shelves: Shelves) -> Floats:
-    """How much each deserves to be tried."""
-    distances = shelves.means / shelves.sds
-    return np.where(distances < _REACH, np.maximum(distances, 2.0) ** -3.0, 0.0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 from numpyro.diagnostics import effective_sample_size, gelman_rubin
 
 from nextpoint.arrays import Floats
@@ -15,7 +16,7 @@ from nextpoint.model.cohort.kernels import CHAINS
 from nextpoint.model.cohort.panel import Panel
 from nextpoint.posterior.cohort.density import Chains, Density
 from nextpoint.posterior.cohort.draws import Draws
-from nextpoint.posterior.cohort.warmup import Mode, modes
+from nextpoint.posterior.cohort.warmup import Mode, log_mass, modes
 from nextpoint.posterior.nuts import GOOD_R_HAT
 from nextpoint.posterior.particles import (
     LEAST_LOG_DENSITY,
@@ -28,7 +29,7 @@ from nextpoint.posterior.particles import (
 _KEPT = PARTICLES // CHAINS
 # Effective draws of the worst population parameter, and of the worst effect.
 _WANTED, _WANTED_FOR_EFFECTS = 800, 300
-_MOST_SWEEPS = 2000
+_MOST_SWEEPS, _PASSES_TO_WEIGH = 2000, 64
 # Readings times sweeps, after which half as many will do.
 _MUCH_WORK = 400_000
 
@@ -67,7 +68,9 @@ def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
     density, rng = Density(cohort, panel), np.random.default_rng([seed, len(panel.readings)])
     found = modes(density, prior, rng)
     density.tried = density.failed = 0
-    runs, shares = [_sampled(mode) for mode in found], np.array([mode.share for mode in found])
+    runs = [_sampled(mode) for mode in found]
+    failed_share, shares = density.failed / density.tried, _shares(found, runs)
+    runs, shares = [runs[index] for index in np.argsort(-shares)], -np.sort(-shares)
 
     # A minor mode gets more than its share of the draws, since it can hold much of a variance.
     counts = (PARTICLES * (shares + 0.05) / (shares + 0.05).sum()).astype(int)
@@ -85,7 +88,7 @@ def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
         np.repeat(np.log(shares / counts), counts),
         log_evidence=math.nan,
         independence=min(1.0, *(run.effective_draws / PARTICLES for run in runs)),
-        failed_share=density.failed / density.tried,
+        failed_share=failed_share,
         r_hat=max(run.r_hat for run in runs),
     )
     return Draws(
@@ -94,6 +97,16 @@ def fit(cohort: Cohort, panel: Panel, prior: Particles, seed: int) -> Draws:
         min(run.effective_for_effects for run in runs),
         tuple(shares.tolist()),
     )
+
+
+def _shares(found: Sequence[Mode], runs: Sequence[_Run]) -> Floats:
+    def mass(mode: Mode, run: _Run) -> float:
+        positions = run.kept.position.reshape(-1, PARTICLES)
+        mean, covariance = positions.mean(axis=1, keepdims=True), np.atleast_2d(np.cov(positions))
+        return log_mass(mode.mover, mean, covariance, _PASSES_TO_WEIGH)
+
+    shares = scipy.special.softmax(list(map(mass, found, runs)) if len(found) > 1 else [0.0])
+    return np.maximum(shares, 1e-300)
 
 
 def _sampled(mode: Mode) -> _Run:

@@ -2,7 +2,8 @@
 
 Given the population the subjects are independent, so one pass over the data moves them all, each
 accepted on its own. The population moves in two ways that cover each other's weakness: with the
-subjects held still, which needs no pass over the data, and with each carried in its frame.
+subjects held still, which needs no pass over the data, and with each carried in its frame. Carried
+moves are steps within its fitted distribution, and jumps to and from a bound.
 """
 
 import copy
@@ -13,8 +14,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.model.cohort import triangular
-from nextpoint.model.cohort.kernels import CHAINS
-from nextpoint.posterior.cohort.bounds import nearness, open_sides, shelves_of
+from nextpoint.posterior.cohort.bounds import open_sides, shelves_of
 from nextpoint.posterior.cohort.density import Chains, Density, side_by_side
 from nextpoint.posterior.cohort.guide import Guide, fitted, frame
 
@@ -61,7 +61,7 @@ class Mover:
         framed = self._carried_step(framed, "all", np.arange(len(chains.theta)))
         if len(density.direct) and len(density.indirect) and (self.power < 1 or not odd):
             framed = self._carried_step(framed, "direct", density.direct)
-        if self.power == 1:
+        if self.power == 1 and self._shelves.nearness.any():
             framed = self._carried_jump(framed)
         chains = framed.chains
         if self.power < 1 or odd:
@@ -119,10 +119,7 @@ class Mover:
         return framed
 
     def _carried_jump(self, framed: _Framed) -> _Framed:
-        if not (weights := nearness(self._shelves)).any():
-            return framed
-        chosen = self.rng.choice(len(weights), CHAINS, p=weights / weights.sum())
-        position, log_ratio = self._shelves.jump(framed.chains.position, chosen, self.rng)
+        position, log_ratio = self._shelves.jump(framed.chains.position, self.rng)
         return self._carried(framed, *self._placed(framed.chains, position, log_ratio))[0]
 
     def _carried(

@@ -1,10 +1,11 @@
 """From the prior to the modes of a cohort's posterior.
 
 The chains anneal independently. The best one then seeds a whole set, which settles in its mode.
-Good chains that ended elsewhere seed further sets, and the modes are weighed against each other:
-absorption and elimination, for one, can often change places without changing any curve.
+Good chains that ended elsewhere seed further sets, and so do that mode's aliases.
 """
 
+from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ import scipy.special
 from nextpoint.arrays import Floats
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.posterior.cohort.aliases import aliases_of
 from nextpoint.posterior.cohort.density import IMPOSSIBLE, Chains, Density
 from nextpoint.posterior.cohort.guide import Guide, frame
 from nextpoint.posterior.cohort.moves import Mover, log_student, student_draws
 from nextpoint.posterior.particles import Particles
 from nextpoint.posterior.update import Unexplained
 
-_MOST_STAGES, _MOST_ROUNDS, _MOST_SEEDS = 120, 40, 5
+_MOST_STAGES, _MOST_ROUNDS, _MOST_MODES = 120, 40, 5
 _STAGES_AT_FULL_POWER, _MOST_IN_VAIN = 3, 2
 _SWEEPS_IN_A_ROUND = 5
 # While they anneal, chains compete only in families this small, so that no early lead decides.
@@ -30,43 +32,73 @@ _NEGLIGIBLE_SHARE = 1e-3
 class Mode(NamedTuple):
     mover: Mover
     chains: Chains
-    share: float = 1.0
 
 
 def modes(density: Density, prior: Particles, rng: np.random.Generator) -> list[Mode]:
-    """Largest first. Raises `Unexplained` if no chain finds the readings possible."""
+    """Those that matter. Raises `Unexplained` if no chain finds the readings possible."""
     explorer, explored = _annealed(density, prior, rng)
-    scores, found = explorer.score(explored), list[Mode]()
-    candidates = explored.log_likelihood.min(axis=0) > IMPOSSIBLE / 2
-    for tried in range(1, _MOST_SEEDS + 1):
-        seed = int(np.where(candidates, scores, -np.inf).argmax())
-        mover, candidates[seed] = explorer.fork(), False
-        reached = _settled(Mode(mover, _seeded(density, explored, seed, rng)), found)
-        found += [reached] * (reached.mover is mover)
-        # Chains that are not much further from a mode than one that went there would follow it.
-        distances = _distances(reached.mover.guide, explored.position)
-        candidates &= distances > max(8 + np.sqrt(len(explored.theta)), 2 * distances[seed])
-        candidates &= scores > scores.max() - 2 * _tolerance(explored)
-        if not candidates.any() or tried - len(found) == _MOST_IN_VAIN:
-            break
+    possible = explored.log_likelihood.min(axis=0) > IMPOSSIBLE / 2
+    scores, tolerance = np.where(possible, explorer.score(explored), -np.inf), _tolerance(explored)
+
+    def from_chain(index: int) -> Mode:
+        return Mode(explorer.fork(), _seeded(density, explored, index, rng))
+
+    found = _followed(explored.position, scores.max() - scores, 2 * tolerance, from_chain, [])
     if density.tightened(found[0].chains):
         found = [_settled(Mode(mode.mover, density.recomputed(mode.chains)), []) for mode in found]
+    first = found[0]
+    aliases = aliases_of(density, first.mover.guide.mean, prior, rng)
+
+    def from_alias(index: int) -> Mode:
+        position = first.chains.position + aliases.positions[:, [index]] - first.mover.guide.mean
+        start, mover = _drawn(density, position, rng), first.mover.fork()
+        start = start._replace(places=_seeded(density, start, 0, rng).places)
+        mover.learn([start := density.recomputed(start)])
+        return Mode(mover, start)
+
+    found = _followed(*aliases, tolerance, from_alias, found)
     if len(found) == 1:
         return found
-    shares = scipy.special.softmax([_log_mass(mode) for mode in found])
-    kept = [index for index in np.argsort(-shares) if shares[index] > _NEGLIGIBLE_SHARE]
-    return [found[index]._replace(share=shares[index] / shares[kept].sum()) for index in kept]
+    masses = [log_mass(m.mover, m.mover.guide.mean, m.mover.guide.covariance, 8) for m in found]
+    return list(compress(found, scipy.special.softmax(masses) > _NEGLIGIBLE_SHARE))
 
 
-def _annealed(density: Density, prior: Particles, rng: np.random.Generator) -> tuple[Mover, Chains]:
-    position = prior.positions[:, rng.permutation(prior.pick(CHAINS, rng))]
+def _followed(
+    positions: Floats,
+    losses: Floats,
+    most_loss: float,
+    start_from: Callable[[int], Mode],
+    known: list[Mode],
+) -> list[Mode]:
+    """Adds the modes that these populations lead to, trying those of least loss first."""
+    near, found, in_vain = 8 + np.sqrt(len(positions)), list(known), 0
+    losses = np.where(losses < most_loss, losses, np.inf)
+    for mode in known:
+        losses[_distances(mode.mover.guide, positions) < near] = np.inf
+    while not found or (
+        losses.min() < np.inf and in_vain < _MOST_IN_VAIN and len(found) < _MOST_MODES
+    ):
+        start = start_from(seed := int(losses.argmin()))
+        reached = _settled(start, found)
+        is_new = reached.mover is start.mover
+        found, in_vain = found + [reached] * is_new, in_vain + (not is_new)
+        # Those that are not much further from a mode than one that went there would follow it.
+        distances = _distances(reached.mover.guide, positions)
+        losses[~(distances > max(near, 2 * distances[seed]))] = np.inf
+    return found
+
+
+def _drawn(density: Density, position: Floats, rng: np.random.Generator) -> Chains:
+    """Subjects from these populations, as if they had no readings."""
     theta, log_prior = density.population(position)
     spread = density.spread(theta)
     shape = len(density.hierarchy.individual), len(density.panel.subjects), CHAINS
     places = spread.places(rng.standard_normal(shape))
-    chains = Chains(
-        position, theta, log_prior, places, density.log_likelihood(theta, spread, places)
-    )
+    return Chains(position, theta, log_prior, places, density.log_likelihood(theta, spread, places))
+
+
+def _annealed(density: Density, prior: Particles, rng: np.random.Generator) -> tuple[Mover, Chains]:
+    chains = _drawn(density, prior.positions[:, rng.permutation(prior.pick(CHAINS, rng))], rng)
     mover, left, lost = Mover(density, chains, rng), _STAGES_AT_FULL_POWER, 0
     for _ in range(_MOST_STAGES):
         mover.power = min(1.0, mover.power + _power_step(chains, mover.power))
@@ -147,18 +179,18 @@ def _distances(guide: Guide, positions: Floats) -> Floats:
     return np.linalg.norm(standard, axis=0)
 
 
-def _log_mass(mode: Mode) -> float:
+def log_mass(mover: Mover, mean: Floats, covariance: Floats, passes: int) -> float:
     """Up to a constant: Laplace's method for the population, importance sampling for subjects."""
-    density, guide = mode.mover.density, mode.mover.guide
-    position = guide.mean + np.zeros(CHAINS)
+    density, guide = mover.density, mover.guide
+    position = mean + np.zeros(CHAINS)
     theta, log_prior = density.population(position)
     spread = density.spread(theta)
     view, log_weights = frame(guide.quadratic, position, spread), []
-    for _ in range(8):
-        standard = student_draws(mode.chains.places.shape, mode.mover.rng)
+    for _ in range(passes):
+        standard = student_draws((*guide.white_mean.shape[:2], CHAINS), mover.rng)
         places = view.places(guide.white_mean + triangular.times(guide.white_root, list(standard)))
         height = density.log_likelihood(theta, spread, places) + spread.log_density(places)
         volume = view.log_volume + triangular.log_determinant(guide.white_root)
         log_weights.append(np.fmax(height + volume - log_student(standard), IMPOSSIBLE))
     subjects = scipy.special.logsumexp(np.hstack(log_weights), axis=1).sum()
-    return float(subjects + log_prior[0] + np.linalg.slogdet(guide.covariance)[1] / 2)
+    return float(subjects + log_prior[0] + np.linalg.slogdet(covariance)[1] / 2)
