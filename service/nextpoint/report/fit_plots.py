@@ -19,7 +19,7 @@ from nextpoint_client.v1.views_pb2 import PLOT_KIND_FIT, PLOT_KIND_SUBJECT, Plot
 _MOST_RESPONSES, _MOST_SECTIONS, _MOST_CHECKED = 6, 3, 60
 _FIELD_PLACES, _FORMULA_PLACES, _MOST_VALUES = 2500, 400, 200
 # A curve starts with this many even places, and gets as many again where it bends most.
-_CURVE, _SUBJECT_CURVE = 64, 24
+_CURVE, _SOLVED_CURVE, _SUBJECT_CURVE = 64, 40, 24
 _BANDS = "The dark band holds the true value with 95% probability; the light one, a new reading."
 
 
@@ -89,7 +89,7 @@ def _curve(draft: Draft, section: Section, response: str, subject: str | None) -
             ]
         return _predicted(draft, situation, places, response)
 
-    count = _SUBJECT_CURVE if subject else _CURVE
+    count = _SUBJECT_CURVE if subject else _SOLVED_CURVE if problem.spec.odes else _CURVE
     x, found = _traced(section, predict, readings.settings[shown, index], doses, count)
     reading_low, low, median, high, reading_high = found
     layers = [

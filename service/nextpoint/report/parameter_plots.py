@@ -75,7 +75,7 @@ def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
         return np.array([low, high]), np.ones(2)
     counts, edges = np.histogram(draws, _BINS, (low, high))
     # Mirrored at the ends, which keeps a density that stops at a bound.
-    density = scipy.ndimage.gaussian_filter1d(counts.astype(float), 2.5, mode="reflect")
+    density = scipy.ndimage.gaussian_filter1d(counts.astype(float), 3.5, mode="reflect")
     return (edges[1:] + edges[:-1]) / 2, density / density.max()
 
 

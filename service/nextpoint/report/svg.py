@@ -13,10 +13,10 @@ from nextpoint.report.series import axis_of, is_wide
 from nextpoint_client.v1 import views_pb2 as views
 from nextpoint_client.v1.views_pb2 import Plot, Series
 
-_LARGE, _SMALL = (480, 340), (300, 210)
+_LARGE, _SMALL = (430, 310), (280, 200)
 _SMALL_KINDS = views.PLOT_KIND_PARAMETER, views.PLOT_KIND_SUBJECT
 # The usual width of a letter, and the height of a line of text.
-_LETTER, _LINE = 6.6, 17
+_LETTER, _LINE = 7.0, 17
 _LONGEST_LABEL = 44
 # Outlines about the origin, in units of a symbol's radius. Any other style is a disc.
 _SYMBOLS = {
@@ -65,7 +65,7 @@ def draw(plot: Plot) -> str:
 def _frame(plot: Plot, top: float, right: float, bottom: float, is_map: bool) -> _Frame:
     y = Scale(plot.y.min, plot.y.max, plot.y.log, bottom, top)
     y = y.padded(0.04 * bool(plot.y.min or is_map), 0.04)
-    left = 30 + _widest(y.ticks(6)) if plot.y.label else 14
+    left = 32 + _widest(y.ticks(6)) if plot.y.label else 14
     has_ends = is_map or any(
         each.mark in (views.MARK_DOTS, views.MARK_BARS) for each in plot.series
     )
@@ -99,7 +99,7 @@ def _axes(root: Element, plot: Plot, frame: _Frame) -> None:
     _text(group, plot.x.label, "middle label", (x.start + x.end) / 2, y.start + 33)
     if plot.y.label:
         label = _text(group, plot.y.label, "middle label", 0, 0)
-        place = f"{x.start - _widest(up) - 15:.1f} {(y.start + y.end) / 2:.1f}"
+        place = f"{x.start - _widest(up) - 18:.1f} {(y.start + y.end) / 2:.1f}"
         label.set("transform", f"translate({place}) rotate(-90)")
 
 
@@ -107,7 +107,7 @@ def _legend(root: Element, named: Iterable[Series], width: float) -> float:
     """Returns the height that it takes."""
     left, top = 14.0, -4.0
     for index, series in enumerate(named):
-        size = 36 + _LETTER * min(len(series.name), _LONGEST_LABEL)
+        size = 32 + _LETTER * min(len(series.name), _LONGEST_LABEL)
         if not index or left + size > width + 10:
             left, top = 14, top + _LINE
         group = _element(root, "g", _classes(series))

@@ -20,7 +20,6 @@ from nextpoint.report.spec_lines import spec_lines
 from nextpoint.report.wording import METHODS, summary_cells, to_precision
 from nextpoint_client.v1 import views_pb2 as views
 from nextpoint_client.v1.results_pb2 import Posterior
-from nextpoint_client.v1.spec_pb2 import Cell
 from nextpoint_client.v1.views_pb2 import Table, TableRow
 
 _SUBJECT_DRAWS = 4096
@@ -148,9 +147,6 @@ def _subjects(sources: Sources, wanted: slice) -> Table:
 
 
 def _doses(sources: Sources, wanted: slice) -> Table:
-    def text(cell: Cell) -> str:
-        return cell.text or _number(cell.number)
-
     doses = history_views.doses(sources.draft.history, "")
     cells = [
         {
@@ -158,9 +154,9 @@ def _doses(sources: Sources, wanted: slice) -> Table:
             "dose": dose.name,
             "time": _number(dose.time),
             "date": dose.date,
-            "amount": text(dose.amount),
+            "amount": dose.amount.text or _number(dose.amount.number),
             "into": dose.into,
-            "duration": text(dose.duration).removeprefix("0") and text(dose.duration),
+            "duration": dose.duration.text or _number(dose.duration.number or math.nan),
             "steady state, every": _number(dose.steady_every or math.nan),
             "record": str(dose.record or ""),
         }

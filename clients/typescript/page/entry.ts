@@ -1,0 +1,136 @@
+// The table in which results are typed. What is typed stays while the experiment changes.
+
+import { row } from "../src/client.js";
+import type { GetOverviewResponse, Given, Point, PointState, Row } from "../src/client.js";
+import { button, confirmed, el, grid, labelled } from "./dom.js";
+import { change, client } from "./session.js";
+
+const RELEASES: [PointState, string][] = [
+  ["POINT_STATE_WITHDRAWN", "It is no longer wanted"],
+  ["POINT_STATE_FAILED", "The measurement failed"],
+  ["POINT_STATE_UNREACHABLE", "The place cannot be reached: never suggest it again"],
+];
+
+interface Line {
+  point: Point | undefined;
+  element: HTMLElement;
+  boxes: Map<string, HTMLInputElement>;
+}
+
+export class Entry {
+  readonly element: HTMLElement;
+  private readonly body = el("tbody");
+  private readonly names: string[];
+  private lines: Line[] = [];
+
+  constructor(
+    private readonly experimentId: string,
+    private readonly overview: GetOverviewResponse,
+    private readonly changed: () => void,
+  ) {
+    const { inputs, responses, covariates } = overview;
+    const subject = overview.kind === "cohort" ? ["subject"] : [];
+    const others = [...responses, ...covariates.map(({ name }) => name)];
+    const units = inputs.map(({ name, unit }) => (unit ? `${name} (${unit})` : name));
+    this.names = [...subject, ...inputs.map(({ name }) => name), ...others];
+    this.element = grid(["point", ...subject, ...units, ...others, ""], this.body, "Results to tell");
+    this.element.classList.add("entry");
+  }
+
+  get isEmpty(): boolean {
+    return !this.lines.length;
+  }
+
+  show(pending: Point[]): void {
+    const wanted = new Set(pending.map(({ id }) => id));
+    this.drop((line) => line.point !== undefined && !wanted.has(line.point.id));
+    const present = new Set(this.lines.map((line) => line.point?.id));
+    for (const point of pending) if (!present.has(point.id)) this.add(point);
+  }
+
+  /** A line with no point is for a result that was not asked for. */
+  add(point?: Point): HTMLInputElement | undefined {
+    const title = point ? `point ${point.id}` : "the extra result";
+    const planned = new Map(point?.inputs.map(({ name, value }) => [name, String(value)]));
+    if (point) planned.set("subject", point.subject);
+    const cells = this.names.map((name) => {
+      const box = el("input", { "aria-label": `${name} of ${title}`, value: planned.get(name) });
+      const own = point?.covariates.find((each) => each.name === name);
+      if (own) box.value = String(own.value);
+      box.readOnly = name === "subject" && point !== undefined;
+      box.classList.toggle("response", this.overview.responses.includes(name));
+      box.addEventListener("keydown", (event) => this.move(event, name));
+      return [name, box] as const;
+    });
+    const remove = point
+      ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
+      : button("Remove", () => this.drop((line) => line.element === element));
+    const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
+    const boxes = cells.map(([, box]) => el("td", {}, box));
+    const element: HTMLElement = el("tr", {}, heading, ...boxes, el("td", {}, remove));
+    this.lines.push({ point, element, boxes: new Map(cells) });
+    this.body.append(element);
+    this.element.hidden = false;
+    return cells[0]?.[1];
+  }
+
+  /** The lines that have a response, and what clears them once they are stored. */
+  filled(): { rows: Given<Row>[]; clear: () => void } {
+    const has = (line: Line, name: string) => Boolean(line.boxes.get(name)?.value.trim());
+    const lines = this.lines.filter((line) => this.overview.responses.some((n) => has(line, n)));
+    const rows = lines.map((line) => {
+      const typed = [...line.boxes].filter(([name]) => has(line, name));
+      const values = Object.fromEntries(typed.map(([name, box]) => [name, box.value.trim()]));
+      // A refusal then names the line by its place in this table.
+      return {
+        ...row({ ...values, ...(line.point && { point: line.point.id }) }),
+        line: this.lines.indexOf(line) + 1,
+      };
+    });
+    return { rows, clear: () => this.drop((line) => lines.includes(line)) };
+  }
+
+  focus(): void {
+    this.lines[0]?.boxes.get(this.overview.responses[0]!)?.focus();
+  }
+
+  private drop(isGone: (line: Line) => boolean): void {
+    for (const line of this.lines.filter(isGone)) line.element.remove();
+    this.lines = this.lines.filter((line) => !isGone(line));
+    this.element.hidden = this.isEmpty;
+  }
+
+  private move(event: KeyboardEvent, name: string): void {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const index = this.lines.findIndex((line) => line.boxes.get(name) === event.target);
+    this.lines[index + by]?.boxes.get(name)?.focus();
+  }
+
+  private async release(point: Point): Promise<void> {
+    const options = RELEASES.map(([value, text]) => el("option", { value }, text));
+    const [why, reason] = [el("select", {}, ...options), el("input")];
+    const content = [labelled("Why", why), labelled("Note for the history", reason)];
+    const isDone = await confirmed(`Skip point ${point.id}`, "Skip", content, async () => {
+      await change(client.releasePoints, {
+        experimentId: this.experimentId,
+        points: [point.id],
+        state: why.value as PointState,
+        reason: reason.value,
+      });
+    });
+    if (isDone) this.changed();
+  }
+}
+
+function remarks(point: Point | undefined): HTMLElement | undefined {
+  if (!point) return undefined;
+  const ends = point.windowDates.length ? point.windowDates : [point.window?.min, point.window?.max];
+  const parts = [
+    point.date,
+    point.sensor && `sensor ${point.sensor}`,
+    point.window && `from ${ends.join(" to ")}`,
+  ];
+  return el("small", {}, parts.filter(Boolean).join(", "));
+}

@@ -1,0 +1,122 @@
+import { row } from "../src/client.js";
+import { button, confirmed, el, grid, labelled } from "./dom.js";
+import { change, client } from "./session.js";
+const RELEASES = [
+    ["POINT_STATE_WITHDRAWN", "It is no longer wanted"],
+    ["POINT_STATE_FAILED", "The measurement failed"],
+    ["POINT_STATE_UNREACHABLE", "The place cannot be reached: never suggest it again"],
+];
+export class Entry {
+    experimentId;
+    overview;
+    changed;
+    element;
+    body = el("tbody");
+    names;
+    lines = [];
+    constructor(experimentId, overview, changed) {
+        this.experimentId = experimentId;
+        this.overview = overview;
+        this.changed = changed;
+        const { inputs, responses, covariates } = overview;
+        const subject = overview.kind === "cohort" ? ["subject"] : [];
+        const others = [...responses, ...covariates.map(({ name }) => name)];
+        const units = inputs.map(({ name, unit }) => (unit ? `${name} (${unit})` : name));
+        this.names = [...subject, ...inputs.map(({ name }) => name), ...others];
+        this.element = grid(["point", ...subject, ...units, ...others, ""], this.body, "Results to tell");
+        this.element.classList.add("entry");
+    }
+    get isEmpty() {
+        return !this.lines.length;
+    }
+    show(pending) {
+        const wanted = new Set(pending.map(({ id }) => id));
+        this.drop((line) => line.point !== undefined && !wanted.has(line.point.id));
+        const present = new Set(this.lines.map((line) => line.point?.id));
+        for (const point of pending)
+            if (!present.has(point.id))
+                this.add(point);
+    }
+    add(point) {
+        const title = point ? `point ${point.id}` : "the extra result";
+        const planned = new Map(point?.inputs.map(({ name, value }) => [name, String(value)]));
+        if (point)
+            planned.set("subject", point.subject);
+        const cells = this.names.map((name) => {
+            const box = el("input", { "aria-label": `${name} of ${title}`, value: planned.get(name) });
+            const own = point?.covariates.find((each) => each.name === name);
+            if (own)
+                box.value = String(own.value);
+            box.readOnly = name === "subject" && point !== undefined;
+            box.classList.toggle("response", this.overview.responses.includes(name));
+            box.addEventListener("keydown", (event) => this.move(event, name));
+            return [name, box];
+        });
+        const remove = point
+            ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
+            : button("Remove", () => this.drop((line) => line.element === element));
+        const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
+        const boxes = cells.map(([, box]) => el("td", {}, box));
+        const element = el("tr", {}, heading, ...boxes, el("td", {}, remove));
+        this.lines.push({ point, element, boxes: new Map(cells) });
+        this.body.append(element);
+        this.element.hidden = false;
+        return cells[0]?.[1];
+    }
+    filled() {
+        const has = (line, name) => Boolean(line.boxes.get(name)?.value.trim());
+        const lines = this.lines.filter((line) => this.overview.responses.some((n) => has(line, n)));
+        const rows = lines.map((line) => {
+            const typed = [...line.boxes].filter(([name]) => has(line, name));
+            const values = Object.fromEntries(typed.map(([name, box]) => [name, box.value.trim()]));
+            return {
+                ...row({ ...values, ...(line.point && { point: line.point.id }) }),
+                line: this.lines.indexOf(line) + 1,
+            };
+        });
+        return { rows, clear: () => this.drop((line) => lines.includes(line)) };
+    }
+    focus() {
+        this.lines[0]?.boxes.get(this.overview.responses[0])?.focus();
+    }
+    drop(isGone) {
+        for (const line of this.lines.filter(isGone))
+            line.element.remove();
+        this.lines = this.lines.filter((line) => !isGone(line));
+        this.element.hidden = this.isEmpty;
+    }
+    move(event, name) {
+        const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+        if (!by)
+            return;
+        event.preventDefault();
+        const index = this.lines.findIndex((line) => line.boxes.get(name) === event.target);
+        this.lines[index + by]?.boxes.get(name)?.focus();
+    }
+    async release(point) {
+        const options = RELEASES.map(([value, text]) => el("option", { value }, text));
+        const [why, reason] = [el("select", {}, ...options), el("input")];
+        const content = [labelled("Why", why), labelled("Note for the history", reason)];
+        const isDone = await confirmed(`Skip point ${point.id}`, "Skip", content, async () => {
+            await change(client.releasePoints, {
+                experimentId: this.experimentId,
+                points: [point.id],
+                state: why.value,
+                reason: reason.value,
+            });
+        });
+        if (isDone)
+            this.changed();
+    }
+}
+function remarks(point) {
+    if (!point)
+        return undefined;
+    const ends = point.windowDates.length ? point.windowDates : [point.window?.min, point.window?.max];
+    const parts = [
+        point.date,
+        point.sensor && `sensor ${point.sensor}`,
+        point.window && `from ${ends.join(" to ")}`,
+    ];
+    return el("small", {}, parts.filter(Boolean).join(", "));
+}

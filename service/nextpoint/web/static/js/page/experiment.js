@@ -1,0 +1,153 @@
+import { pause } from "../src/client.js";
+import { button, el, fill, messageOf, Notice } from "./dom.js";
+import { Measure } from "./measure.js";
+import { visible } from "./panel.js";
+import { plotPanel } from "./plots.js";
+import { client, hasCode, may, withToken } from "./session.js";
+import { Pager, tablePanel } from "./tables.js";
+const TABS = ["Overview", "Estimates", "Subjects", "Results", "Model", "History"];
+const SUBJECTS_AT_ONCE = 12;
+const LEAST_SECONDS = 1;
+export class ExperimentView {
+    id;
+    overview;
+    signal;
+    element;
+    facts = el("p", { class: "facts" });
+    status = el("div", { class: "status", role: "status" });
+    tabs = el("nav", { class: "tabs", "aria-label": "Views" });
+    content = el("div", { class: "stack" });
+    measure;
+    subjects = new Pager(SUBJECTS_AT_ONCE, () => this.panels[0]?.refreshNow());
+    panels = [];
+    tab = new AbortController();
+    said = "";
+    static async open(id, signal) {
+        const overview = await withToken(() => client.getOverview({ experimentId: id }, signal));
+        return new ExperimentView(id, overview, signal);
+    }
+    constructor(id, overview, signal) {
+        this.id = id;
+        this.overview = overview;
+        this.signal = signal;
+        const name = overview.name || "Experiment";
+        document.title = `${name} · nextpoint`;
+        if (this.mayChange)
+            this.measure = new Measure(id, overview, () => this.update());
+        const notice = new Notice();
+        const report = button("Save report", () => notice.run("Writing the report", () => this.save()));
+        const title = el("div", {}, el("h1", { tabindex: "-1" }, name), this.facts);
+        const heading = el("div", { class: "heading" }, title, this.status, report);
+        this.element = el("div", {}, heading, notice.element, this.tabs, this.content);
+        for (const tab of TABS.filter((tab) => tab !== "Subjects" || overview.kind === "cohort")) {
+            this.tabs.append(el("a", { href: `#/${encodeURIComponent(id)}/${tab.toLowerCase()}` }, tab));
+        }
+        signal.addEventListener("abort", () => this.tab.abort());
+        this.show(overview);
+        void this.follow();
+    }
+    get mayChange() {
+        return may("ROLE_MEASURE") && !this.overview.archived;
+    }
+    choose(wanted) {
+        const links = [...this.tabs.querySelectorAll("a")];
+        const chosen = links.find((link) => link.text.toLowerCase() === wanted) ?? links[0];
+        for (const link of links)
+            link.ariaCurrent = link === chosen ? "page" : null;
+        this.tab.abort();
+        this.tab = new AbortController();
+        this.panels = this.panelsOf(chosen.text);
+        fill(this.content, chosen.text === "Overview" && this.measure?.element, chosen.text === "Subjects" && this.subjects.element, ...this.panels.map((panel) => panel.element));
+        for (const panel of this.panels)
+            panel.refresh();
+    }
+    panelsOf(tab) {
+        const { id, overview } = this;
+        const { signal } = this.tab;
+        const plots = (...kinds) => plotPanel(id, kinds, signal, () => this.subjects.skip);
+        const tables = (...kinds) => kinds
+            .filter((kind) => overview.tables.includes(kind))
+            .map((kind) => {
+            const isVoidable = this.mayChange && /OBSERVATIONS|RECORDS/.test(kind);
+            return tablePanel(id, kind, signal, isVoidable ? () => this.update() : undefined);
+        });
+        switch (tab) {
+            case "Estimates":
+                return [
+                    ...tables("TABLE_KIND_ESTIMATES"),
+                    plots("PLOT_KIND_PARAMETER"),
+                    ...tables("TABLE_KIND_DIAGNOSTICS"),
+                ];
+            case "Subjects":
+                return [plots("PLOT_KIND_SUBJECT"), ...tables("TABLE_KIND_SUBJECTS")];
+            case "Results":
+                return tables("TABLE_KIND_OBSERVATIONS", "TABLE_KIND_RECORDS", "TABLE_KIND_DOSES");
+            case "Model":
+                return tables("TABLE_KIND_MODEL");
+            case "History":
+                return tables("TABLE_KIND_HISTORY");
+            default:
+                return [
+                    ...(this.measure ? [] : tables("TABLE_KIND_PENDING")),
+                    plots("PLOT_KIND_FIT", "PLOT_KIND_UTILITY", "PLOT_KIND_PROGRESS"),
+                ];
+        }
+    }
+    show(overview) {
+        this.overview = overview;
+        this.facts.textContent = [this.id, ...overview.facts].join(" · ");
+        this.measure?.show(overview);
+        this.subjects.show(overview.subjectCount);
+    }
+    update() {
+        return this.reload().catch(() => undefined);
+    }
+    async reload() {
+        const overview = await client.getOverview({ experimentId: this.id }, this.signal);
+        if (overview.revision <= this.overview.revision)
+            return;
+        this.show(overview);
+        for (const panel of this.panels)
+            panel.refresh();
+    }
+    async follow() {
+        while (!this.signal.aborted) {
+            try {
+                await visible();
+                await withToken(() => this.nextChange().then(() => this.reload()));
+            }
+            catch (error) {
+                if (!hasCode(error, "unavailable"))
+                    return this.say("stopped", messageOf(error));
+                this.say("away", "The server is away. Trying again…");
+            }
+            await pause(LEAST_SECONDS);
+        }
+    }
+    async nextChange() {
+        for await (const news of client.watchExperiment({ experimentId: this.id }, this.signal)) {
+            this.say("live", "Live", news.operations[0]);
+            if (news.revision > this.overview.revision || document.hidden)
+                return;
+        }
+    }
+    say(state, text, operation) {
+        const done = operation?.progress === undefined ? "" : ` ${Math.round(100 * operation.progress)}%`;
+        const label = operation ? `${operation.doing || "Designing"}${done}` : text;
+        this.status.dataset.state = state;
+        if (this.said !== (this.said = operation?.id ?? "") || !this.status.firstChild) {
+            const request = { experimentId: this.id, operationId: this.said };
+            const stop = () => client.cancelOperation(request).catch(() => undefined);
+            fill(this.status, el("span"), operation && this.mayChange && button("Stop", stop));
+        }
+        const span = this.status.firstChild;
+        if (span.textContent !== label)
+            span.textContent = label;
+    }
+    async save() {
+        const { html } = await withToken(() => client.getReport({ experimentId: this.id }));
+        const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
+        el("a", { href, download: `nextpoint-${this.id}.html` }).click();
+        setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    }
+}

@@ -1,0 +1,74 @@
+import { el, fill } from "./dom.js";
+import { Panel } from "./panel.js";
+import { client } from "./session.js";
+export function plotPanel(experimentId, kinds, signal, skipSubjects = () => 0) {
+    const isSmall = kinds.every((kind) => /PARAMETER|SUBJECT/.test(kind));
+    const plots = el("div", { class: isSmall ? "plots small" : "plots" });
+    plots.append(el("p", { class: "quiet" }, "Drawing…"));
+    const load = async () => {
+        const request = { experimentId, kinds, skipSubjects: skipSubjects(), drawn: true, paced: true };
+        const reply = await client.getPlots(request, signal);
+        fill(plots, ...reply.plots.map(figure));
+        plots.dataset.revision = String(reply.revision);
+        return reply.retrySeconds;
+    };
+    return new Panel(plots, load, signal);
+}
+function figure(plot) {
+    const caption = el("figcaption", {}, plot.caption);
+    const element = el("figure", { class: "card" }, el("h3", {}, plot.title));
+    if (plot.svg) {
+        const drawing = new DOMParser().parseFromString(plot.svg, "image/svg+xml").documentElement;
+        const readout = el("output", { class: "readout" });
+        const read = (event) => (readout.value = valuesAt(plot, drawing, event));
+        drawing.addEventListener("pointermove", read);
+        drawing.addEventListener("pointerdown", read);
+        drawing.addEventListener("pointerleave", (event) => {
+            if (event.pointerType === "mouse")
+                readout.value = "";
+        });
+        element.append(drawing, readout);
+    }
+    element.append(caption);
+    return element;
+}
+function scale([low = 0, high = 1, log = 0, start = 0, end = 1]) {
+    const spread = log ? Math.log : (value) => value;
+    return (value) => start + ((spread(value) - spread(low)) / (spread(high) - spread(low))) * (end - start);
+}
+function valuesAt(plot, drawing, event) {
+    const frame = drawing.getAttribute("data-frame").split(" ").map(Number);
+    const [across, up] = [scale(frame.slice(0, 5)), scale(frame.slice(5))];
+    const toDrawing = drawing.getScreenCTM().inverse();
+    const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(toDrawing);
+    const nearest = (series) => {
+        const distances = series.x.map((x, index) => {
+            const rise = series.mark === "MARK_LINE" ? 0 : up(series.y[index]) - pointer.y;
+            const distance = Math.hypot(across(x) - pointer.x, rise);
+            return Number.isNaN(distance) ? Infinity : distance;
+        });
+        const distance = Math.min(...distances);
+        return { series, distance, index: distances.indexOf(distance) };
+    };
+    const closest = (mark) => plot.series
+        .filter((series) => series.mark === mark)
+        .map(nearest)
+        .sort((a, b) => a.distance - b.distance);
+    const place = (series, index) => `${plot.x?.label} ${shown(series.x[index], 7)}, ${plot.y?.label} ${shown(series.y[index], 7)}`;
+    const [dot] = closest("MARK_DOTS");
+    if (dot && dot.distance < 7) {
+        return `${dot.series.labels[dot.index] ?? dot.series.name}: ${place(dot.series, dot.index)}`;
+    }
+    const [cell] = closest("MARK_CELLS");
+    if (cell) {
+        const value = shown(cell.series.values[cell.index]);
+        return cell.distance < 20 ? `${cell.series.name} ${value} at ${place(cell.series, cell.index)}` : "";
+    }
+    const lines = closest("MARK_LINE").filter(({ series }) => series.name && series.style !== "barred");
+    const values = lines.map(({ series, index }) => `${series.name} ${shown(series.y[index])}`);
+    const [first] = lines;
+    return first ? `${plot.x?.label} ${shown(first.series.x[first.index])}: ${values.join(", ")}` : "";
+}
+function shown(value, digits = 4) {
+    return Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : "none";
+}
