@@ -6,7 +6,7 @@ Another project's experiment does not exist for a caller, whichever method is as
 import json
 import secrets
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
@@ -42,18 +42,6 @@ class ChangeRequest(Protocol):
     def experiment_id(self) -> str: ...
     @property
     def request_id(self) -> str: ...
-
-
-class Attempt(NamedTuple):
-    """One try at a change: the revision that it starts from, and who makes it."""
-
-    loaded: Loaded
-    state: State
-    actor: str
-    request_key: str | None
-    digest: bytes
-    # The reply that the request has had already. There is then nothing to do.
-    answer: bytes | None
 
 
 class Keeper:
@@ -145,12 +133,15 @@ class Keeper:
         self, experiment_id: str, compute: Callable[[Draft], Result], revision: int | None = None
     ) -> Result:
         """Given a `revision`, the posterior is rebuilt from the history alone, and is not kept."""
-        with self.shelf.reading.take(self.loaded(experiment_id).stored.id):
-            loaded, state, _ = self._caught_up(experiment_id, None)
-            if revision is not None and revision != state.revision:
-                history = self.history_at(experiment_id, revision)
+        key = self.loaded(experiment_id).stored.id
+        if revision is not None:
+            # It has a turn of its own, so as not to hold up those who read the present.
+            with self.shelf.reading.take(f"{key} in the past"):
+                history = self.history_at(key, revision)
                 history.problem.compile_ahead()
-                return self.executor.run(experiment_id, Draft(history), compute)
+                return self.executor.run(key, Draft(history), compute)
+        with self.shelf.reading.take(key):
+            loaded, state, _ = self._caught_up(key, None)
             draft = self.shelf.draft(loaded, state)
             reply = self.executor.run(experiment_id, draft, compute)
             self.shelf.keep(loaded, state.revision, state.head, draft)
@@ -160,40 +151,33 @@ class Keeper:
         self, request: ChangeRequest, reply_type: type[Reply], compute: Callable[[Draft], Reply]
     ) -> Reply:
         """Returns only once the change is on disk. A retry gets the first reply."""
-        with self.shelf.changing.take(self.loaded(request.experiment_id).stored.id):
+        assert isinstance(request, Message)
+        experiment_id = self.loaded(request.experiment_id).stored.id
+        key, digest = request_key(request.request_id), digest_of(request)
+        with self.shelf.changing.take(experiment_id):
             for _ in range(MOST_ATTEMPTS):
-                attempt = self.begin(request)
-                if attempt.answer is not None:
-                    return reply_type.FromString(attempt.answer)
-                draft = self.shelf.draft(attempt.loaded, attempt.state)
-                reply = self.executor.run(request.experiment_id, draft, compute)
-                if self.commit(attempt, draft, reply.SerializeToString()):
+                loaded, state, answer = self._caught_up(experiment_id, key)
+                if answer:
+                    check_same(answer.request_digest, digest, request.request_id)
+                    return reply_type.FromString(answer.reply)
+                if state.history.is_archived:
+                    raise Conflict("the experiment is archived; reopen it to change it")
+                draft = self.shelf.draft(loaded, state)
+                reply = self.executor.run(experiment_id, draft, compute)
+                if self._commit(loaded, state, draft, Answer(key, digest, reply.SerializeToString())):
                     return reply
         raise Unavailable(CONTENDED)
 
-    def begin(self, request: ChangeRequest) -> Attempt:
-        assert isinstance(request, Message)
-        self.loaded(request.experiment_id)
-        key, digest = request_key(request.request_id), digest_of(request)
-        loaded, state, answer = self._caught_up(request.experiment_id, key)
-        if answer:
-            check_same(answer.request_digest, digest, request.request_id)
-        elif state.history.is_archived:
-            raise Conflict("the experiment is archived; reopen it to change it")
-        reply = answer.reply if answer else None
-        return Attempt(loaded, state, CALLER.get().name, key, digest, reply)
-
-    def commit(self, attempt: Attempt, draft: Draft, reply: bytes) -> bool:
+    def _commit(self, loaded: Loaded, state: State, draft: Draft, answer: Answer) -> bool:
         """True once the draft's events are on disk. False if another writer came first."""
-        revision, head = attempt.state.revision, attempt.state.head
+        revision, head = state.revision, state.head
         if draft.events:
             is_cohort = draft.history.problem.is_cohort
-            link = signed(attempt.actor, revision + 1, head, draft.events, is_cohort)
-            answer = Answer(attempt.request_key, attempt.digest, reply)
-            if not self.store.append(attempt.loaded.stored.id, link, answer):
+            link = signed(CALLER.get().name, revision + 1, head, draft.events, is_cohort)
+            if not self.store.append(loaded.stored.id, link, answer):
                 return False
             revision, head = link.revision, link.hash
-        self.shelf.keep(attempt.loaded, revision, head, draft)
+        self.shelf.keep(loaded, revision, head, draft)
         return True
 
     def _caught_up(

@@ -68,13 +68,12 @@ def import_transcript(keeper: Keeper, content: bytes, request_id: str) -> str:
             check_label("version", link.version)
     spec = spec_in(links[0])
     check_label("name", spec.name)
-    problem = build_problem(spec)
+    keeper.executor.admit(problem := build_problem(spec))
     try:
         history = reread(problem, links[1:])
     except (Conflict, Infeasible, NotFound) as refusal:
         raise InvalidInput(f"the export's history contradicts itself: {refusal}") from None
-    draft = Draft(history)
-    draft.situation()
+    keeper.executor.run(wanted_id, Draft(history), _explain)
     _, state, purged = _summary(links)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     stored, _ = keeper.add(
@@ -142,6 +141,11 @@ def purge_subject(keeper: Keeper, request: PurgeSubjectRequest) -> PurgeSubjectR
     _leave_no_trace(keeper, stored)
     assert answer is not None
     return PurgeSubjectResponse.FromString(answer.reply)
+
+
+def _explain(draft: Draft) -> None:
+    """Refuses readings that the model calls impossible."""
+    draft.situation()
 
 
 def _attempts(
