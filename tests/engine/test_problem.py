@@ -45,7 +45,7 @@ def changed(**changes):
         ({"candidates": [{"x": 1}, {"x": "far"}]}, "candidates: row 2: x is 'far'"),
         ({"candidates": [{"x": 1}], "design": {"search": "sgd"}}, "design.search"),
         ({"design": {"criterion": "informaton"}}, "design.criterion: .*mean 'information'"),
-        ({"design": {"criterion": "entropy"}}, "'entropy' is not supported yet"),
+        ({"design": {"criterion": "entopy"}}, "'entopy' is unknown"),
         ({"design": {"search": "aec"}}, "design.search: 'aec' is unknown"),
         ({"design": {"targets": ["x"]}}, "design.targets: 'x' is not a parameter"),
         ({"define": {"m": "a * x"}, "design": {"targets": ["m"]}}, "on no input"),

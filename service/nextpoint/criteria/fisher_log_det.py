@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.log_det import Draws, cholesky, make_draws, objective_of
+from nextpoint.criteria.log_det import Draws, make_draws
+from nextpoint.criteria.matrix_objective import Expectation, Setup
+from nextpoint.criteria.measures import cholesky
 from nextpoint.criteria.objective import Objective
+from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.model.kernels import DRAW_TILE
@@ -20,10 +23,10 @@ from nextpoint.model.structure import Structure
 # information of one typical point.
 RIDGE = 1e-9
 _SEARCH_DRAWS = 64
-_SCORED_DRAWS, _PARTS = 4096, 16
+SCORED_DRAWS, _PARTS = 4096, 16
 
 
-def _objection(structure: Structure, targets: tuple[str, ...]) -> str | None:
+def objection(structure: Structure, targets: tuple[str, ...]) -> str | None:
     if structure.irregularity:
         return f"there is no Fisher information, because {structure.irregularity}"
     if structure.jumps([Name(name) for name in targets]):
@@ -31,14 +34,15 @@ def _objection(structure: Structure, targets: tuple[str, ...]) -> str | None:
     return None
 
 
-def _root(situation: Situation, pool: Floats, rng: np.random.Generator) -> Floats:
-    """Coordinates in which a typical point of the pool has unit information."""
+def fisher_setup(situation: Situation, pool: Floats, rng: np.random.Generator) -> Setup:
+    """The observed points count in place of the posterior, in coordinates in which a typical point
+    of the pool has unit information."""
     size = len(situation.theta)
     untargeted = replace(situation, aim=situation.aim._replace(targets=()))
     plain = make_draws(untargeted, situation.particles.pick(DRAW_TILE, rng), np.eye(size), 0.0, rng)
     probe = pool[:: -(-len(pool) // 128)]
     points = len(probe) + len(situation.readings.values)
-    return unit_root((plain.information(probe) / points).mean(axis=0))
+    return Setup(situation, unit_root((plain.information(probe) / points).mean(axis=0)), RIDGE)
 
 
 def unit_root(typical: Floats) -> Floats:
@@ -51,26 +55,47 @@ def unit_root(typical: Floats) -> Floats:
 def _objective(
     situation: Situation, pool: Floats, points: int, rng: np.random.Generator
 ) -> Objective:
-    return objective_of(situation, _root(situation, pool, rng), RIDGE, _SEARCH_DRAWS, rng)
+    return fisher_setup(situation, pool, rng).objective(_SEARCH_DRAWS, pool, points, rng)
 
 
 def _worth(
     situation: Situation, pool: Floats, design: Floats, rng: np.random.Generator, progress: Progress
 ) -> Worth:
-    root, model = _root(situation, pool, rng), situation.model
+    setup, model = fisher_setup(situation, pool, rng), situation.model
     names, covariates = (
         model.structure.parameters + model.structure.quantities,
         situation.readings.covariates,
     )
-    chosen, parts = situation.particles.pick(1 if situation.certain else _SCORED_DRAWS, rng), []
+    chosen, parts = situation.particles.pick(1 if situation.certain else SCORED_DRAWS, rng), []
     # Each part spreads evenly by itself, so their means differ by less than independent draws do.
     for part in chosen.reshape(-1, min(len(chosen), _PARTS)).T:
-        draws = make_draws(situation, part, root, RIDGE, rng)
+        draws = make_draws(situation, part, setup.root, RIDGE, rng)
         _, slopes = model.jacobians(covariates, draws.theta, draws.theta, names)
         values = model.quantities(covariates, draws.theta, names)
         parts.append(Part(draws, draws.information(design), slopes, values))
         progress("Scoring", len(parts) * len(part) / len(chosen))
-    return worth_of_parts(parts, names)
+    worth = worth_of_parts(parts, names)
+    if situation.aim.settings.expectation not in QUADRATURES:
+        return worth
+    utility, error = setup.expectation(SCORED_DRAWS, design, True, rng).estimate(design)
+    return replace(worth, utility=utility, error=error)
+
+
+def matrix_worth(name: str, setup: Setup, expectation: Expectation, design: Floats) -> Worth:
+    """For a measure that scales with a power of the information."""
+    utility, error = expectation.estimate(design)
+    if setup.ridge is None:
+        return Worth(name, utility, error)
+    # What depends on the ridge is not determined by the points.
+    draws = expectation.draws
+    eased = draws.information(design) + 9 * RIDGE * np.eye(draws.known.shape[-1])
+    if abs(draws.utilities(eased) @ draws.weights - utility) <= 0.05 * abs(utility):
+        return Worth(name, utility, error)
+    note = (
+        "The points do not determine what the criterion is about. The figure given counts each "
+        "undetermined direction as a billionth of a typical point."
+    )
+    return Worth(name, utility, error, {}, [note], singular=True)
 
 
 class Part(NamedTuple):
@@ -113,5 +138,10 @@ def worth_of_parts(parts: Sequence[Part], names: Sequence[str]) -> Worth:
 
 
 FISHER_LOG_DET = Criterion(
-    _objection, _objective, _worth, lambda utility, best, size: math.exp((utility - best) / size)
+    objection,
+    _objective,
+    _worth,
+    lambda utility, best, size: math.exp((utility - best) / size),
+    frozenset({"targets"}),
+    concave=fisher_setup,
 )

@@ -1,209 +1,50 @@
-"""The expected information gain of one design, to a stated Monte Carlo error.
+"""The expected information gain of one design, to a stated error."""
 
-Results are simulated, and each one's posterior is found by adaptive importance sampling, which
-stays accurate when the gain is far more than the logarithm of the number of draws.
-"""
-
-import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import scipy.special
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats
+from nextpoint.criteria import exact
+from nextpoint.criteria.careful import Scorer, expected_worth
 from nextpoint.criteria.log_det import make_draws
 from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.spread import Statistic
 from nextpoint.criteria.worth import Progress, Worth
-from nextpoint.model.backends import Value
-from nextpoint.model.chain import walk
-from nextpoint.model.data import Data, data_of, timeline
-from nextpoint.model.densities import Kind
-from nextpoint.posterior.mixture import Mixture, fit_mixture
-from nextpoint.posterior.particles import (
-    PARTICLES,
-    Particles,
-    effective_share,
-    even_log_weights,
-    from_prior,
-    largest_step,
-    normalised,
-    quantiles,
-    sobol,
-)
-from nextpoint_client.errors import InvalidInput
+from nextpoint.posterior.mixture import fit_mixture
+from nextpoint.posterior.particles import PARTICLES, Particles, quantiles
 
-_BLOCK = 128
-_MOST_RESULTS = 4096
 _WANTED_ERROR = 0.002
-_MOST_SECONDS = 20.0
-# Effective shares: enough to reweight with no new draws; enough to fit a proposal; a good one.
-_ENOUGH, _FITTABLE, _GOOD = 0.1, 0.02, 0.3
+
+
+def divergence(nodes: Particles) -> Statistic:
+    """Kullback and Leibler's, of posteriors on the nodes from the present one."""
+    return lambda clouds: scipy.special.rel_entr(clouds.weights, nodes.weights).sum(axis=1)
 
 
 def expected_gain(
     situation: Situation, design: Floats, rng: np.random.Generator, progress: Progress
 ) -> Worth:
-    started = time.monotonic()
-    data = data_of(situation.model, situation.readings, situation.pending)
-    # What other subjects taught has no density at hand, so a mixture stands in for it all.
-    known = situation.particles
-    stand_in = (
-        fit_mixture(known.positions, known.weights, 6, rng, 12) if situation.borrowed else None
-    )
-    sampler = _Sampler(data, stand_in, rng)
-    now = sampler.reference(situation.particles)
-    situation = replace(situation, particles=now)
-    entropy = _target_entropy(situation) if situation.aim.targets else None
-    draws = make_draws(situation, np.arange(PARTICLES), situation.covariance_root, None, rng)
-    laplace = draws.utilities(draws.information(design))
-    log_now = np.where(now.weights > 0, now.log_density, 0.0)
-    # Two figures whose expectations are known take most of the noise out of the mean.
-    expected_controls = np.array([now.weights @ log_now, now.weights @ laplace])
+    if not situation.aim.targets and not len(situation.pending):
+        forced = situation.aim.settings.expectation == "exact"
+        if sums := exact.sums_for(situation, divergence, design, exact.CAREFUL, forced):
+            return Worth("information", *sums.estimate(design))
 
-    samples: list[Floats] = []
-    error, gain, unsettled = math.inf, 0.0, 0
-    while error > _WANTED_ERROR and len(samples) < _MOST_RESULTS:
-        truths = rng.permutation(now.pick(_BLOCK, rng))
-        for truth, rows in zip(
-            truths, _simulated_rows(situation, design, truths, rng), strict=True
-        ):
-            if (result := sampler.posterior(now, rows)) is None:
-                continue
-            after, log_before, log_ratio = result
-            unsettled += effective_share(after.log_weights) < _FITTABLE
+    def scorer_of(now: Situation) -> Scorer:
+        entropy = _target_entropy(now) if now.aim.targets else None
+        draws = make_draws(now, np.arange(PARTICLES), now.covariance_root, None, rng)
+
+        def gained(after: Particles, log_ratio: Floats) -> float:
             kept = after.weights > 0
-            gained = entropy(after) if entropy else after.weights[kept] @ log_ratio[kept]
-            samples.append(
-                np.array([gained, after.weights[kept] @ log_before[kept], laplace[truth]])
-            )
-            if len(samples) >= 16 and time.monotonic() - started > _MOST_SECONDS:
-                break
-        if len(samples) < 16:
-            raise InvalidInput("the model is undefined at these points for nearly every draw")
-        gain, error = _controlled_mean(np.array(samples), expected_controls)
-        elapsed = (time.monotonic() - started) / _MOST_SECONDS
-        done = max(len(samples) / _MOST_RESULTS, (_WANTED_ERROR / max(error, 1e-9)) ** 2, elapsed)
-        progress("Scoring", min(done, 1.0))
-        if elapsed > 1:
-            break
-    notes = []
-    if unsettled > 0.02 * len(samples):
-        notes.append(
-            f"For {unsettled / len(samples):.0%} of the simulated results the posterior was hard "
-            "to sample, so the gain may be off by more than its stated error."
-        )
-    return Worth("information", max(gain, 0.0), error, {}, notes)
+            return entropy(after) if entropy else float(after.weights[kept] @ log_ratio[kept])
 
+        laplace = draws.utilities(draws.information(design))
+        return Scorer(gained, laplace, lambda gain: _WANTED_ERROR, with_pending=False)
 
-def _controlled_mean(samples: Floats, expected_controls: Floats) -> tuple[float, float]:
-    controls = samples[:, 1:] - expected_controls
-    varied = controls.std(axis=0) > 1e-9
-    regressors = np.column_stack([np.ones(len(samples)), controls[:, varied]])
-    fitted = np.linalg.lstsq(regressors, samples[:, 0])[0]
-    residuals = samples[:, 0] - regressors @ fitted
-    return float(fitted[0]), float(residuals.std(ddof=len(fitted)) / math.sqrt(len(samples)))
-
-
-def _simulated_rows(
-    situation: Situation, design: Floats, truths: Indices, rng: np.random.Generator
-) -> Floats:
-    """[truths, points, conditions + values + kinds]"""
-    model, theta = situation.model, situation.particles.theta.take(truths, 1)
-    count, earlier, limits = len(model.structure.responses), 0, situation.aim.limits
-    known = np.full((len(design), count), np.nan)
-    if model.structure.lagged:
-        line = timeline(model, situation.readings, situation.pending)
-        design = np.vstack(
-            [line.settings, design[np.argsort(design[:, model.clock], kind="stable")]]
-        )
-        known, earlier = np.vstack([line.values, known]), len(line.values)
-    levels = rng.uniform(1e-12, 1, (len(design), count, len(truths)))
-    links = walk(model, theta, design[:, None], known, levels, None)
-    rows = []
-    for link, level in list(zip(links, levels, strict=True))[earlier:]:
-        responses = zip(model.distributions(theta, link.conditions), level, strict=True)
-        values = [response.quantile(q[:, None]) for response, q in responses]
-        kinds: list[Value] = [Kind.EXACT] * count
-        for index, (lower, upper) in enumerate(() if limits is None else limits):
-            beyond = [values[index] <= lower, values[index] > upper]
-            kinds[index] = np.select(beyond, [Kind.AT_MOST, Kind.ABOVE], Kind.EXACT)
-            values[index] = np.clip(values[index], lower, upper)
-        rows.append(np.hstack(np.broadcast_arrays(*link.conditions, *values, *kinds)))
-    return np.stack(rows, axis=1)
-
-
-class _Sampler:
-    """Adaptive importance sampling, always on one set of Sobol points."""
-
-    def __init__(self, data: Data, stand_in: Mixture | None, rng: np.random.Generator) -> None:
-        self._data = data
-        self._stand_in = stand_in
-        self._rng = rng
-        self._normals = scipy.special.ndtri(sobol(len(data.model.structure.priors), PARTICLES, rng))
-
-    def reference(self, particles: Particles) -> Particles:
-        """The present posterior, with `log_density` normalised."""
-        data = self._data
-        if self._stand_in:
-            positions = self._stand_in.draw(self._normals, self._rng.random())
-            return Particles(positions, *self._present(positions), even_log_weights(PARTICLES))
-        if not len(data.rows):
-            return from_prior(data.model, data.covariates, PARTICLES, self._rng)
-        drawn, _, log_total = self._adapt(particles, np.zeros(PARTICLES), data.rows[:0])
-        if effective_share(drawn.log_weights) < _GOOD and not math.isnan(particles.log_evidence):
-            drawn, log_total = particles, particles.log_evidence
-        return replace(drawn, log_density=drawn.log_density - log_total, log_evidence=log_total)
-
-    def posterior(self, now: Particles, rows: Floats) -> tuple[Particles, Floats, Floats] | None:
-        """Draws given `rows`, with the present log density and the log density ratio at each."""
-        log_likelihood = self._data.model.log_likelihood(now.theta, rows)
-        if (now.log_weights + log_likelihood).max() == -np.inf:
-            return None
-        log_weights, log_total = normalised(now.log_weights + log_likelihood)
-        if effective_share(log_weights) >= _ENOUGH:
-            return (
-                replace(now, log_weights=log_weights),
-                now.log_density,
-                log_likelihood - log_total,
-            )
-        drawn, log_likelihood, log_total = self._adapt(now, log_likelihood, rows)
-        log_ratio = log_likelihood - (log_total - now.log_evidence)
-        return drawn, drawn.log_density - now.log_evidence, log_ratio
-
-    def _present(self, positions: Floats) -> tuple[Floats, Floats]:
-        """The parameters at each position, and the log density there before any new result."""
-        data = self._data
-        theta, log_prior = data.model.constrain(data.covariates, positions)
-        if self._stand_in:
-            return theta, self._stand_in.log_density(positions)
-        return theta, log_prior + data.log_likelihood(theta, slice(None))
-
-    def _adapt(
-        self, drawn: Particles, log_ratio: Floats, rows: Floats
-    ) -> tuple[Particles, Floats, float]:
-        """Returns the draws, the rows' log likelihood at each, and the log of the total mass."""
-        data, rng = self._data, self._rng
-        log_weights, last_share, components = drawn.log_weights, 0.0, iter((1, 6, 20))
-        size = next(components)
-        for _ in range(30):
-            step = largest_step(log_weights, log_ratio, 1.0, _FITTABLE)
-            weights = np.exp(normalised(log_weights + step * log_ratio)[0])
-            proposal = fit_mixture(drawn.positions, weights, size, rng).defended(1 / 8, 2.0)
-            positions = proposal.draw(self._normals, rng.random())
-            theta, log_density = self._present(positions)
-            log_likelihood = data.model.log_likelihood(theta, rows)
-            log_ratio = log_density + log_likelihood - proposal.log_density(positions)
-            log_weights = np.zeros(PARTICLES)
-            final, log_total = normalised(log_ratio)
-            drawn = Particles(positions, theta, log_density, final)
-            if (share := effective_share(final)) >= _GOOD:
-                break
-            if share < 2 * last_share:
-                size = next(components, size)
-            last_share = share
-        return drawn, log_likelihood, log_total - math.log(PARTICLES)
+    worth = expected_worth("information", situation, design, scorer_of, rng, progress)
+    return replace(worth, utility=max(worth.utility, 0.0))
 
 
 def _target_entropy(situation: Situation) -> Callable[[Particles], float]:

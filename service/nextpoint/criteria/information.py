@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.special
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria import binned, matched, regression
-from nextpoint.criteria.gain import expected_gain
-from nextpoint.criteria.log_det import LogDet, make_draws, objective_of
+from nextpoint.criteria.foresee import foreseen_objective, is_coherent
+from nextpoint.criteria.foreseen import Prospect
+from nextpoint.criteria.gain import divergence, expected_gain
+from nextpoint.criteria.matrix_objective import Independent, Setup
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.overlap import Overlap
+from nextpoint.criteria.settings import DEFAULTS, QUADRATURES, Settings
 from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.spread import normal_gain, targets_of
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.model.kernels import DRAW_TILE
-from nextpoint.model.parser import Name
 from nextpoint.posterior.emphasis import has_outliers
-
-# The share of a slope's square that its mean must hold for the Laplace form to be trusted.
-_COHERENT = 0.5
+from nextpoint.posterior.foreseen.clouds import Clouds
 
 
 def _objective(
@@ -25,10 +27,7 @@ def _objective(
 ) -> Objective:
     """Moments or the Laplace form where the model is nearly linear across the posterior, else a
     histogram or the overlaps."""
-    root, structure = situation.covariance_root, situation.model.structure
-    smooth = structure.smooth and not (
-        situation.aim.targets and structure.jumps([Name(name) for name in situation.aim.targets])
-    )
+    root, smooth = situation.covariance_root, situation.smooth
     # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
     remote = len(situation.readings.values) and has_outliers(situation.particles)
     if smooth and not remote and matched.applies(situation):
@@ -39,10 +38,10 @@ def _objective(
     ragged = situation.particles.richness and not remote
     if ragged and (histogram := binned.objective(situation, pool, points, rng)):
         return histogram
-    laplace = objective_of(situation, root, None, DRAW_TILE * min(points, 2), rng)
-    if not isinstance(laplace, LogDet) or situation.local:
+    laplace = _setup(situation).objective(DRAW_TILE * min(points, 2), pool, points, rng)
+    if not isinstance(laplace, Independent) or situation.local:
         return laplace
-    coherent = smooth and _coherent(laplace, pool)
+    coherent = smooth and is_coherent(laplace, pool)
     if remote:
         situation = replace(situation, particles=situation.particles.emphasised())
         if coherent and regression.applies(situation, pool, points):
@@ -53,18 +52,29 @@ def _objective(
     return histogram or Overlap(situation, root, points, rng)
 
 
-def _coherent(laplace: LogDet, pool: Floats) -> bool:
-    """Whether the draws agree on how each parameter moves the readings.
+def _as_set(situation: Situation, pool: Floats, points: int, rng: np.random.Generator) -> Objective:
+    """What the spec's settings ask for, if they ask for anything."""
+    settings, targets = situation.aim.settings, situation.aim.targets
+    if settings in (DEFAULTS, Settings(expectation="quasi_monte_carlo")):
+        return _objective(situation, pool, points, rng)
+    laplace = _setup(situation).objective(2 * DRAW_TILE, pool, points, rng)
+    if situation.local or settings.posterior == "linearised" or settings.expectation in QUADRATURES:
+        return laplace
+    # The gain is the same on any scale, and normals fit best on the unconstrained one.
+    as_normal = normal_gain(situation, targets_of(situation) if targets else lambda free, _: free)
 
-    Draws in different modes disagree: their slopes differ in sign, or peak at other points.
-    """
-    table = laplace.plain_table(pool)
-    factors = table.reshape(*table.shape[:2], -1).transpose(1, 0, 2)
-    # In units of each parameter's own size, where it is positive, as the posterior has them.
-    stretch = np.sqrt((laplace.draws.basis**2).sum(axis=1)).T
-    sums = (stretch[:, None] @ factors)[:, 0]
-    squares = (stretch**2 * np.vecdot(factors, factors)).sum(axis=1)
-    return bool((np.vecdot(sums, sums) >= _COHERENT * len(table) * squares).all())
+    def statistic(clouds: Clouds) -> Floats:
+        """The present draws' new weights show the divergence itself, whatever the shape."""
+        if targets or clouds.blur is None:
+            return as_normal(clouds)
+        return np.log(clouds.weights.shape[1]) - scipy.special.entr(clouds.weights).sum(axis=1)
+
+    prospect = Prospect(situation, statistic, True, pool, points)
+    return foreseen_objective(prospect, laplace, None if targets else divergence, rng)
+
+
+def _setup(situation: Situation) -> Setup:
+    return Setup(situation, situation.covariance_root, None)
 
 
 def _worth(
@@ -73,18 +83,15 @@ def _worth(
     if not situation.local:
         # Sorted, so that the order of the points does not change their random numbers.
         return expected_gain(situation, np.array(sorted(design.tolist())), rng, progress)
-    chosen = situation.particles.pick(1 if situation.certain else 1024, rng)
-    draws = make_draws(situation, chosen, situation.covariance_root, None, rng)
-    gains = draws.utilities(draws.information(design))
+    gain, error = _setup(situation).expectation(1024, design, True, rng).estimate(design)
     note = "Under `at`, the gain is that of the model linearised at those values."
-    return Worth(
-        "information", float(gains.mean()), float(gains.std() / len(gains) ** 0.5), {}, [note]
-    )
+    return Worth("information", gain, error, {}, [note])
 
 
 INFORMATION = Criterion(
     lambda structure, targets: None,
-    _objective,
+    _as_set,
     _worth,
     lambda utility, best, size: utility / best if best > 0 else 1.0,
+    frozenset({"targets", "posterior"}),
 )

@@ -10,6 +10,7 @@ import scipy.stats
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.assay import is_normal
+from nextpoint.criteria.regression import regression_error
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 
@@ -72,6 +73,9 @@ class Matched:
 
     def value(self, design: Floats) -> float:
         return float(self.exchanger(design[:-1], design[-1:]).values(len(design) - 1)[0])
+
+    def error(self, design: Floats) -> float:
+        return regression_error(self.value(design), len(self._targets), _DRAWS)
 
     def exchanger(self, design: Floats, pool: Floats) -> "_Exchanger":
         return _Exchanger(self._axes, *map(self.readings, (self._pending, design, pool)))

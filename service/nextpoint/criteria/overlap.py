@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.criteria.log_det import LogDet, RankUpdates, local_frames, make_draws
+from nextpoint.criteria.log_det import local_frames, make_draws
+from nextpoint.criteria.matrix_objective import Expectation, Independent, RankUpdates, Setup
 from nextpoint.criteria.pairs import ALIKE, INNER, OUTER, Predicted, predict
 from nextpoint.criteria.situation import Situation
 
@@ -33,7 +34,7 @@ class Overlap:
         self._predict = partial(predict, situation.assay, theta, len(outer), len(inner))
         self._pending = self._pairs(situation.pending)
         draws = make_draws(situation, outer, root, None, rng)
-        self._laplace = LogDet(draws, lambda count, rng: draws)
+        self._laplace = Independent(Setup(situation, root, None), Expectation(draws))
         self._tabled: tuple[Floats, Predicted] | None = None
         self.cost = 100.0 * scale**3
 
@@ -45,6 +46,10 @@ class Overlap:
 
     def value(self, design: Floats) -> float:
         return float(self.exchanger(design[:-1], design[-1:]).values(len(design) - 1)[0])
+
+    def error(self, design: Floats) -> float:
+        gains = self.exchanger(design[:-1], design[-1:]).gains(len(design) - 1)
+        return float(gains.std() / len(gains) ** 0.5)
 
     def _pairs(self, points: Floats) -> list[Floats]:
         if not len(points):
@@ -63,13 +68,17 @@ class OverlapExchanger:
         self._laplace = laplace
         self._inner, self._alike = table.inner.shape[2], table.alike.shape[2]
         self._total = sum(pending, np.zeros((self._inner + self._alike, table.outer.shape[2])))
-        self._baseline = 0.0
+        self._baseline: Floats | float = 0.0
         if pending:
             inner, alike = (part.sum(axis=0)[:, None] for part in self._weights(0.0))
-            self._baseline = self._gain(inner, alike, *laplace.known_log_dets())[0]
+            self._baseline = self._gain(inner, alike, *laplace.known_log_dets())
         self._total = sum(design, self._total)
 
     def values(self, slot: int) -> Floats:
+        return self.gains(slot).mean(axis=0)
+
+    def gains(self, slot: int) -> Floats:
+        """[outer draws, pool]"""
         sums = self._table.summed_overlaps(*self._weights(self._own(slot)))
         return self._gain(*sums, *self._laplace.log_dets(slot)) - self._baseline
 
@@ -90,7 +99,7 @@ class OverlapExchanger:
         gain = _surprisal(inner, self._inner, whole)
         if self._alike:
             gain -= _surprisal(alike, self._alike, nuisance)
-        return gain.mean(axis=0)
+        return gain
 
 
 def _surprisal(sums: Floats, count: int, log_det: Floats) -> Floats:

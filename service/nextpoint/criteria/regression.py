@@ -4,6 +4,8 @@ Unlike a slope, a regression sees a remote mode, and it costs a fraction of the 
 blind to what a reading's spread would tell, and to modes whose slopes cancel.
 """
 
+import math
+
 import numpy as np
 
 from nextpoint.arrays import Floats
@@ -19,6 +21,12 @@ def applies(situation: Situation, pool: Floats, points: int) -> bool:
         return False
     responses = situation.model.distributions(situation.theta[:, :2], unlinked(pool[:1]))
     return all(np.size(response.stabilised()[1]) == 1 for response in responses)
+
+
+def regression_error(gain: float, directions: int, draws: int) -> float:
+    """Of a gain in nats from normal draws: √(Σ ρ² / draws) over the canonical correlations, which
+    is largest when they are equal."""
+    return math.sqrt(-directions * math.expm1(-2 * max(gain, 0) / directions) / draws)
 
 
 class Regression:
@@ -37,6 +45,9 @@ class Regression:
 
     def value(self, design: Floats) -> float:
         return float(self._value_all(design[None])[0])
+
+    def error(self, design: Floats) -> float:
+        return regression_error(self.value(design), 1, _DRAWS)
 
     def exchanger(self, design: Floats, pool: Floats) -> WholeDesigns:
         return WholeDesigns(self._value_all, design, pool)

@@ -8,9 +8,14 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.assay import Assay
-from nextpoint.model.data import Readings
+from nextpoint.criteria.settings import DEFAULTS, Settings
+from nextpoint.model.data import Readings, data_of
 from nextpoint.model.model import Model
+from nextpoint.model.parser import Name
+from nextpoint.posterior.density import Density
+from nextpoint.posterior.foreseen.results import Sequel
 from nextpoint.posterior.particles import Particles, moments
+from nextpoint.posterior.quadrature import Quadrature
 
 
 class Aim(NamedTuple):
@@ -20,6 +25,11 @@ class Aim(NamedTuple):
     at: Floats
     # [responses, lower or upper] limits of quantification, infinite where there is none.
     limits: Floats | None = None
+    settings: Settings = DEFAULTS
+    # [combinations, targets]. Its Gram matrix is `design.weights`.
+    combinations: Floats | None = None
+    # [points, settings]: where predictions matter. NaN for a covariate that is the subject's.
+    over: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,12 @@ class Situation:
     particles: Particles
     # Whether the particles rest on more than these readings, as those of a cohort's subject do.
     borrowed: bool = False
+    # Whether the criterion's matrices are for the parameters as declared, even without `at`.
+    declared: bool = False
+
+    @property
+    def as_declared(self) -> bool:
+        return self.declared or self.local
 
     @property
     def assay(self) -> Assay:
@@ -55,9 +71,28 @@ class Situation:
 
     @cached_property
     def covariance_root(self) -> Floats:
-        """Of the posterior: on the unconstrained scale, or on the declared one under `at`."""
-        particles = self.particles
-        return (moments(particles.theta, particles.weights) if self.local else particles.moments)[1]
+        """Of the posterior: on the unconstrained scale, unless `as_declared`."""
+        if self.as_declared:
+            return moments(self.particles.theta, self.particles.weights)[1]
+        return self.particles.moments[1]
+
+    @cached_property
+    def smooth(self) -> bool:
+        """Whether derivatives show all that the responses say about the targets."""
+        structure, targets = self.model.structure, self.aim.targets
+        return structure.smooth and not (targets and structure.jumps(list(map(Name, targets))))
+
+    @cached_property
+    def density(self) -> Density:
+        return Density(data_of(self.model, self.readings, self.pending))
+
+    @cached_property
+    def quadrature(self) -> Quadrature:
+        return Quadrature(self.density, self.particles)
+
+    @cached_property
+    def sequel(self) -> Sequel:
+        return Sequel.of(self.model, self.readings, self.pending, self.aim.limits)
 
     def target_values(self, theta: Floats) -> Floats:
         return self.model.quantities(self.readings.covariates, theta, self.aim.targets)

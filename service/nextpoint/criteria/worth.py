@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.matrix_objective import Setup
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.structure import Structure
@@ -32,6 +33,8 @@ class Worth:
     singular: bool = False
     # For a cohort, in percent: how much less the subjects' estimates spread than their true values.
     shrinkage: dict[str, float] = field(default_factory=dict)
+    # For `fisher_scaled` with adaptive weights: the scales that they come to at this design.
+    scales: dict[str, float] = field(default_factory=dict)
 
 
 class Criterion(NamedTuple):
@@ -43,3 +46,9 @@ class Criterion(NamedTuple):
     worth: Callable[[Situation, Floats, Floats, np.random.Generator, Progress], Worth]
     # The efficiency of one utility against another, for this many targets.
     efficiency: Callable[[float, float, int], float]
+    # The keys of `design`, and of its `criterion_settings`, that only some criteria read.
+    uses: frozenset[str] = frozenset()
+    # Whether a target that the others determine must be left out, as from a determinant.
+    distinct_targets: bool = True
+    # Given a pool, its form as a smooth and concave function of the information matrix, if it has one.
+    concave: Callable[[Situation, Floats, np.random.Generator], Setup | None] = lambda *_: None

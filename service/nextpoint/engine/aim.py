@@ -2,25 +2,33 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria import registry as criteria
 from nextpoint.criteria.assay import is_normal
+from nextpoint.criteria.registry import CRITERIA
 from nextpoint.criteria.situation import Aim
 from nextpoint.criteria.worth import Criterion
 from nextpoint.engine.checks import check_numbers, choice
+from nextpoint.engine.criterion_settings import refuse_unused, settings_of, weight_root
 from nextpoint.engine.search_choice import search_of
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.messages import about, suggestion
 from nextpoint.model.model import Model
 from nextpoint.model.structure import Structure
 from nextpoint.search.task import Search
+from nextpoint.space.pools import cover, every_point
+from nextpoint.space.sites import read_sites
 from nextpoint.space.space import Space
-from nextpoint_client.errors import InvalidInput
+from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.spec_pb2 import Design, Spec
+
+MAX_OVER = 4096
+# The places that stand for the whole space: with one input, and with more.
+_EVEN_PLACES = 129, 1024
 
 
 class Method(NamedTuple):
@@ -32,9 +40,13 @@ class Method(NamedTuple):
 def method_of(spec: Spec, model: Model, space: Space, theta: Floats) -> Method:
     """`theta` holds some draws from the prior."""
     design, structure = spec.design, model.structure
-    criterion = choice(
-        "criterion", design.criterion or "information", criteria.CRITERIA, criteria.NOT_YET
-    )
+    name = design.criterion or "information"
+    criterion = choice("criterion", name, CRITERIA)
+    if spec.individual:
+        _check_for_cohort(design, name)
+    for key in ("targets", "over", "weights"):
+        if getattr(design, key):
+            refuse_unused(name, key, f"design.{key}")
     search = search_of(design, space)
     check_numbers(design, model.clock)
     with about("design.targets"):
@@ -43,9 +55,53 @@ def method_of(spec: Spec, model: Model, space: Space, theta: Floats) -> Method:
         with about(f"design.stop.{key}"):
             check_quantities((b.name for b in getattr(design.stop, key)), structure)
     if objection := criterion.objection(structure, tuple(design.targets)):
-        raise InvalidInput(f"design.criterion: {design.criterion} cannot be used here: {objection}")
-    targets = _independent_targets(model, design.targets, theta)
-    return Method(criterion, search, Aim(targets, _at(design, structure), _limits(spec, structure)))
+        raise InvalidInput(f"design.criterion: {name} cannot be used here: {objection}")
+    targets = tuple(dict.fromkeys(design.targets))
+    if criterion.distinct_targets:
+        targets = _independent_targets(model, targets, theta)
+    settings, combinations = settings_of(design, name, structure, targets), None
+    if design.weights:
+        with about("design.weights"):
+            combinations = weight_root(design, targets or structure.parameters)
+    if (design.at or not settings.prior) and name not in ("information", "entropy"):
+        # The linearised model is then all that there is.
+        if objection := CRITERIA["fisher_log_det"].objection(structure, targets):
+            key = "at" if design.at else "criterion_settings.prior"
+            raise InvalidInput(f"design.{key}: it cannot be used with {name} here: {objection}")
+    over = _over(design, space, structure) if "over" in criterion.uses else None
+    limits = _limits(spec, structure)
+    return Method(
+        criterion,
+        search,
+        Aim(targets, _at(design, structure), limits, settings, combinations, over),
+    )
+
+
+def _check_for_cohort(design: Design, name: str) -> None:
+    if name not in ("information", "fisher_log_det"):
+        raise InvalidInput(
+            f"design.criterion: {name} is for one set of parameters, and a cohort has a set for "
+            "each subject too; it has information and fisher_log_det"
+        )
+    for key, _ in design.criterion_settings.ListFields():
+        raise InvalidInput(
+            f"design.criterion_settings.{key.name}: a cohort's criteria integrate out each "
+            "subject's effects by linearising, and have no settings"
+        )
+
+
+def _over(design: Design, space: Space, structure: Structure) -> Floats:
+    """A covariate that neither the row nor its candidate gives is left NaN, for the subject's."""
+    blank = replace(space, covariates=np.full(len(structure.covariates), np.nan)).unrestricted()
+    if not design.over:
+        places = every_point(blank, MAX_OVER)
+        if places is None or len(places) > MAX_OVER:
+            places = cover(blank, _EVEN_PLACES[min(len(space.axes), 2) - 1])
+        return places
+    with about("design.over"):
+        if len(design.over) > MAX_OVER:
+            raise LimitExceeded(f"a formula model may have {MAX_OVER:,} rows at most")
+        return read_sites(blank, design.over, structure.covariates)
 
 
 def _limits(spec: Spec, structure: Structure) -> Floats | None:
@@ -57,9 +113,15 @@ def _limits(spec: Spec, structure: Structure) -> Floats | None:
                 continue
             if FAMILIES[law.family].discrete or FAMILIES[law.family].support_arguments:
                 raise InvalidInput(f"{key}.{name}: a {law.family} response cannot have one")
-            if spec.design.criterion == "fisher_log_det" and not is_normal(law):
+            criterion = spec.design.criterion or "information"
+            if criterion == "entropy":
                 raise InvalidInput(
-                    f"{key}.{name}: under fisher_log_det it needs a normal or lognormal response"
+                    f"{key}.{name}: a censored reading is neither a count nor continuous, so it "
+                    "has no entropy; use information"
+                )
+            if criterion.startswith("fisher") and not is_normal(law):
+                raise InvalidInput(
+                    f"{key}.{name}: under {criterion} it needs a normal or lognormal response"
                 )
             limits[index, side] = given[name]
     return limits if np.isfinite(limits).any() else None

@@ -31,12 +31,11 @@ def table_covariates(spec: Spec, formulas: Iterable[tuple[str, str]]) -> list[st
     return sorted(name for name in undeclared if name.casefold() in columns)
 
 
-def choice(key: str, name: str, known: Mapping[str, Entry], not_yet: Collection[str]) -> Entry:
+def choice(key: str, name: str, known: Mapping[str, Entry], *_: object) -> Entry:
     if name in known:
         return known[name]
-    problem = "is not supported yet" if name in not_yet else "is unknown"
-    hint = "" if name in not_yet else suggestion(name, known)
-    raise InvalidInput(f"design.{key}: {name!r} {problem}; there are {listing(known)}{hint}")
+    hint = suggestion(name, known)
+    raise InvalidInput(f"design.{key}: {name[:60]!r} is unknown; there are {listing(known)}{hint}")
 
 
 def check_numbers(design: Design, clock: int | None) -> None:

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from nextpoint.arrays import Floats, quietly
+from nextpoint.criteria.entropy import ENTROPY
 from nextpoint.criteria.situation import Aim, Situation
-from nextpoint.criteria.worth import Criterion, Progress, Worth, silent
+from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.engine import formula_plan, summary
 from nextpoint.engine.belief import Belief, believe, from_snapshot, to_snapshot
 from nextpoint.engine.compiling import compile_ahead
@@ -123,17 +124,13 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         return formula_plan.stage_task(situation, self.criterion, space, fallback, deadline, rng)
 
     def run(self, task: Task) -> Found:
-        return self.search.run(task)
+        return formula_plan.run(self.search, task)
 
     def valued(
         self, situation: Situation, task: Task, points: Floats, estimate: float
     ) -> tuple[float, float]:
-        baseline, least = task.objective.baseline, self.spec.design.stop.gain
-        utility = max(estimate, baseline)
-        if utility - baseline < least and task.objective.rough and not len(situation.pending):
-            worth = self.criterion.worth(situation, task.pool.points, points, task.rng, silent)
-            return utility, worth.utility - baseline
-        return utility, utility - baseline
+        least = self.spec.design.stop.gain
+        return formula_plan.valued(self.criterion, least, situation, task, points, estimate)
 
     def worth(
         self,
@@ -147,6 +144,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
 
     def efficiency(self, worth: Worth, best: Worth, points: int) -> float:
         size = len(self.aim.targets or self.model.structure.parameters)
+        size = points * len(self.model.structure.responses) if self.criterion is ENTROPY else size
         return self.criterion.efficiency(worth.utility, best.utility, size)
 
     def stage_notes(

@@ -16,7 +16,7 @@ from nextpoint.space.pools import make_pool
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.spec_pb2 import Spec
 
-_FOR_FIELDS = {"existing", "over", "weights", "cost", "cost_budget", "travel", "start", "max_sd"}
+_FOR_FIELDS = {"existing", "cost", "cost_budget", "travel", "start", "max_sd"}
 
 
 def build_formula_problem(spec: Spec) -> FormulaProblem:
@@ -31,8 +31,6 @@ def build_formula_problem(spec: Spec) -> FormulaProblem:
 
 
 def refuse_field_keys(spec: Spec) -> None:
-    if spec.design.search == "branch_and_bound":
-        raise InvalidInput("design.search: branch_and_bound is for fields, not for formula models")
     for path, part in (("", spec), ("design.", spec.design), ("design.stop.", spec.design.stop)):
         for key, _ in part.ListFields():
             if key.name in _FOR_FIELDS:

@@ -1,15 +1,20 @@
 """What a formula model adds to the plan of a stage: its pool, its notes and its stop rules."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.entropy import Entropy
+from nextpoint.criteria.foreseen import Foreseen
 from nextpoint.criteria.identifiability import confounded
+from nextpoint.criteria.information import INFORMATION
 from nextpoint.criteria.situation import Situation
-from nextpoint.criteria.worth import Criterion
+from nextpoint.criteria.worth import Criterion, silent
 from nextpoint.engine.checks import bounds_met
 from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
 from nextpoint.model.messages import listing
-from nextpoint.search.task import Deadline, Task
+from nextpoint.search.task import Deadline, Found, Search, Task
 from nextpoint.space.pools import Pool, make_pool, snapped
 from nextpoint.space.space import Space
 from nextpoint_client.v1.spec_pb2 import Stop
@@ -27,7 +32,41 @@ def stage_task(
     space, fallback = split_at(space, fallback, breaks)
     pool = with_breaks(stage_pool(situation, space, fallback, rng), space, breaks, rng)
     objective = criterion.objective(situation, pool.points, len(fallback), rng)
+    if isinstance(objective, Foreseen):
+        objective = replace(objective, stop=deadline.passed)
+        if situation.aim.settings.posterior == "network":
+            objective = objective.surrogate(rng, deadline.part(0.5))
     return Task(objective, space, pool, fallback, deadline, rng, jump_times(breaks))
+
+
+def run(search: Search, task: Task) -> Found:
+    found = search.run(task)
+    if isinstance(task.objective, Foreseen):
+        return found._replace(notes=found.notes + task.objective.notes)
+    return found
+
+
+def valued(
+    criterion: Criterion,
+    least: float,
+    situation: Situation,
+    task: Task,
+    points: Floats,
+    estimate: float,
+) -> tuple[float, float]:
+    """The utility to report, and the gain that `least` bounds."""
+    objective, pool = task.objective, task.pool.points
+    if isinstance(objective, Entropy):
+        # An entropy has arbitrary units, so the gain is the information in the readings.
+        inner = replace(task, objective=objective.information)
+        gain = objective.information.value(points) if least else 0.0
+        return estimate, valued(INFORMATION, least, situation, inner, points, gain)[1]
+    utility = max(estimate, baseline := objective.baseline)
+    if utility - baseline < least and objective.rough and not len(situation.pending):
+        return utility, criterion.worth(
+            situation, pool, points, task.rng, silent
+        ).utility - baseline
+    return utility, utility - baseline
 
 
 def stage_pool(

@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnextpoint/v1/criteria.proto\x12\x0cnextpoint.v1\"\x13\n\x11\x43riterionSettingsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnextpoint/v1/criteria.proto\x12\x0cnextpoint.v1\"\xea\x01\n\x11\x43riterionSettings\x12\x13\n\x0b\x65xpectation\x18\x01 \x01(\t\x12\x11\n\tposterior\x18\x02 \x01(\t\x12\x12\n\x05\x64raws\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x12\n\x05nodes\x18\x04 \x01(\rH\x01\x88\x01\x01\x12\x1b\n\x0etraining_steps\x18\x05 \x01(\rH\x02\x88\x01\x01\x12\x12\n\x05prior\x18\x06 \x01(\x08H\x03\x88\x01\x01\x12#\n\x06scales\x18\x07 \x03(\x0b\x32\x13.nextpoint.v1.ScaleB\x08\n\x06_drawsB\x08\n\x06_nodesB\x11\n\x0f_training_stepsB\x08\n\x06_prior\"$\n\x05Scale\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextpoint_client.v1.criteria_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CRITERIONSETTINGS']._serialized_start=45
-  _globals['_CRITERIONSETTINGS']._serialized_end=64
+  _globals['_CRITERIONSETTINGS']._serialized_start=46
+  _globals['_CRITERIONSETTINGS']._serialized_end=280
+  _globals['_SCALE']._serialized_start=282
+  _globals['_SCALE']._serialized_end=318
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -22,13 +24,89 @@ class CriterionSettings(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    EXPECTATION_FIELD_NUMBER: _builtins.int
+    POSTERIOR_FIELD_NUMBER: _builtins.int
+    DRAWS_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
+    TRAINING_STEPS_FIELD_NUMBER: _builtins.int
+    PRIOR_FIELD_NUMBER: _builtins.int
+    SCALES_FIELD_NUMBER: _builtins.int
+    expectation: _builtins.str
+    """How a mean is taken: `auto`, `quasi_monte_carlo`, `gauss` or `adaptive` quadrature, or `exact`
+    sums over small counts.
+    """
+    posterior: _builtins.str
+    """How the posterior after a design's results is approximated: `auto`, `linearised`, `importance`,
+    `metropolis`, `laplace`, `mixture` or `network`.
+    """
+    draws: _builtins.int
+    """The parameter draws that a search takes its mean over."""
+    nodes: _builtins.int
+    """The nodes of `gauss` for each parameter."""
+    training_steps: _builtins.int
+    """The steps of Adam that train the `network`."""
+    prior: _builtins.bool
+    """Whether the prior's precision counts in the alphabet and variance criteria; true by default."""
+    @_builtins.property
+    def scales(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scale]:
+        """What `fisher_scaled` divides each target's information by. They adapt by default."""
+
     def __init__(
         self,
+        *,
+        expectation: _builtins.str = ...,
+        posterior: _builtins.str = ...,
+        draws: _builtins.int | None = ...,
+        nodes: _builtins.int | None = ...,
+        training_steps: _builtins.int | None = ...,
+        prior: _builtins.bool | None = ...,
+        scales: _abc.Iterable[Global___Scale] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_draws", b"_draws", "_nodes", b"_nodes", "_prior", b"_prior", "_training_steps", b"_training_steps", "draws", b"draws", "nodes", b"nodes", "prior", b"prior", "training_steps", b"training_steps"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_draws", b"_draws", "_nodes", b"_nodes", "_prior", b"_prior", "_training_steps", b"_training_steps", "draws", b"draws", "expectation", b"expectation", "nodes", b"nodes", "posterior", b"posterior", "prior", b"prior", "scales", b"scales", "training_steps", b"training_steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__draws: _TypeAlias = _typing.Literal["draws"]  # noqa: Y015
+    _WhichOneofArgType__draws: _TypeAlias = _typing.Literal["_draws", b"_draws"]  # noqa: Y015
+    _WhichOneofReturnType__nodes: _TypeAlias = _typing.Literal["nodes"]  # noqa: Y015
+    _WhichOneofArgType__nodes: _TypeAlias = _typing.Literal["_nodes", b"_nodes"]  # noqa: Y015
+    _WhichOneofReturnType__prior: _TypeAlias = _typing.Literal["prior"]  # noqa: Y015
+    _WhichOneofArgType__prior: _TypeAlias = _typing.Literal["_prior", b"_prior"]  # noqa: Y015
+    _WhichOneofReturnType__training_steps: _TypeAlias = _typing.Literal["training_steps"]  # noqa: Y015
+    _WhichOneofArgType__training_steps: _TypeAlias = _typing.Literal["_training_steps", b"_training_steps"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__draws) -> _WhichOneofReturnType__draws | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__nodes) -> _WhichOneofReturnType__nodes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prior) -> _WhichOneofReturnType__prior | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__training_steps) -> _WhichOneofReturnType__training_steps | None: ...
+
+Global___CriterionSettings: _TypeAlias = CriterionSettings  # noqa: Y015
+
+@_typing.final
+class Scale(_message.Message):
+    """The typical Fisher information about one target."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The target."""
+    value: _builtins.float
+    """Its information."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___CriterionSettings: _TypeAlias = CriterionSettings  # noqa: Y015
+Global___Scale: _TypeAlias = Scale  # noqa: Y015

@@ -92,6 +92,8 @@ class Criterion(ABC):
     # Whether the spec may give `targets`, and whether `over` matters when the field is one.
     targeted = False
     spatial = True
+    # Why the field cannot be among its targets, if it cannot.
+    trend_only = ""
 
     @abstractmethod
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:

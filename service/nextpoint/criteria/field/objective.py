@@ -9,10 +9,16 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.field.aim import Criterion, Scene
 from nextpoint.criteria.field.determinants import DOptimal, Entropy, everything, information
 from nextpoint.criteria.field.guide import Ledgers, Sum
+from nextpoint.criteria.field.trend import (
+    FisherAdversarial,
+    FisherLogDet,
+    FisherScaled,
+    FisherTrace,
+    Precision,
+)
 from nextpoint.criteria.field.variances import (
     AOptimal,
     EOptimal,
-    FisherTrace,
     MaxVariance,
     MeanVariance,
 )
@@ -24,7 +30,12 @@ CRITERIA: dict[str, Criterion] = {
     "a_optimal": AOptimal(),
     "d_optimal": DOptimal(),
     "e_optimal": EOptimal(),
+    "information": DOptimal(),
+    "posterior_precision": Precision(),
     "fisher_trace": FisherTrace(),
+    "fisher_scaled": FisherScaled(),
+    "fisher_adversarial": FisherAdversarial(),
+    "fisher_log_det": FisherLogDet(),
 }
 
 
@@ -39,6 +50,16 @@ class FieldObjective:
     def value(self, design: Floats) -> float:
         scene = self.scene
         return self.mean([self.criterion.utility(scene, draw, design) for _, draw in scene.draws])
+
+    def estimate(self, design: Floats) -> tuple[float, float]:
+        """The value and its standard error."""
+        values = [self.criterion.utility(self.scene, draw, design) for _, draw in self.scene.draws]
+        utility = self.mean(values)
+        variance = self.mean([(value - utility) ** 2 for value in values])
+        return utility, (variance / max(len(values) - 1, 1)) ** 0.5
+
+    def error(self, design: Floats) -> float:
+        return self.estimate(design)[1] if len(self.scene.draws) > 1 else 0.0
 
     def mean(self, values: list[float]) -> float:
         return float(np.dot([weight for weight, _ in self.scene.draws], values))

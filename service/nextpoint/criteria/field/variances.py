@@ -1,12 +1,11 @@
-"""`mean_variance`, `max_variance`, `a_optimal`, `e_optimal` and `fisher_trace`."""
+"""`mean_variance`, `max_variance`, `a_optimal` and `e_optimal`."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.criteria.field.aim import Criterion, Recipe, Scene, Targets
+from nextpoint.criteria.field.aim import Criterion, Recipe, Scene
 from nextpoint.criteria.field.goal import Goal
 from nextpoint.criteria.field.lens import Lens, trend_root
 from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eigenvalue
@@ -96,34 +95,6 @@ class EOptimal(AOptimal):
     def removal_work(self, scene: Scene) -> float:
         nodes = min(len(scene.over), 512) * scene.targets.field
         return super().removal_work(scene) + 4 * scene.size * nodes**3
-
-
-class FisherTrace(Criterion):
-    """The trace of F' C⁻¹ F over all readings: their information about the trend, with the field
-    as correlated noise. The trend's prior does not count."""
-
-    targeted, spatial = True, False
-
-    def utility(self, scene: Scene, before: Process, design: Floats) -> float:
-        information = before.given(design).trend_information.diagonal()
-        return float(information[scene.targets.coefficients].sum())
-
-    def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
-        chosen = scene.targets.combinations
-        goal = _Levers(None, np.zeros(0), chosen, np.eye(chosen.shape[1]))
-        return None if level else lambda draw: [(1.0, Variances(Lens(draw, chosen[:0]), goal))]
-
-    def efficiency(self, utility: float, best: float, targets: Targets, size: int) -> float:
-        return utility / best if best else 1.0
-
-
-class _Levers(Goal):
-    """Information grows by what the same readings would explain of targets that had the levers for
-    their covariances. Starting those from no variance leaves just that growth."""
-
-    @cached_property
-    def variances(self) -> Floats:
-        return np.zeros(len(self))
 
 
 def _node_count(scene: Scene, level: int) -> int:

@@ -1,0 +1,220 @@
+"""What an information matrix is worth. The Fisher and alphabet criteria differ only in this.
+
+Matrices are in each draw's working coordinates, in which the nuisance directions come first.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from nextpoint.arrays import Floats
+
+# The numbers that one update may hold at once.
+_HELD = 2**21
+
+
+class Measure(Protocol):
+    def utilities(self, information: Floats) -> Floats:
+        """[..., draws] for [..., draws, q, q]."""
+
+    def slopes(self, information: Floats) -> Floats:
+        """[draws, q, q]: the derivative of each draw's utility with respect to its matrix."""
+
+    def updated(self, root: Floats, white: Floats) -> Floats:
+        """[draws, pool]: the utilities of R (I + Z Zᵀ) Rᵀ, for R of [draws, q, q] and each Z of
+        [draws, q, rank, pool]."""
+
+
+def cholesky(information: Floats) -> Floats:
+    """Rounding can leave a very lopsided matrix indefinite, so its diagonal is eased."""
+    return np.linalg.cholesky(information * (1 + 1e-13 * np.eye(information.shape[-1])))
+
+
+class LogDet(NamedTuple):
+    """`scale` times the log det of the information about the targets."""
+
+    nuisances: int
+    scale: float
+
+    def utilities(self, information: Floats) -> Floats:
+        pivots = np.diagonal(cholesky(information), 0, -2, -1)[..., self.nuisances :]
+        return 2 * self.scale * np.log(pivots).sum(axis=-1)
+
+    def slopes(self, information: Floats) -> Floats:
+        # M⁻¹ less the inverse of M's nuisance block.
+        rows = np.linalg.inv(cholesky(information))[:, self.nuisances :]
+        return self.scale * rows.mT @ rows
+
+    def updated(self, root: Floats, white: Floats) -> Floats:
+        whole, nuisance = updated_log_dets(root, white, self.nuisances)
+        return self.scale * (whole - nuisance)
+
+
+class Determinant(NamedTuple):
+    """The determinant of the targets' precision, in their own units."""
+
+    log_det: LogDet
+    # [draws]: the log of the targets' generalised variance under unit information.
+    log_units: Floats
+
+    def utilities(self, information: Floats) -> Floats:
+        return np.exp(self.log_det.utilities(information) - self.log_units)
+
+    def slopes(self, information: Floats) -> Floats:
+        return self.utilities(information)[:, None, None] * self.log_det.slopes(information)
+
+    def updated(self, root: Floats, white: Floats) -> Floats:
+        return np.exp(self.log_det.updated(root, white) - self.log_units[:, None])
+
+
+# Of some quantities' covariance: its trace, its largest diagonal entry or its largest eigenvalue.
+Size = Literal["total", "largest", "widest"]
+
+
+def size_of(size: Size, spread: Floats) -> Floats:
+    """`spread` is [..., m, m] covariances for `widest`, and else [..., m] variances."""
+    if size == "widest":
+        return np.linalg.eigvalsh(spread)[..., -1]
+    return spread.sum(axis=-1) if size == "total" else spread.max(axis=-1)
+
+
+class Variances(NamedTuple):
+    """Minus the size of some quantities' covariance."""
+
+    size: Size
+    # [draws, quantities, q]: their slopes.
+    loadings: Floats
+
+    @staticmethod
+    def of(size: Size, loadings: Floats) -> "Variances":
+        # A trace and the eigenvalues are the same for any rotation of the quantities.
+        return Variances(size, loadings if size == "largest" else np.linalg.qr(loadings, mode="r"))
+
+    def utilities(self, information: Floats) -> Floats:
+        return -size_of(self.size, self._spread(self._factor(cholesky(information))))
+
+    def slopes(self, information: Floats) -> Floats:
+        factor = self._factor(root := cholesky(information))
+        if self.size == "largest":
+            worst = self._spread(factor).argmax(axis=1)
+            factor = np.take_along_axis(factor, worst[:, None, None], axis=1)
+        elif self.size == "widest":
+            factor = np.linalg.eigh(self._spread(factor)).eigenvectors[..., -1:].mT @ factor
+        rows = factor @ np.linalg.inv(root)
+        return rows.mT @ rows
+
+    def updated(self, root: Floats, white: Floats) -> Floats:
+        factor = self._factor(root)
+        before, parts = self._spread(factor), []
+        step = max(_HELD // (before.size * white.shape[2]), 1)
+        for start in range(0, white.shape[-1], step):
+            some = _orthonormalised(white[..., start : start + step], white.shape[1])
+            explained = _times(factor, some)
+            if self.size == "widest":
+                fall = np.einsum("smrc,snrc->scmn", explained, explained)
+            else:
+                fall = np.einsum("smrc,smrc->smc", explained, explained).mT
+            parts.append(-size_of(self.size, before[:, None] - fall))
+        return np.concatenate(parts, axis=1)
+
+    def _factor(self, root: Floats) -> Floats:
+        """Times its transpose, the covariance."""
+        return self.loadings @ np.linalg.inv(root).mT
+
+    def _spread(self, factor: Floats) -> Floats:
+        return factor @ factor.mT if self.size == "widest" else np.vecdot(factor, factor)
+
+
+# From the targets' expected information, [..., m, m], to the matrix G that weights its trace.
+Weighting = Callable[[Floats], Floats]
+
+
+class Trace(NamedTuple):
+    """tr(G I) for the information I about the targets. G may answer to the mean of I."""
+
+    weighting: Weighting
+    nuisances: int
+    # [draws, m, m]: takes a gradient in the last working coordinates to one in the targets.
+    units: Floats
+    # [draws]
+    shares: Floats
+
+    def matrices(self, information: Floats) -> Floats:
+        factor = self._factor(cholesky(information))
+        return factor @ factor.mT
+
+    def pooled(self, matrices: Floats) -> Floats:
+        return np.einsum("s,...sij->...ij", self.shares, matrices)
+
+    def utilities(self, information: Floats) -> Floats:
+        matrices = self.matrices(information)
+        return np.einsum("...ij,...sij->...s", self.weighting(self.pooled(matrices)), matrices)
+
+    def slopes(self, information: Floats) -> Floats:
+        """G is the least favourable one or a constant, so its own change adds nothing."""
+        factor = self._factor(root := cholesky(information))
+        rows = factor @ np.linalg.inv(root)[:, self.nuisances :]
+        return rows.mT @ self.weighting(self.pooled(factor @ factor.mT)) @ rows
+
+    def updated(self, root: Floats, white: Floats) -> Floats:
+        factor = self._factor(root)
+        added = _times(factor, _orthonormalised(white, self.nuisances)[:, self.nuisances :])
+        pooled = self.pooled(factor @ factor.mT) + np.einsum(
+            "smrc,snrc->cmn", added * self.shares[:, None, None, None], added
+        )
+        values = np.einsum("cij,cij->c", self.weighting(pooled), pooled)
+        return np.broadcast_to(values, (len(root), len(values)))
+
+    def _factor(self, root: Floats) -> Floats:
+        return self.units @ root[..., self.nuisances :, self.nuisances :]
+
+
+def updated_log_dets(root: Floats, white: Floats, nuisances: int) -> tuple[Floats, Floats]:
+    """[draws, pool]: the log det of the whole matrix, and of its nuisance block."""
+    pivots = 2 * np.log(np.diagonal(root, 0, 1, 2))
+
+    def leading(size: int) -> Floats:
+        return pivots[:, :size].sum(axis=1)[:, None] + _log_det_of_update(white[:, :size])
+
+    return leading(root.shape[1]), leading(nuisances) if nuisances else np.zeros((len(root), 1))
+
+
+def _log_det_of_update(white: Floats) -> Floats:
+    """log det(I + ZᵀZ) for Z of [draws, q, rank, pool], by elimination on whole arrays.
+
+    Batched LAPACK is several times slower on matrices this small.
+    """
+    rank = white.shape[2]
+    gram = {
+        (i, j): np.einsum("sqc,sqc->sc", white[:, :, i], white[:, :, j])
+        for i in range(rank)
+        for j in range(i, rank)
+    }
+    for k in range(rank):
+        for i in range(k + 1, rank):
+            ratio = gram[k, i] / (1 + np.maximum(gram[k, k], 0))
+            for j in range(i, rank):
+                gram[i, j] -= ratio * gram[k, j]
+    return sum((np.log1p(np.maximum(gram[k, k], 0)) for k in range(1, rank)), np.log1p(gram[0, 0]))
+
+
+def _orthonormalised(white: Floats, rows: int) -> Floats:
+    """U with U Uᵀ = Z (I + YᵀY)⁻¹ Zᵀ, for Y the first rows of Z: Gram–Schmidt on I above Z."""
+    if not rows:
+        return white
+    draws, _, rank, pool = white.shape
+    identity = np.broadcast_to(np.eye(rank)[:, :, None], (draws, rank, rank, pool))
+    stacked = np.concatenate([identity, white], axis=1)
+    counted = stacked[:, : rank + rows]
+    for k in range(rank):
+        stacked[:, :, k] /= np.linalg.norm(counted[:, :, k], axis=1, keepdims=True)
+        shares = np.einsum("sqc,sqrc->src", counted[:, :, k], counted[:, :, k + 1 :])
+        stacked[:, :, k + 1 :] -= stacked[:, :, k, None] * shares[:, None]
+    return stacked[:, rank:]
+
+
+def _times(matrices: Floats, factors: Floats) -> Floats:
+    """[draws, m, q] times [draws, q, rank, pool]."""
+    draws, size, rank, pool = factors.shape
+    return (matrices @ factors.reshape(draws, size, rank * pool)).reshape(draws, -1, rank, pool)
