@@ -122,7 +122,8 @@ def test_nodes_integrate_a_smooth_function_over_an_uneven_cloud(count):
 @pytest.mark.parametrize(
     ("design", "field", "words"),
     [
-        ({"criterion": "information"}, {}, "design.criterion: information is for formula"),
+        ({"criterion": "posterior_precision", "targets": ["field"]}, {}, "without bound"),
+        ({"criterion_settings": {"posterior": "laplace"}}, {}, "posterior: .*closed form"),
         ({"criterion": "entropie"}, {}, "design.criterion.*entropy"),
         ({"targets": ["trend"]}, {}, "design.targets: entropy has no targets"),
         (AIMS["d"] | {"targets": ["trnd"]}, {}, "design.targets: 'trnd'.*trend"),

@@ -34,6 +34,7 @@ from nextpoint.cli.reports import (
     save_sites,
     stage_document,
 )
+from nextpoint.cli.sketch import sketch
 from nextpoint_client import InvalidInput, Posterior, Receipt, Stage, geojson
 from nextpoint_client.arguments import ask_options
 from nextpoint_client.exports import check_target
@@ -41,9 +42,12 @@ from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import MAX_TABLE_BYTES, parse_rows, read_rows, to_rows
 from nextpoint_client.text_files import read_text
 from nextpoint_client.v1.spec_pb2 import Row, Spec
+from nextpoint_client.v1.views_pb2 import MARK_LINE, Plot, PlotAxis, Series
 
 if TYPE_CHECKING:
-    from nextpoint.experiments.offline import Worth
+    from nextpoint.experiments.offline import Sensitivity, Worth
+
+_IN_NATS = "information", "d_optimal"
 
 
 def design(
@@ -126,14 +130,48 @@ def score(
     if as_json:
         best = _worth_document(scored.best) if scored.best else None
         comparison = {"best": best, "efficiency": scored.efficiency}
-        print_json(_worth_document(scored.worth) | comparison, notes)
+        curve = {"sensitivity": _curve(scored.sensitivity, spec)} if scored.sensitivity else {}
+        print_json(_worth_document(scored.worth) | comparison | curve, notes)
         return
     _print_worth(scored.worth)
     if scored.best:
         print_line(f"Best found: {_utility(scored.best)}")
     if scored.efficiency is not None:
         print_line(f"Efficiency: {scored.efficiency:.1%}")
+    if scored.sensitivity:
+        _print_sensitivity(scored.sensitivity, spec)
     print_notes(notes)
+
+
+def _curve(sensitivity: "Sensitivity", spec: Spec) -> dict[str, object]:
+    names = [entry.name for entry in spec.inputs]
+    return {
+        "points": [dict(zip(names, place, strict=True)) for place in sensitivity.places.tolist()],
+        "ratios": sensitivity.ratios.tolist(),
+        "largest": float(sensitivity.ratios.max()),
+        "headroom": sensitivity.headroom,
+    }
+
+
+def _print_sensitivity(sensitivity: "Sensitivity", spec: Spec) -> None:
+    places, ratios, headroom = sensitivity
+    peak = zip(spec.inputs, places[ratios.argmax()], strict=True)
+    print_line(
+        f"Sensitivity: at most {ratios.max():.3g}, at "
+        f"{', '.join(f'{entry.name} = {value:.4g}' for entry, value in peak)}. An optimal design "
+        f"has 1, and none of this size is worth over {headroom:.2g} more."
+    )
+    if len(spec.inputs) == 1 and len(places) > 1:
+        x = places[:, 0].tolist()
+        plot = Plot(
+            title="What a further reading would add, over one of the design's",
+            x=PlotAxis(label=spec.inputs[0].name, min=x[0], max=x[-1]),
+            y=PlotAxis(min=0, max=ratios.max()),
+            series=[Series(name="sensitivity", mark=MARK_LINE, x=x, y=ratios.tolist())],
+        )
+        print_line()
+        for line in sketch(plot):
+            print_line(line)
 
 
 def _read_points(path: Path, spec: Spec) -> list[Row]:
@@ -153,15 +191,17 @@ def _read_points(path: Path, spec: Spec) -> list[Row]:
 
 def _worth_document(worth: "Worth") -> dict[str, object]:
     document = {"criterion": worth.criterion, "utility": worth.utility, "error": worth.error}
-    precision = {"rse": worth.rse, "shrinkage": worth.shrinkage}
+    precision = {"rse": worth.rse, "shrinkage": worth.shrinkage, "scales": worth.scales}
     return {**document, **{key: value for key, value in precision.items() if value}}
 
 
 def _utility(worth: "Worth") -> str:
     error = f" ± {worth.error:.2g}" if 0 < worth.error < math.inf else ""
-    return f"{worth.utility:.5g}{error}{' nats' if worth.criterion == 'information' else ''}"
+    return f"{worth.utility:.5g}{error}{' nats' if worth.criterion in _IN_NATS else ''}"
 
 
 def _print_worth(worth: "Worth") -> None:
     print_line(f"Utility ({worth.criterion}): {_utility(worth)}")
+    if worth.scales:
+        print_line(f"Scales: {', '.join(f'{n} {v:.4g}' for n, v in worth.scales.items())}")
     print_precision(worth.rse, worth.shrinkage)

@@ -1,8 +1,8 @@
-"""The criteria that value the posterior's covariance: the alphabet, the variances of predictions and
-`posterior_precision`.
+"""The criteria that value the posterior's covariance: the alphabet, the variances of predictions
+and `posterior_precision`.
 
-Each has a linearised form, in which the precision is the present one plus the Fisher information, and
-a full one, which finds the posterior after each possible result.
+Each has a linearised form, in which the precision is the present one plus the Fisher information,
+and a full one, which finds the posterior after each possible result.
 """
 
 import math
@@ -160,7 +160,7 @@ class DOptimal(Covariance):
 
 
 class Precision(Covariance):
-    """The expected determinant of the targets' precision. Its linearised form only guides a search."""
+    """The expected determinant of the targets' precision. Linearised, it only guides a search."""
 
     def is_full(self, situation: Situation) -> bool:
         return not situation.local

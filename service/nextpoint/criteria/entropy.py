@@ -1,7 +1,7 @@
 """The criterion `entropy` for formulas: that of the new readings, jointly, in nats.
 
-It is what they tell about the parameters plus the entropy of their noise. Where the noise is the same
-everywhere, it ranks designs as `information` does.
+It is what they tell about the parameters plus the entropy of their noise. Where the noise is the
+same everywhere, it ranks designs as `information` does.
 """
 
 import math

@@ -82,8 +82,8 @@ class Sums(NamedTuple):
 def sums_for(
     situation: Situation, on_nodes: OnNodes, design: Floats, effort: Effort, forced: bool
 ) -> Sums | None:
-    """On nodes that suit designs like this one. None where that is not accurate or, unless `forced`,
-    where there are too many results."""
+    """On nodes that suit designs like this one. None where that is not accurate or, unless
+    `forced`, where there are too many results."""
     structure = situation.model.structure
     if (
         objection(structure)

@@ -1,7 +1,7 @@
-"""`fisher_trace`, `fisher_scaled` and `fisher_adversarial`: tr(G E[I]), for three kinds of weights G.
+"""`fisher_trace`, `fisher_scaled` and `fisher_adversarial`: tr(G E[I]), for some weights G.
 
-Weights that are learned beside the design come to rest where they are least favourable among those of
-determinant one. That has a closed form, which every search but `sgd` uses.
+Weights that are learned beside the design come to rest where they are least favourable among
+those of determinant one. That has a closed form, which every search but `sgd` uses.
 """
 
 from collections.abc import Callable

@@ -15,7 +15,7 @@ from nextpoint.criteria.objective import Exchanger, WholeDesigns
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
-from nextpoint.model.kernels import DRAW_TILE
+from nextpoint.model.kernels import DRAW_TILE, POINT_TILE
 from nextpoint.posterior.particles import Particles
 
 # The numbers in the factors of the designs that are valued together.
@@ -160,9 +160,13 @@ def gradient_of(draws: Draws, design: Floats) -> tuple[Floats, Floats]:
 
 def sensitivities(draws: Draws, design: Floats, places: Floats) -> Floats:
     """[places]: the rate at which the utility grows as readings at each are added to the design."""
-    factors = rotated(draws.basis, draws.assay.factors(draws.theta, unlinked(places)))
     pulls = draws.measure.slopes(draws.information(design)) * draws.weights[:, None, None]
-    return np.einsum("sqrc,sqrc->c", rotated(pulls, factors), factors)
+    rates, step = [], max(_HELD // draws.basis.size, POINT_TILE)
+    for start in range(0, len(places), step):
+        factors = draws.assay.factors(draws.theta, unlinked(places[start : start + step]))
+        factors = rotated(draws.basis, factors)
+        rates.append(np.einsum("sqrc,sqrc->c", rotated(pulls, factors), factors))
+    return np.concatenate(rates)
 
 
 def _utilities(draws: Draws, designs: Floats) -> Floats:

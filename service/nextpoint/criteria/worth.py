@@ -50,5 +50,5 @@ class Criterion(NamedTuple):
     uses: frozenset[str] = frozenset()
     # Whether a target that the others determine must be left out, as from a determinant.
     distinct_targets: bool = True
-    # Given a pool, its form as a smooth and concave function of the information matrix, if it has one.
+    # Given a pool: its form as a smooth, concave function of the information matrix, if any.
     concave: Callable[[Situation, Floats, np.random.Generator], Setup | None] = lambda *_: None

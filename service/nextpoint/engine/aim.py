@@ -63,11 +63,10 @@ def method_of(spec: Spec, model: Model, space: Space, theta: Floats) -> Method:
     if design.weights:
         with about("design.weights"):
             combinations = weight_root(design, targets or structure.parameters)
-    if (design.at or not settings.prior) and name not in ("information", "entropy"):
-        # The linearised model is then all that there is.
-        if objection := CRITERIA["fisher_log_det"].objection(structure, targets):
-            key = "at" if design.at else "criterion_settings.prior"
-            raise InvalidInput(f"design.{key}: it cannot be used with {name} here: {objection}")
+    linearised = (design.at or not settings.prior) and name not in ("information", "entropy")
+    if linearised and (objection := CRITERIA["fisher_log_det"].objection(structure, targets)):
+        key = "at" if design.at else "criterion_settings.prior"
+        raise InvalidInput(f"design.{key}: it cannot be used with {name} here: {objection}")
     over = _over(design, space, structure) if "over" in criterion.uses else None
     limits = _limits(spec, structure)
     return Method(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.worth import Progress, Worth
-from nextpoint.engine.appraise import appraise, best_rival, violations
+from nextpoint.engine.appraise import Sensitivity, appraise, best_rival, sensitivity, violations
 from nextpoint.engine.build import build_problem
 from nextpoint.engine.compiling import configure
 from nextpoint.engine.plan import Plan
@@ -28,6 +28,7 @@ from nextpoint_client.v1.spec_pb2 import Cell, Row, Spec
 __all__ = [
     "Designed",
     "Scored",
+    "Sensitivity",
     "Worth",
     "design",
     "fit",
@@ -51,6 +52,8 @@ class Scored(NamedTuple):
     best: Worth | None
     efficiency: float | None
     notes: list[str]
+    # Where the equivalence theorem holds.
+    sensitivity: Sensitivity | None = None
 
 
 class Mapped(NamedTuple):
@@ -147,7 +150,10 @@ def score(
     if best.singular:
         return Scored(worth, best, None, notes)
     efficiency = problem.efficiency(worth, best, len(points))
-    return Scored(worth, best, 0.0 if worth.singular else efficiency, notes)
+    if worth.singular:
+        return Scored(worth, best, 0.0, notes)
+    curve = sensitivity(problem, stages.situation_of(draft, groups), standings[0], designs[0])
+    return Scored(worth, best, efficiency, notes, curve)
 
 
 def _schedules(history: History, groups: Sequence[Group], rows: Sequence[Row]) -> list[Floats]:

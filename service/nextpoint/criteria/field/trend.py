@@ -1,7 +1,7 @@
 """The criteria that are about a field's trend alone: the Fisher ones, and `posterior_precision`.
 
-The Fisher information is F' C⁻¹ F over all readings, with the field as correlated noise. The trend's
-prior does not count in it.
+The Fisher information is F' C⁻¹ F over all readings, with the field as correlated noise. The
+trend's prior does not count in it.
 """
 
 import math

@@ -1,7 +1,7 @@
 """A neural network that maps a design and its results to a normal posterior.
 
-Each point passes through the same layers, and their sum through two more, so that one network serves
-designs of any size and order. It is trained on the cross entropy of simulated truths.
+Each point passes through the same layers, and their sum through two more, so that one network
+serves designs of any size and order. It is trained on the cross entropy of simulated truths.
 """
 
 import itertools

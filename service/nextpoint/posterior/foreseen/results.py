@@ -42,7 +42,7 @@ class Results(NamedTuple):
         return total
 
     def paired(self, model: Model, theta: Floats) -> Floats:
-        """[truths, each]: that of each truth's results at its own draws, [parameters, truths, each]."""
+        """[truths, each]: the same at each truth's own draws, [parameters, truths, each]."""
         size, truths, each = theta.shape
         conditions, values, kinds = (
             np.repeat(part, each if part.shape[2] == truths > 1 or index else 1, axis=2)
