@@ -12,13 +12,11 @@ from nextpoint.search import estimates, muller
 from nextpoint.search.chart import Free
 from nextpoint.search.powered import Gauge, walkers_at
 from nextpoint.search.registry import SEARCHES
-from nextpoint.search.task import Deadline
-from nextpoint.space.packing import packing
 from nextpoint_client.v1.searches_pb2 import SearchSettings
 from tests.benchmarks.tables import print_table
-from tests.loop import Loop
 from tests.reproduce.running import Case, clusters, spec_of, spread
 from tests.reproduce.utilities import death_fisher, death_information, death_precision
+from tests.search.cases import first_task
 
 
 def _case(name, counts, criterion, utility, **settings):
@@ -101,10 +99,7 @@ def _delayed_acceptance(chains=20, steps=100):
     print("## Death: percent of Müller's proposals that pass the network and need the utility")
     rows = [["Counts", "M = 1", "M = 2", "M = 4"]]
     for counts in (2, 5):
-        draft = Loop(precision(counts).spec).draft
-        problem, rng = draft.history.problem, np.random.default_rng(0)
-        space = problem.open_space
-        task = problem.task(draft.situation(), space, packing(space, counts), Deadline(1e6), rng)
+        task = first_task(precision(counts).spec)
         # A step as long as the range is close to an independent, uniform proposal.
         task = replace(task, settings=SearchSettings(proposal_sd=1))
         cheap, cells = estimates.cheaper(task), []

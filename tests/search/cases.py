@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nextpoint.criteria.objective import WholeDesigns, values_of
 from nextpoint.search.task import Deadline, Task
 from nextpoint.space.packing import packing
 from nextpoint.space.pools import make_pool
 from nextpoint_client.v1.searches_pb2 import SearchSettings
 from tests.field.sites import field
-from tests.loop import problem_of
+from tests.loop import Loop, problem_of
 
 QUICK = {
     "sgd": {"iterations": 25, "restarts": 2},
@@ -36,6 +37,9 @@ class Bump:
         self.valued += 1
         return float((1 + 4 * design[:, 0] * (1 - design[:, 0])).sum())
 
+    def exchanger(self, design, pool):
+        return WholeDesigns(lambda designs: values_of(self, designs), design, pool)
+
 
 class NoisyBump(Bump):
     """Each draw tilts the curve, and the tilts have mean zero."""
@@ -52,3 +56,11 @@ def task_of(objective, points=1, inputs=None, **settings):
     return Task(
         objective, space, pool, fallback, Deadline(1e6), rng, (), SearchSettings(**settings)
     )
+
+
+def first_task(spec):
+    """What a search is given for the first stage."""
+    draft = Loop(spec).draft
+    problem, rng = draft.history.problem, np.random.default_rng(spec.get("seed", 0))
+    fallback = packing(problem.open_space, spec["design"]["batch"])
+    return problem.task(draft.situation(), problem.open_space, fallback, Deadline(1e6), rng)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from nextpoint.engine.problem import MAX_PLAN
 from nextpoint.model.messages import listing, suggestion
 from nextpoint.search.registry import SEARCHES
 from nextpoint.search.task import Search
@@ -27,6 +28,8 @@ _COUNTS = {
     "trees": (0, 16),
     "tree_designs": (16, 20_000),
 }
+# In all the designs that a search holds at once.
+_MOST_POINTS = 2_048_000
 _SHARES = ("learning_rate", "decay", "proposal_sd", "tree_share")
 _WEIGHTS = ("momentum", "square_momentum")
 _NAMES = {
@@ -63,6 +66,12 @@ def search_of(design: Design, space: Space, searches: Mapping[str, Search] = SEA
                 f"design.search_settings.{key}: {name} does not use it; it is for {takers}"
             )
         _check_value(key, value)
+    points = max(design.batch, min(design.budget, MAX_PLAN), 1)
+    if settings.tree_designs * points > _MOST_POINTS:
+        raise LimitExceeded(
+            f"design.search_settings.tree_designs: with {points:,} points it may be "
+            f"{_MOST_POINTS // points:,} at most"
+        )
     for key, reason in _idle(name, settings, space).items():
         if key in given and reason:
             raise InvalidInput(f"design.search_settings.{key}: {reason}")

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Guide, Sampled
+from nextpoint.criteria.objective import Sampled
 from nextpoint.search import estimates
 from nextpoint.search.chart import Chart, Free
 from nextpoint.search.emulator import emulated
@@ -65,7 +65,7 @@ def _exchange_coordinate(chart: Free, design: Floats, slot: int, coordinate: int
 
 
 def _with_each(task: Task, design: Floats, slot: int, points: Floats) -> Floats:
-    if isinstance(task.objective, Guide):
+    if not isinstance(task.objective, Sampled):
         return np.fmax(task.objective.exchanger(design, points).values(slot), -np.inf)
     return estimates.means(task, _altered(design, slot, points), task.settings.draws or _DRAWS)
 
@@ -94,7 +94,7 @@ def exchange_points(task: Task, found: Found, rounds: int) -> Found:
             break
         longer = _altered(np.vstack([design, design[:1]]), size, copies[useful])
         best = useful[estimates.means(task, longer, count).argmax()]
-        slots = np.flatnonzero(fits[:, best])
+        slots = np.flatnonzero(fits[:, best]).tolist()
         options = np.concatenate([_altered(design, slot, copies[best, None]) for slot in slots])
         proposed = options[estimates.means(task, options, count).argmax()]
         design, idle = (proposed, 0) if accepts(task, design, proposed) else (design, idle + 1)

@@ -81,7 +81,8 @@ class Free(Chart):
             if not np.isnan(origin).any():
                 reach, own = space.stride.extents(origin), np.s_[slot, : len(origin)]
                 # A sensor may cross the date line, and then be at either end of the longitudes.
-                wraps = bool(space.globe) & (np.abs(origin) + reach > 180)
+                furthest = np.maximum(highs[own] - origin, origin - lows[own])
+                wraps = bool(space.globe) & (furthest + reach >= 360)
                 lows[own] = np.where(wraps, lows[own], np.maximum(lows[own], origin - reach))
                 highs[own] = np.where(wraps, highs[own], np.minimum(highs[own], origin + reach))
         self._lows = lows - _OVERHANG * (highs - lows)
@@ -105,14 +106,22 @@ class Free(Chart):
 
     def designs(self, codes: Floats) -> tuple[Floats, Mask]:
         space, designs = self.task.space, self.points(codes)
-        if space.line is not None:
-            # On a line, points that are too close push each other apart.
-            refused = self.task.fallback
-            spread = [space.projected(design, refused) for design in designs]
-            return np.array(spread), np.array([design is not refused for design in spread])
-        if space.obstructed or space.separation.any():
-            return designs, np.array([space.permits(design) for design in designs])
-        return designs, np.ones(len(designs), bool)
+        if not (space.obstructed or space.separation.any()):
+            return designs, np.ones(len(designs), bool)
+        allowed, fallback, found = np.zeros(len(designs), bool), self.task.fallback, False
+        for index, design in enumerate(designs):
+            # Large designs are slow to check, and once time is up one is enough.
+            if found and self.task.deadline.passed():
+                designs[index:] = fallback
+                break
+            if space.line is None:
+                allowed[index] = space.permits(design)
+            else:
+                # On a line, points that are too close push each other apart.
+                designs[index] = spread = space.projected(design, fallback)
+                allowed[index] = spread is not fallback
+            found |= bool(allowed[index])
+        return designs, allowed
 
     def random(self, count: int) -> Floats:
         task = self.task
