@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import scipy.optimize
@@ -14,8 +13,8 @@ from nextpoint.search.powered import Gauge, walkers_at
 from nextpoint.search.registry import SEARCHES
 from nextpoint_client.v1.searches_pb2 import SearchSettings
 from tests.benchmarks.tables import print_table
+from tests.oracles import death
 from tests.reproduce.running import Case, clusters, spec_of, spread
-from tests.reproduce.utilities import death_fisher, death_information, death_precision
 from tests.search.cases import first_task
 
 
@@ -26,14 +25,14 @@ def _case(name, counts, criterion, utility, **settings):
         "budget": counts,
         "batch": counts,
     }
-    return Case(f"death, {name}", spec_of("death", **keys), utility)
+    return Case(f"death, {name}", spec_of("death", **keys), lambda points: utility(points[:, 0]))
 
 
 def precision(counts, **settings):
-    return _case("precision", counts, "posterior_precision", death_precision, **settings)
+    return _case("precision", counts, "posterior_precision", death.posterior_precision, **settings)
 
 
-INFORMATION = _case("information", 2, "information", death_information)
+INFORMATION = _case("information", 2, "information", death.information)
 CASES = [precision(2), INFORMATION]
 
 
@@ -54,12 +53,9 @@ def compare():
 def _one_count():
     print("## Death, one count: SGD from 11 starts")
     rows = [["Criterion", "Best time", "SGD"]]
-    for criterion, log in (
-        ("fisher_trace", False),
-        ("fisher_log_det", True),
-        ("fisher_adversarial", False),
-    ):
-        case = _case(criterion, 1, criterion, partial(death_fisher, log=log))
+    for criterion in ("fisher_trace", "fisher_adversarial", "fisher_log_det"):
+        utility = death.fisher_log_det if criterion == "fisher_log_det" else death.fisher_trace
+        case = _case(criterion, 1, criterion, utility)
         times = [case.run("sgd", seed, restarts=1).points[0, 0] for seed in range(11)]
         rows.append([criterion, f"{best_of(case, [1.5])[0][0, 0]:.3f}", spread(times)])
     print_table(rows)

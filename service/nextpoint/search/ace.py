@@ -8,7 +8,6 @@ import numpy as np
 import scipy.special
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Sampled
 from nextpoint.search import estimates
 from nextpoint.search.chart import Chart, Free
 from nextpoint.search.emulator import emulated
@@ -65,7 +64,7 @@ def _exchange_coordinate(chart: Free, design: Floats, slot: int, coordinate: int
 
 
 def _with_each(task: Task, design: Floats, slot: int, points: Floats) -> Floats:
-    if not isinstance(task.objective, Sampled):
+    if not estimates.simulates(task):
         return np.fmax(task.objective.exchanger(design, points).values(slot), -np.inf)
     return estimates.means(task, _altered(design, slot, points), task.settings.draws or _DRAWS)
 
@@ -85,7 +84,7 @@ def exchange_points(task: Task, found: Found, rounds: int) -> Found:
         return found
     for _ in range(rounds):
         # Without draws, a round that changes nothing would only be repeated.
-        if idle == (4 if isinstance(task.objective, Sampled) else 1) or task.deadline.passed():
+        if idle == (4 if estimates.simulates(task) else 1) or task.deadline.passed():
             break
         copies = np.unique(beside(space, design), axis=0)
         guard = Guard(space, design, copies)

@@ -3,9 +3,9 @@ narrow their chart first, and point exchange may follow them."""
 
 from collections.abc import Callable
 
-from nextpoint.criteria.objective import Sampled
 from nextpoint.search.ace import exchange_points
 from nextpoint.search.chart import Chart, Free, NoStart
+from nextpoint.search.estimates import simulates
 from nextpoint.search.task import Found, Search, Task
 
 _SHARED = ("trees", "tree_designs", "tree_share", "exchanges", "draws", "test_draws")
@@ -38,7 +38,7 @@ def charted(
 
 def _idle_draws(task: Task) -> tuple[str, ...]:
     """Only the stage's own objective tells whether it has any to take."""
-    if isinstance(task.objective, Sampled):
+    if simulates(task):
         return ()
     return tuple(
         f"search_settings.{key} had no effect, since this stage's utility needs no fresh draws."

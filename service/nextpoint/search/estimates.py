@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Batched, Guided, Imitable, Sampled
+from nextpoint.criteria.objective import Batched, Game, Guided, Imitable, Sampled, samples_of
 from nextpoint.search.task import Found, Task
 
 # Points times draws between two looks at the deadline.
@@ -14,17 +14,24 @@ _AT_ONCE = 2**16
 _FINAL_DRAWS = 512
 
 
+def simulates(task: Task) -> bool:
+    """Whether fresh draws give other utilities. A game's utility belongs to no single draw."""
+    objective = task.objective
+    varies = getattr(objective, "stochastic", True) and not isinstance(objective, Game)
+    return isinstance(objective, Sampled) and varies
+
+
 def draws(task: Task, designs: Floats, count: int) -> Floats:
     """[designs, count] on the same draws, or [designs, 1] for an objective that has none.
 
     Minus infinity stands for no utility, or for no time left to find it. The first has one.
     """
-    if not isinstance(objective := task.objective, Sampled):
+    if not simulates(task):
         return values(task, designs)[:, None]
     seed = int(task.rng.integers(2**62))
     return _in_parts(
         task,
-        lambda part: objective.samples(part, count, np.random.default_rng(seed)),
+        lambda part: samples_of(task.objective, part, count, np.random.default_rng(seed)),
         designs,
         max(_AT_ONCE // (count * designs.shape[1]), 2),
     )
@@ -67,4 +74,4 @@ def cheaper(task: Task) -> Task | None:
         return replace(task, objective=objective.surrogate(task.rng, task.deadline.part(0.5)))
     if isinstance(objective, Guided) and (guide := objective.guide(0, task.fallback)):
         return replace(task, objective=guide)
-    return task if isinstance(objective, Sampled) else None
+    return task if simulates(task) else None

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.criteria.objective import Sampled
 from nextpoint.search.chart import Chart
-from nextpoint.search.estimates import draws, means
+from nextpoint.search.estimates import draws, means, simulates
 from nextpoint.search.task import Task
 
 _PILOT, _PILOT_DRAWS, _ANCHOR_DRAWS = 64, 32, 128
@@ -35,7 +34,7 @@ class Gauge(NamedTuple):
 
     def heights(self, designs: Floats, count: int) -> Floats:
         """[designs, count], or [designs, 1] for an objective without draws. All are positive."""
-        if isinstance(self.task.objective, Sampled):
+        if simulates(self.task):
             found = draws(self.task, np.concatenate([self.anchor[None], designs]), count)
             return self.positive(np.fmax(found[1:] - found[0] + self.height, -np.inf))
         return self.positive(draws(self.task, designs, count) - self.floor)
@@ -51,7 +50,7 @@ class Gauge(NamedTuple):
 
     def anchored(self, design: Floats) -> "Gauge":
         """On that design, if it is the better one. The floor stays."""
-        if not isinstance(self.task.objective, Sampled):
+        if not simulates(self.task):
             return self
         old, new = means(self.task, np.array([self.anchor, design]), _ANCHOR_DRAWS)
         if not 0 < new - old < np.inf:
@@ -79,7 +78,7 @@ def final_power(chart: Chart) -> int:
     """A design at power M falls short by about size / 2M of its height. Without draws, a higher
     power costs nothing."""
     task = chart.task
-    usual = min(32 * chart.size, 128) if isinstance(task.objective, Sampled) else 256 * chart.size
+    usual = min(32 * chart.size, 128) if simulates(task) else 256 * chart.size
     return task.settings.power or usual
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Differentiable, Game, Sampled
+from nextpoint.criteria.objective import Differentiable, Game
 from nextpoint.search import estimates
 from nextpoint.search.chart import Chart
 from nextpoint.search.penalties import penalised
@@ -149,14 +149,14 @@ def _gradients(task: Task, slopes: Sequence[Differentiable], designs: Floats) ->
         return np.array([s.gradient(d, task.rng) for s, d in zip(slopes, designs, strict=True)])
 
     # One gradient rests on as many draws as the default.
-    repeats = -(-task.settings.draws // _DRAWS) if isinstance(task.objective, Sampled) else 1
+    repeats = -(-task.settings.draws // _DRAWS) if estimates.simulates(task) else 1
     return np.mean([once() for _ in range(repeats)], axis=0) if repeats > 1 else once()
 
 
 def _differences(task: Task, designs: Floats, sizes: Floats, lows: Floats, highs: Floats) -> Floats:
     """Without derivatives, one random perturbation of every coordinate gives an estimate (SPSA)."""
     count = task.settings.draws
-    if isinstance(task.objective, Sampled):
+    if estimates.simulates(task):
         sizes = np.maximum(sizes, _LEAST_PROBE * task.space.spans)
     inputs = sizes.shape[1]
     signs = task.rng.choice([-1.0, 1.0], (len(designs), *sizes.shape))
