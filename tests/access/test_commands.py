@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from nextpoint.cli.main import _build_app
@@ -79,6 +80,16 @@ def test_a_lab_is_set_up_as_printed_and_its_log_is_discreet(run, tmp_path):
     told = next(entry for entry in entries if entry.get("method") == "Tell")
     assert (told["caller"], told["experiment"], told["code"]) == ("manager", experiment.id, "OK")
     assert (entries[-2]["message"], entries[-2]["caller"]) == ("refused", "spectrometer")
+
+
+def test_every_command_that_calls_a_server_takes_credentials():
+    found = {
+        name: {flag for parameter in command.params for flag in parameter.opts}
+        for name, command in get_command(_build_app()).commands.items()
+    }
+    calling = {name for name, flags in found.items() if "--server" in flags}
+    assert {"ask", "watch", "whoami"} <= calling
+    assert {name for name in calling if not {"--token", "--ca"} <= found[name]} == set()
 
 
 def test_certificates_are_replaced_only_on_request(run):

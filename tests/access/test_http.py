@@ -198,7 +198,8 @@ def test_each_way_of_sending_json_counts_as_the_same_request(wire, experiment):
     text = json.dumps({"experiment_id": experiment.id, "requestId": "é", "rows": [ROW]})
     replies = [wire.post("Tell", text.encode(name)) for name in ("utf-8", "utf-8-sig", "utf-16")]
     replies.append(wire.post("Tell", gzip.compress(text.encode()), {"Content-Encoding": "gzip"}))
-    assert replies == [(200, replies[0][1])] * 4
+    replies.append(wire.post("Tell", text, {"Cookie": "another-program=\xff"}))
+    assert replies == [(200, replies[0][1])] * 5
     assert len(experiment.observations()) == 1
     assert wire.post("Ask", {"experimentId": experiment.id})[1]["stage"]["done"] is False
 

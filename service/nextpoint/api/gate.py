@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from nextpoint.api.access import Access, caller_with
 from nextpoint.api.codecs import Codec
 from nextpoint.api.metrics import Metrics
-from nextpoint.api.quotas import BURST_SECONDS, OpenCalls, Rate
+from nextpoint.api.quotas import BURST_SECONDS, LOGGED_A_SECOND, OpenCalls, Rate
 from nextpoint.experiments.caller import CALLER
 from nextpoint_client.errors import (
     Error,
@@ -27,8 +27,6 @@ from nextpoint_client.services import Method
 
 # gRPC drops a status whose text, in percent-encoded bytes, is too long for its headers.
 _MOST_DETAIL_BYTES = 2000
-# So that a stranger cannot fill the disk. The metrics count every refusal.
-_REFUSALS_LOGGED_A_SECOND = 10
 _IDLE_CHECK_SECONDS = 0.5
 _EXPERIMENT_ID = re.compile(r"[0-9a-f]{12,32}")
 
@@ -51,7 +49,7 @@ class Gate:
         self.rate = Rate(rate)
         self.open_calls = OpenCalls()
         self.stopping = threading.Event()
-        self._refusals = Rate(_REFUSALS_LOGGED_A_SECOND)
+        self._refusals = Rate(LOGGED_A_SECOND)
 
     def log_refusal(self, fields: Mapping[str, object]) -> None:
         if self._refusals.allows():

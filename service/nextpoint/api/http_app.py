@@ -55,6 +55,10 @@ class HttpApp:
                 message["headers"] = [*message["headers"], *SECURITY_HEADERS, *challenge]
             await send(message)
 
+        # Another program on this host may have left a cookie that is not UTF-8.
+        scope["headers"] = [
+            (key, value.decode("latin-1").encode()) for key, value in scope["headers"]
+        ]
         if (reply := await self._own_reply(scope)) is None:
             await self._api(scope, receive, send_guarded)
             return
@@ -68,7 +72,7 @@ class HttpApp:
     async def _own_reply(self, scope: dict[str, Any]) -> _Reply | None:
         """None for a call that may go on to the API."""
         path, verb = scope["path"], scope["method"]
-        headers = {key.decode(): value.decode("latin-1") for key, value in scope["headers"]}
+        headers = {key.decode(): value.decode() for key, value in scope["headers"]}
         is_reading = verb in ("GET", "HEAD")
         # These say nothing private, and an orchestrator asks for them under any name.
         if is_reading and path in ("/healthz", "/readyz"):

@@ -12,6 +12,8 @@ import warnings
 from datetime import UTC, datetime
 from typing import Any
 
+from nextpoint.api.quotas import LOGGED_A_SECOND, Rate
+
 _log = logging.getLogger(__name__)
 
 
@@ -21,13 +23,17 @@ class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line: dict[str, Any] = {"time": time, "level": record.levelname.lower()}
-        if record.name.partition(".")[0] == "nextpoint":
+        if _is_ours(record):
             line |= {"message": record.getMessage(), **getattr(record, "fields", {})}
         else:
             line |= {"message": f"from {record.name}", "at": f"{record.pathname}:{record.lineno}"}
         if record.exc_info and record.exc_info[1]:
             line["exceptions"] = _causes(record.exc_info[1])
         return json.dumps(line)
+
+
+def _is_ours(record: logging.LogRecord) -> bool:
+    return record.name.partition(".")[0] == "nextpoint"
 
 
 def _causes(error: BaseException | None) -> list[dict[str, Any]]:
@@ -51,6 +57,8 @@ def start_logging(level: str) -> None:
     """Sends all that Python would print on standard error through the one format."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
+    from_libraries = Rate(LOGGED_A_SECOND)
+    handler.addFilter(lambda record: _is_ours(record) or from_libraries.allows())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("nextpoint").setLevel(level.upper())
     warnings.showwarning = _log_warning

@@ -10,6 +10,8 @@ from nextpoint_client.errors import LimitExceeded
 
 BURST_SECONDS = 5
 MOST_OPEN_CALLS = 256
+# Of the lines that a stranger can cause, so that none can fill the disk.
+LOGGED_A_SECOND = 10
 
 
 class Rate:
