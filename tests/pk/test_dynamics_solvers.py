@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from scipy import linalg, stats
+from scipy.integrate import solve_ivp
 
 from nextpoint.model.dynamics.exact import flow_of
+from nextpoint.model.dynamics.numerical import explicit_step, implicit_step
 from nextpoint.model.dynamics.regimen import Change, Dose, Regimen, after_dose
 from tests.oracles.dosing import Given, course
 from tests.pk.dynamics_cases import model_of, oral, spec_of, states_of
@@ -250,3 +252,30 @@ def test_a_saturable_steady_state_is_reached_or_counted_as_failed():
         )
     # At 4.9 an hour, less leaves than comes in.
     assert np.isnan(ours[0, 2]).all()
+
+
+@pytest.mark.parametrize(("step", "order"), [(explicit_step, 5), (implicit_step, 4)])
+def test_a_step_has_the_order_that_its_coefficients_should_give(step, order):
+    """y' = -2 t y^2 is neither linear nor autonomous, and is solved by 1 / (1 + t^2)."""
+
+    def error(length):
+        (after,), _ = step(lambda t, y: (-2 * t * y[0] ** 2,), 0.7, (1 / 1.49,), length)
+        return float(after) - 1 / (1 + (0.7 + length) ** 2)
+
+    assert np.log2(error(0.04) / error(0.02)) == pytest.approx(order + 1, abs=0.3)
+
+
+def test_a_depot_is_emptied_without_harm_to_what_follows_it():
+    rates = {"gut": "-ka * gut", "central": "ka * gut - Vm * central / (50 + central)"}
+    doses = [{"time": 0, "amount": 100, "into": "gut", "every": 48, "count": 2}]
+    model = model_of(spec_of({"ka": 3, "Vm": 4}, rates, doses))
+    gut, central = states_of(model, [3, 4], [1, 47, 49])[:, 0]
+
+    def slopes(_, y):
+        return -3 * y[0], 3 * y[0] - 4 * y[1] / (50 + y[1])
+
+    options = {"rtol": 1e-11, "atol": 1e-12}
+    first = solve_ivp(slopes, (0, 48), [100, 0], t_eval=[1, 47, 48], **options).y[1]
+    second = solve_ivp(slopes, (48, 49), [100, first[-1]], **options).y[1, -1]
+    assert gut == pytest.approx([100 * np.exp(-3), 0, 100 * np.exp(-3)], rel=1e-6, abs=0)
+    assert central == pytest.approx([*first[:2], second], rel=1e-6)

@@ -165,7 +165,7 @@ def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
     method = method_of(spec, flat, space, theta)
     if design.at:
         _check_at(cohort, np.where(np.isnan(method.aim.at), theta.T, method.aim.at).T)
-    full = choice("information", design.information or "block", {"block": False, "full": True}, ())
+    full = choice("information", design.information or "block", {"block": False, "full": True})
     planner = Planner(spec, cohort, space, method, full)
     if own := _individual_targets(planner):
         if method.criterion is FISHER_LOG_DET:

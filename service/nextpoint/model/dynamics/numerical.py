@@ -19,8 +19,8 @@ FIRST_CREDIT, CREDIT_FOR_THE_SPAN, CREDIT_FOR_AN_EVENT = 2000.0, 20_000.0, 200.0
 # Below this share of its peak, a state is held to an absolute error; so many of those are nothing.
 _SMALL, _EMPTY = 1e-6, 30
 
-# Rodas4 (Hairer and Wanner, Solving Ordinary Differential Equations II, IV.7). For each stage:
-# its time, the weight of the clock's own slope, and those of earlier stages in the state and rate.
+# Hairer and Wanner's Rodas4. For each stage: its time, the weight of the clock's own slope, and
+# those of earlier stages in the state and rate.
 _GAMMA = 0.25
 _LAST = (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950)
 _STAGES = (
@@ -49,7 +49,7 @@ _STAGES = (
         0.0,
         (*_LAST, 1.0),
         (
-            8.083246795922522,
+            8.083246795921522,
             -7.981132988064893,
             -31.52159432874371,
             16.31930543123136,
