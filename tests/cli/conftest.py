@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -46,7 +47,8 @@ class CommandLine:
     def refusal(self, *arguments):
         result = self.run(*arguments)
         assert (result.returncode, result.stdout) == (1, "")
-        (message,) = result.stderr.splitlines()
+        # A slow start may print its progress first.
+        (message,) = re.sub(r"(?m)^[\w ]+: \d+%\n", "", result.stderr).splitlines()
         assert "nextpoint failed" not in message
         return message
 
