@@ -3,15 +3,41 @@
 from nextpoint.arrays import quietly
 from nextpoint.engine.loop_keys import check_kind, check_loop_keys
 from nextpoint.engine.problem import Problem
+from nextpoint.model.model import Model
+from nextpoint.space.tables import candidate_headings
+from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.spec_pb2 import Spec
 
 
 @quietly
 def build_problem(spec: Spec) -> Problem:
-    """Raises a refusal that names the key. It compiles nothing."""
+    """Raises a refusal that names the key. It compiles nothing but a model in Python, for which
+    the problem's spec is the one to store: it says what that model was."""
+    if spec.model:
+        return _in_python(spec)
+    if spec.HasField("model_record"):
+        raise InvalidInput("model_record: it needs `model`")
+    return _checked(spec)
+
+
+def _checked(spec: Spec) -> Problem:
     check_kind(spec)
     problem = _of_its_kind(spec)
     check_loop_keys(problem)
+    return problem
+
+
+def _in_python(spec: Spec) -> Problem:
+    from nextpoint.model.plugins import record
+
+    if spec.HasField("model_record"):
+        record.check_keys(spec)
+        record.verify(spec)
+        return _checked(spec)
+    problem = _checked(record.written_out(spec, candidate_headings(spec)))
+    assert isinstance(problem.model, Model)
+    axes = problem.space.axes
+    record.seal(problem.spec, problem.model, [a.low for a in axes], [a.high for a in axes])
     return problem
 
 

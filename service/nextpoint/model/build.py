@@ -1,7 +1,7 @@
 """Checks the model keys of a spec, and separates its structure from its numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError
 
@@ -14,7 +14,7 @@ from nextpoint.model.dynamics.method import analysed
 from nextpoint.model.dynamics.regimen import Regimen
 from nextpoint.model.messages import about, listing
 from nextpoint.model.model import Model
-from nextpoint.model.parser import Call, Name, Node, check_depth
+from nextpoint.model.parser import Call, Name, Node, Traced, check_depth
 from nextpoint.model.reader import FormulaReader as FormulaReader
 from nextpoint.model.structure import Structure
 from nextpoint_client.errors import InvalidInput, LimitExceeded
@@ -37,7 +37,7 @@ def build_model(spec: Spec, table_covariates: Sequence[str] = ()) -> Model:
     for key in ("parameters", "responses"):
         if not getattr(spec, key):
             raise InvalidInput(f"{key}: the model needs at least one")
-    reader = FormulaReader(kinds)
+    reader = FormulaReader(kinds, _calls(spec) if spec.model else None)
     structure = Structure(
         inputs=tuple(entry.name for entry in spec.inputs),
         covariates=(*(entry.name for entry in spec.covariates), *table_covariates),
@@ -68,6 +68,12 @@ def build_model(spec: Spec, table_covariates: Sequence[str] = ()) -> Model:
                 f"covariates: {name} is used apart from any point, so it needs a default here"
             )
     return _with_dynamics(model, spec) if spec.odes else model
+
+
+def _calls(spec: Spec) -> Mapping[str, Traced]:
+    from nextpoint.model.plugins.tracing import traced
+
+    return traced(spec.model, spec.model_record.arguments).calls
 
 
 def declared_names(spec: Spec) -> dict[str, str]:

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from nextpoint.model.backends import Backend, Value
-from nextpoint.model.parser import Call, Constant, Name, Node, Number
+from nextpoint.model.parser import Call, Constant, Name, Node, Number, Traced
 
 # Not identifiers, so that no name of a user's can collide with them.
 IS_FIRST = "is first"
@@ -79,6 +79,7 @@ class Scope:
         self.known = known
         self._definitions = definitions
         self._constants = constants
+        self._parts: dict[object, Value] = {}
 
     def __call__(self, node: Node) -> Value:
         match node:
@@ -99,4 +100,8 @@ class Scope:
             case Call("previous", (Name(name), first)):
                 is_first = self.known[IS_FIRST] != 0
                 return self.backend.xp.where(is_first, self(first), self.known[lagged_name(name)])
+            case Traced(part=part, index=index):
+                if part not in self._parts:
+                    self._parts[part] = part(self.backend, [self(Name(n)) for n in part.names])
+                return self._parts[part][index]
         return FUNCTIONS[node.function].apply(self.backend, *map(self, node.arguments))

@@ -25,7 +25,7 @@ from nextpoint.model.dosed_kernels import (
 from nextpoint.model.dynamics.events import CAPACITY, table_width
 from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.fisher import information_factor
-from nextpoint.model.parser import Name
+from nextpoint.model.parser import Name, Traced
 from nextpoint.model.structure import Structure
 
 PARTICLE_TILE = 4096
@@ -125,6 +125,8 @@ class Kernels:
         )
         if self.differenced:
             self.slopes = self.factors
+        calls = structure.calls([*structure.response_nodes, *map(Name, structure.defined)])
+        self._parts = {call.part for call in calls if isinstance(call, Traced)}
         # For each state and exposure, the names that its program gives, and the points it takes.
         self.solvers: dict[str, tuple[Program, tuple[str, ...], int]] = {}
         for names in [dynamics.states, *((n,) for n in structure.exposures)] if dynamics else []:
@@ -139,6 +141,8 @@ class Kernels:
             program.compile()
         for program, *_ in self.solvers.values():
             program.compile()
+        for part in self._parts:
+            part.program.compile()
 
 
 _registry_lock = threading.Lock()

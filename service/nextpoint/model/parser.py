@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nextpoint_client.errors import InvalidInput, LimitExceeded
+
+if TYPE_CHECKING:
+    from nextpoint.model.plugins.graph import Part
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 150
@@ -26,6 +30,16 @@ class Call:
 
     function: str
     arguments: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Traced(Call):
+    """One result of a model in Python. Its arguments are the names that it depends on."""
+
+    part: "Part"
+    index: int
+    # The arguments in which it may jump.
+    steps: tuple["Node", ...]
 
 
 @dataclass(frozen=True)

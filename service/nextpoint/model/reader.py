@@ -1,6 +1,7 @@
 """Parses formulas, checks their names and calls, and gathers their numbers."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from nextpoint.model.expressions import FUNCTIONS, Scope
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Law
 from nextpoint.model.messages import about, listing, suggestion
-from nextpoint.model.parser import Call, Constant, Name, Node, Number, nodes_of, parse
+from nextpoint.model.parser import Call, Constant, Name, Node, Number, Traced, nodes_of, parse
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 
 # Each is a program to compile.
@@ -29,10 +30,10 @@ def number_in(key: str, text: str) -> float | None:
 
 
 class FormulaReader:
-    """`kinds` gives the key under which each name is declared."""
+    """`kinds` gives the key under which each name is declared. `calls` are a Python model's."""
 
-    def __init__(self, kinds: dict[str, str]) -> None:
-        self._kinds = kinds
+    def __init__(self, kinds: dict[str, str], calls: Mapping[str, Traced] | None = None) -> None:
+        self._kinds, self._calls = kinds, calls or {}
         self.constants: list[float] = []
         self.exposures: dict[str, Exposure] = {}
         self._exposure_names: dict[Node, str] = {}
@@ -88,6 +89,10 @@ class FormulaReader:
                     "write previous(name, first), with the name of an input or a response "
                     "and its value for the first point"
                 )
+            case Call(function, arguments) if function in self._calls:
+                if tuple(map(self._fold, arguments)) != self._calls[function].arguments:
+                    raise InvalidInput(f"{function} belongs to the model, and keeps its arguments")
+                return self._calls[function]
             case Call(function, arguments) if function in MEASURES:
                 return self._exposure(Call(function, tuple(map(self._fold, arguments))))
             case Call(function, arguments):
@@ -131,7 +136,7 @@ class FormulaReader:
                 power.is_integer() and abs(power) <= _LARGEST_FIXED_EXPONENT
             ):
                 return Call("^", (self._lift(base), exponent))
-            case Call(function, arguments):
+            case Call(function, arguments) if not isinstance(node, Traced):
                 return Call(function, tuple(map(self._lift, arguments)))
         return node
 

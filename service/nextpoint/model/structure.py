@@ -11,7 +11,7 @@ from nextpoint.model.dynamics.system import Dynamics, Exposure
 from nextpoint.model.expressions import IS_FIRST, Scope, lagged_name
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Distribution, Law
-from nextpoint.model.parser import COMPARISONS, Call, Name, Node, nodes_of
+from nextpoint.model.parser import COMPARISONS, Call, Name, Node, Traced, nodes_of
 
 
 def names_in(nodes: Iterable[Node]) -> set[str]:
@@ -180,7 +180,9 @@ class Structure:
         return not self.irregularity and not self.jumps(self.response_nodes)
 
     def jumps(self, nodes: Sequence[Node]) -> bool:
-        tests = (call for call in self.calls(nodes) if call.function in (*COMPARISONS, "between"))
+        calls = self.calls(nodes)
+        tests: list[Node] = [call for call in calls if call.function in (*COMPARISONS, "between")]
+        tests += [step for call in calls if isinstance(call, Traced) for step in call.steps]
         return any(map(self.varies, tests))
 
     def scope(

@@ -24,13 +24,13 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nextpoint/v1/plugin.proto\x12\x0cnextpoint.v1\"\r\n\x0bPythonModelb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nextpoint/v1/plugin.proto\x12\x0cnextpoint.v1\"b\n\x0bModelRecord\x12\x0f\n\x07package\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x03(\t\x12\x0f\n\x07outline\x18\x03 \x01(\t\x12\x0e\n\x06ranges\x18\x04 \x03(\x01\x12\x0e\n\x06\x63hecks\x18\x05 \x03(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextpoint_client.v1.plugin_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PYTHONMODEL']._serialized_start=43
-  _globals['_PYTHONMODEL']._serialized_end=56
+  _globals['_MODELRECORD']._serialized_start=43
+  _globals['_MODELRECORD']._serialized_end=141
 # @@protoc_insertion_point(module_scope)

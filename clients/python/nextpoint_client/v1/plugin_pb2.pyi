@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,18 +19,47 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class PythonModel(_message.Message):
-    """A model in Python, from a package that the server's operator has installed."""
+class ModelRecord(_message.Message):
+    """What a model in Python was when its experiment began. The server fills it in, and refuses to go
+    on with a function that computes something else.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    PACKAGE_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    OUTLINE_FIELD_NUMBER: _builtins.int
+    RANGES_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    package: _builtins.str
+    """The name and version of the package."""
+    outline: _builtins.str
+    """Each site and its family."""
+    @_builtins.property
+    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arguments of the function that the spec supplies."""
+
+    @_builtins.property
+    def ranges(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The low and the high end of each number that the function reads, in the order of their names."""
+
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Averages of what it computes within those ranges."""
+
     def __init__(
         self,
+        *,
+        package: _builtins.str = ...,
+        arguments: _abc.Iterable[_builtins.str] | None = ...,
+        outline: _builtins.str = ...,
+        ranges: _abc.Iterable[_builtins.float] | None = ...,
+        checks: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "checks", b"checks", "outline", b"outline", "package", b"package", "ranges", b"ranges"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PythonModel: _TypeAlias = PythonModel  # noqa: Y015
+Global___ModelRecord: _TypeAlias = ModelRecord  # noqa: Y015

@@ -48,10 +48,13 @@ class Spec(_message.Message):
     LLOQ_FIELD_NUMBER: _builtins.int
     ULOQ_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    MODEL_RECORD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A label for people."""
     seed: _builtins.int
     """The same seed, spec and history give the same answers on one machine."""
+    model: _builtins.str
+    """The name of an installed model in Python, which supplies `parameters` and `responses`."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Input]:
         """What the designer chooses."""
@@ -125,8 +128,8 @@ class Spec(_message.Message):
         """The upper limit of quantification of a response. Values above it are censored."""
 
     @_builtins.property
-    def model(self) -> _plugin_pb2.PythonModel:
-        """A model in Python, in place of `parameters` and `responses`."""
+    def model_record(self) -> _plugin_pb2.ModelRecord:
+        """Set by the server, along with the formulas that stand for that model."""
 
     def __init__(
         self,
@@ -151,11 +154,12 @@ class Spec(_message.Message):
         doses: _abc.Iterable[Global___Dose] | None = ...,
         lloq: _abc.Iterable[Global___NamedNumber] | None = ...,
         uloq: _abc.Iterable[Global___NamedNumber] | None = ...,
-        model: _plugin_pb2.PythonModel | None = ...,
+        model: _builtins.str = ...,
+        model_record: _plugin_pb2.ModelRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden", "model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["design", b"design", "field", b"field", "forbidden", b"forbidden", "model_record", b"model_record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "correlations", b"correlations", "covariates", b"covariates", "define", b"define", "design", b"design", "doses", b"doses", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "individual", b"individual", "inputs", b"inputs", "lloq", b"lloq", "model", b"model", "name", b"name", "odes", b"odes", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed", "uloq", b"uloq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_columns", b"candidate_columns", "candidates", b"candidates", "correlations", b"correlations", "covariates", b"covariates", "define", b"define", "design", b"design", "doses", b"doses", "existing", b"existing", "field", b"field", "forbidden", b"forbidden", "individual", b"individual", "inputs", b"inputs", "lloq", b"lloq", "model", b"model", "model_record", b"model_record", "name", b"name", "odes", b"odes", "parameters", b"parameters", "region", b"region", "responses", b"responses", "seed", b"seed", "uloq", b"uloq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""Models in Python: NumPyro functions from installed packages, traced once into formulas."""
