@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 STUBS := clients/python/nextpoint_client/v1
+SCHEMA := service/nextpoint/examples/spec.schema.json
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test studies faults soak fuzz reproduce bench lint stubs constraints
@@ -41,11 +42,16 @@ lint: $(VENV)/.installed-dev
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 	"$(BIN)/buf" lint proto
+	"$(BIN)/hadolint" Dockerfile
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && proto/generate.sh "$$fresh" && \
-	  { diff -r -x __pycache__ "$$fresh" $(STUBS) || { echo 'Run `make stubs`.' >&2; exit 1; }; }
+	  { diff -r -x __pycache__ "$$fresh" $(STUBS) && python proto/spec_schema.py | diff - $(SCHEMA) || \
+	    { echo 'Run `make stubs`.' >&2; exit 1; }; }
+	clients/typescript/build.sh --check
 
 stubs: $(VENV)/.installed-dev
 	proto/generate.sh "$(abspath $(STUBS))"
+	"$(BIN)/python" proto/spec_schema.py >$(SCHEMA)
+	clients/typescript/build.sh
 
 # Moves every pin to its newest release. Run `make stubs` afterwards.
 constraints: $(VENV)/.installed-dev

@@ -18,6 +18,8 @@ from nextpoint_client.errors import (
 from nextpoint_client.estimates import Diagnostics, Map, Posterior, Prediction, Removal, Summary
 from nextpoint_client.experiment import Experiment
 from nextpoint_client.exports import write_sites
+from nextpoint_client.operations import Operation, OperationStatus
+from nextpoint_client.records import Purge, Verdict
 from nextpoint_client.results import (
     Event,
     Observation,
@@ -45,12 +47,15 @@ __all__ = [
     "Map",
     "NotFound",
     "Observation",
+    "Operation",
+    "OperationStatus",
     "Outlook",
     "PermissionDenied",
     "Point",
     "PointRecord",
     "Posterior",
     "Prediction",
+    "Purge",
     "Receipt",
     "Record",
     "Removal",
@@ -61,6 +66,7 @@ __all__ = [
     "Unauthenticated",
     "Unavailable",
     "UnreliablePosteriorWarning",
+    "Verdict",
     "Window",
     "connect",
     "write_sites",

@@ -21,6 +21,7 @@ from nextpoint.cli import (
     operations,
     predict,
     records,
+    report,
     serve,
     simulate,
     tables,
@@ -49,6 +50,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "predict": predict.predict,
         "history": views.history,
         "table": tables.table,
+        "report": report.report,
     },
     "Doses and subjects": {
         "dose": clinic.dose,

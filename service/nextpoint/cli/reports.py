@@ -1,48 +1,25 @@
 """How stages, receipts and posteriors look, as tables and as JSON."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple
 from itertools import zip_longest
 from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
+from nextpoint.report.wording import METHODS
+from nextpoint.report.wording import counted as counted
+from nextpoint.report.wording import summary_cells as summary_cells
+from nextpoint.report.wording import to_precision as to_precision
 from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
 from nextpoint_client.v1.spec_pb2 import Spec
 
 SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
-_METHODS = {
-    "prior": "the prior",
-    "particles": "particles",
-    "nuts": "NUTS",
-    "mcmc": "MCMC",
-    "conjugate": "conjugate updates",
-}
 _MOST_LISTED = 12
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(items: Sequence[object]) -> str:
     more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
     return ", ".join(map(str, items[:_MOST_LISTED])) + more
-
-
-def to_precision(value: float, sd: float) -> str:
-    """At least four significant digits, and enough to show a hundredth of the sd."""
-    digits = 4
-    if 0 < sd < math.inf and 0 < abs(value) < math.inf:
-        digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 3
-    digits = min(max(digits, 4), 15)
-    # Parsing it again turns 5.001e+04 into 50010.
-    return f"{float(f'{value:.{digits}g}'):.15g}"
-
-
-def summary_cells(summary: Summary) -> list[str]:
-    values = summary.mean, summary.sd, summary.q025, summary.median, summary.q975
-    return [to_precision(value, summary.sd) for value in values]
 
 
 def print_points(points: Sequence[Point], spec: Spec) -> None:
@@ -153,7 +130,7 @@ def print_posterior(posterior: Posterior) -> None:
     checks = posterior.diagnostics
     line = (
         f"From {counted(posterior.observation_count, 'observation')}, "
-        f"by {_METHODS.get(checks.method, checks.method)}"
+        f"by {METHODS.get(checks.method, checks.method)}"
     )
     if checks.effective_draws:
         line += f": about {checks.effective_draws:.0f} effective draws"

@@ -63,7 +63,7 @@ def list_experiments(
 def show(
     experiment_id: ExperimentId,
     subject: Subject = None,
-    plot: Annotated[bool, Option(help="Draw the data and the fit.")] = False,
+    plot: Annotated[bool, Option(help="Draw the data and the fit.")] = True,
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
