@@ -167,7 +167,7 @@ def test_a_field_study_on_a_tablet(browser, page_server, instrument):
         page.get_by_label("depth of point 1").fill("3.5")
         page.get_by_label("x of point 1").fill("41.5")
         tap("Skip point 2")
-        page.get_by_label("Why").select_option("POINT_STATE_UNREACHABLE")
+        page.get_by_role("combobox").select_option("POINT_STATE_UNREACHABLE")
         tap("Skip")
         expect(facts).to_contain_text("2 pending")
         tap("Add a result")
@@ -183,7 +183,10 @@ def test_a_field_study_on_a_tablet(browser, page_server, instrument):
         ]
         expect(figure(page, "Why point 3 is there").locator(".cells").first).to_be_visible()
 
+        page.get_by_label("depth of point 3").fill("2.1")
         experiment.tell([{**experiment.pending()[0], "depth": 2}])
+        expect(page.locator(".entry")).to_contain_text("no longer pending")
+        expect(page.get_by_label("depth of point 3")).to_have_value("2.1")
         for title in "depth: mean", "depth: standard deviation":
             expect(figure(page, title).locator(".site circle title")).to_have_count(3)
             expect(figure(page, title).locator(".cells").first).to_be_visible()

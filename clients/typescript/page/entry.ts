@@ -43,7 +43,13 @@ export class Entry {
 
   show(pending: Point[]): void {
     const wanted = new Set(pending.map(({ id }) => id));
-    this.drop((line) => line.point !== undefined && !wanted.has(line.point.id));
+    const isGone = (line: Line) => line.point !== undefined && !wanted.has(line.point.id);
+    this.drop((line) => isGone(line) && !this.hasResponse(line));
+    // Someone else has settled it, and what was typed here may be the only record of a reading.
+    for (const line of this.lines.filter(isGone)) {
+      line.element.querySelector("small")!.textContent = "no longer pending";
+      line.element.querySelector("button")!.replaceWith(this.remover(line.element));
+    }
     const present = new Set(this.lines.map((line) => line.point?.id));
     for (const point of pending) if (!present.has(point.id)) this.add(point);
   }
@@ -62,12 +68,13 @@ export class Entry {
       box.addEventListener("keydown", (event) => this.move(event, name));
       return [name, box] as const;
     });
+    const element = el("tr");
     const remove = point
       ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
-      : button("Remove", () => this.drop((line) => line.element === element));
+      : this.remover(element);
     const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
     const boxes = cells.map(([, box]) => el("td", {}, box));
-    const element: HTMLElement = el("tr", {}, heading, ...boxes, el("td", {}, remove));
+    element.append(heading, ...boxes, el("td", {}, remove));
     this.lines.push({ point, element, boxes: new Map(cells) });
     this.body.append(element);
     this.element.hidden = false;
@@ -76,10 +83,9 @@ export class Entry {
 
   /** The lines that have a response, and what clears them once they are stored. */
   filled(): { rows: Given<Row>[]; clear: () => void } {
-    const has = (line: Line, name: string) => Boolean(line.boxes.get(name)?.value.trim());
-    const lines = this.lines.filter((line) => this.overview.responses.some((n) => has(line, n)));
+    const lines = this.lines.filter((line) => this.hasResponse(line));
     const rows = lines.map((line) => {
-      const typed = [...line.boxes].filter(([name]) => has(line, name));
+      const typed = [...line.boxes].filter(([, box]) => box.value.trim());
       const values = Object.fromEntries(typed.map(([name, box]) => [name, box.value.trim()]));
       // A refusal then names the line by its place in this table.
       return {
@@ -92,6 +98,14 @@ export class Entry {
 
   focus(): void {
     this.lines[0]?.boxes.get(this.overview.responses[0]!)?.focus();
+  }
+
+  private hasResponse(line: Line): boolean {
+    return this.overview.responses.some((name) => line.boxes.get(name)!.value.trim());
+  }
+
+  private remover(element: HTMLElement): HTMLElement {
+    return button("Remove", () => this.drop((line) => line.element === element));
   }
 
   private drop(isGone: (line: Line) => boolean): void {
@@ -120,7 +134,9 @@ export class Entry {
         reason: reason.value,
       });
     });
-    if (isDone) this.changed();
+    if (!isDone) return;
+    this.drop((line) => line.point === point);
+    this.changed();
   }
 }
 

@@ -6,7 +6,7 @@ import { button, el, fill, messageOf, Notice } from "./dom.js";
 import { Measure } from "./measure.js";
 import { visible, type Panel } from "./panel.js";
 import { plotPanel } from "./plots.js";
-import { client, hasCode, may, withToken } from "./session.js";
+import { client, isPassing, may, withToken } from "./session.js";
 import { Pager, tablePanel } from "./tables.js";
 
 const TABS = ["Overview", "Estimates", "Subjects", "Results", "Model", "History"];
@@ -131,8 +131,8 @@ export class ExperimentView {
         await visible();
         await withToken(() => this.nextChange().then(() => this.reload()));
       } catch (error) {
-        if (!hasCode(error, "unavailable")) return this.say("stopped", messageOf(error));
-        this.say("away", "The server is away. Trying again…");
+        if (!isPassing(error)) return this.say("stopped", messageOf(error));
+        this.say("away", "The server is away or busy. Trying again…");
       }
       await pause(LEAST_SECONDS);
     }

@@ -2,7 +2,7 @@
 
 import { pause } from "../src/client.js";
 import { el, messageOf } from "./dom.js";
-import { hasCode, withToken } from "./session.js";
+import { isPassing, withToken } from "./session.js";
 
 /** Fills the panel. Returns the seconds after which to do so again, if the server asks for that. */
 type Load = () => Promise<number | undefined>;
@@ -59,7 +59,7 @@ export class Panel {
     } catch (error) {
       this.fault.textContent = messageOf(error);
       this.fault.hidden = false;
-      return hasCode(error, "unavailable") ? 2 : undefined;
+      return isPassing(error) ? 5 : undefined;
     }
   }
 }

@@ -15,8 +15,13 @@ let caller: GetCallerResponse | undefined;
 let asking: Promise<boolean> | undefined;
 const unanswered = new Map<string, string>();
 
-export function hasCode(error: unknown, ...codes: string[]): boolean {
+function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof NextpointError && codes.includes(error.code);
+}
+
+/** Whether the server is only away or busy. */
+export function isPassing(error: unknown): boolean {
+  return hasCode(error, "unavailable", "resource_exhausted");
 }
 
 export function may(role: Role): boolean {

@@ -23,7 +23,13 @@ DEFAULT_ROWS, MAX_ROWS = 50, 1000
 DEFAULT_DRAWS, MAX_DRAWS = 2000, 100_000
 # What fits in one message.
 MAX_DRAWN_NUMBERS = 7_000_000
-_NEED_POSTERIOR = api.TABLE_KIND_ESTIMATES, api.TABLE_KIND_DIAGNOSTICS, api.TABLE_KIND_SUBJECTS
+# The cost of any other table is that of the rows that are asked for.
+_COSTLY = (
+    api.TABLE_KIND_ESTIMATES,
+    api.TABLE_KIND_DIAGNOSTICS,
+    api.TABLE_KIND_SUBJECTS,
+    api.TABLE_KIND_DOSES,
+)
 
 
 class ViewHandlers:
@@ -56,7 +62,7 @@ class ViewHandlers:
             names = ", ".join(map(api.TableKind.Name, known))
             raise InvalidInput(f"kind: this experiment has {names}")
         wanted = slice(request.skip, request.skip + _count(request, DEFAULT_ROWS, MAX_ROWS))
-        if kind not in _NEED_POSTERIOR:
+        if kind not in _COSTLY:
             return api.GetTableResponse(table=TABLES[kind](sources, wanted))
         work = self.studio.make(
             request.experiment_id,

@@ -21,7 +21,8 @@ class Grid(NamedTuple):
 def grid_of(x: Floats, y: Floats) -> Grid | None:
     """None if the places are scattered."""
     (xs, columns), (ys, rows) = (np.unique(line, return_inverse=True) for line in (x, y))
-    if len(xs) * len(ys) > 20 * len(x) or len(x) < 2 * max(len(xs), len(ys)):
+    fewest, most = sorted([len(xs), len(ys)])
+    if fewest < 2 or fewest * most > 20 * len(x) or len(x) < 2 * most:
         return None
     (xs, columns), (ys, rows) = _with_gaps(xs, columns), _with_gaps(ys, rows)
     return Grid(xs, ys, columns, rows)

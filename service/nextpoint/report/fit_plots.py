@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices, Mask
-from nextpoint.engine.field import FieldProblem
+from nextpoint.engine.field import FieldProblem, FieldSituation
 from nextpoint.engine.problem import Known
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.state import History, of_subjects
@@ -33,8 +33,8 @@ def fit_plots(draft: Draft) -> Iterator[Plot]:
         yield from _field_maps(draft, problem, section)
         return
     clock, settings = problem.model.clock, draft.situation().readings.settings
-    # Readings that differ in more than one input do not lie on one curve.
-    scattered = len(free) != 1 or (np.ptp(settings, axis=0) > 0).sum() > 1 if len(settings) else 0
+    # Readings that differ in more than one setting do not lie on one curve.
+    scattered = len(settings) and (len(free) != 1 or (np.ptp(settings, axis=0) > 0).sum() > 1)
     for response in problem.model.structure.responses[:_MOST_RESPONSES]:
         if section and len(free) > 1 and not problem.follows_subjects:
             yield _formula_map(draft, section, response)
@@ -185,8 +185,10 @@ def _each_reading(draft: Draft, response: str) -> Plot:
 
 def _field_maps(draft: Draft, problem: FieldProblem, section: Section) -> Iterator[Plot]:
     places, (x, y) = section.places(_FIELD_PLACES)
-    mean, sd = moments(draft.situation().belief, places)  # type: ignore[attr-defined]
-    name, sites = problem.spec.field.response, site_layers(draft, section)
+    situation, sites = draft.situation(), site_layers(draft, section)
+    assert isinstance(situation, FieldSituation)
+    mean, sd = moments(situation.belief, places)
+    name = problem.spec.field.response
     centre, scale = ("median", f"log {name}") if problem.model.logarithmic else ("mean", name)
     layer = series.cells(centre, "mean", x, y, np.exp(mean) if problem.model.logarithmic else mean)
     caption = f"The posterior {centre}, with the sites.{_thinned(len(draft.history.counted))}"
@@ -213,9 +215,9 @@ def site_layers(draft: Draft, section: Section) -> list[Series]:
     waiting, names = history.settings_of(pending), [f"point {p['id']}" for p in pending]
     existing = problem.existing if isinstance(problem, FieldProblem) else read[:0]
     return [
-        series.dots("existing", "existing", *section.located(existing[series.some(existing)])[:2]),
-        series.dots("measured", "site", *section.located(read), _labels(history, rows)),  # type: ignore[call-arg]
-        series.dots("pending", "pending", *section.located(waiting), names),  # type: ignore[call-arg]
+        section.sites("existing", "existing", existing[series.some(existing)]),
+        section.sites("measured", "site", read, _labels(history, rows)),
+        section.sites("pending", "pending", waiting, names),
     ]
 
 

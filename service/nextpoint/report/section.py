@@ -81,6 +81,12 @@ class Section:
         east = self.inputs[0]
         return east.longitude and is_torn(east, cover(self.space, 256)[:, self.free[0]])
 
+    def sites(
+        self, name: str, style: str, points: Floats, labels: Sequence[str] = ()
+    ) -> views.Series:
+        x, y = self.located(points)
+        return series.dots(name, style, x, y, labels)
+
     def map(
         self,
         kind: "views.PlotKind.ValueType",

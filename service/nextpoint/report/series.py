@@ -21,8 +21,9 @@ def line(name: str, style: str, x: ArrayLike, y: ArrayLike) -> Series:
 
 
 def band(name: str, style: str, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> Series:
-    edges = {"low": _list(low), "high": _list(high)}
-    return Series(name=name, mark=views.MARK_BAND, style=style, x=_list(x), **edges)  # type: ignore[arg-type]
+    return Series(
+        name=name, mark=views.MARK_BAND, style=style, x=_list(x), low=_list(low), high=_list(high)
+    )
 
 
 def bars(name: str, style: str, x: ArrayLike, low: ArrayLike, high: ArrayLike) -> Series:

@@ -153,16 +153,18 @@ def _colour_scale(series: Series) -> Scale:
 
 def _cells(group: Element, series: Series, frame: _Frame, colours: Scale) -> None:
     """One path for each shade."""
-    levels, grid = colours(series.values), grid_of(np.array(series.x), np.array(series.y))
+    across, up = frame.x(series.x), frame.y(series.y)
+    known = np.isfinite(across + up)
+    levels, grid = colours(series.values)[known], grid_of(across[known], up[known])
     if grid:
-        left, right = _edges(frame.x(grid.xs), grid.columns, frame.x)
-        bottom, top = _edges(frame.y(grid.ys), grid.rows, frame.y)
+        left, right = _edges(grid.xs, grid.columns, frame.x)
+        bottom, top = _edges(grid.ys, grid.rows, frame.y)
         boxes = np.column_stack([left, bottom, right, top]).tolist()
         shapes = [f"M{a:.1f} {b:.1f}H{c:.1f}V{d:.1f}H{a:.1f}z" for a, b, c, d in boxes]
     else:
-        r = round(float(np.clip(110 / len(levels) ** 0.5, 2, 8)), 1)
+        r = round(float(np.clip(110 / (1 + len(levels)) ** 0.5, 2, 8)), 1)
         disc = f"a{r} {r} 0 1 0 {2 * r} 0a{r} {r} 0 1 0 {-2 * r} 0"
-        places = zip(frame.x(series.x).tolist(), frame.y(series.y).tolist(), strict=True)
+        places = zip(across[known].tolist(), up[known].tolist(), strict=True)
         shapes = [f"M{x - r:.1f} {y:.1f}{disc}" for x, y in places]
     group.set("class", "cells tiled" if grid else "cells")
     levels = np.clip(np.floor(levels), 0, SHADES - 1)

@@ -26,8 +26,8 @@ def utility_plot(draft: Draft, now: float | None) -> Plot:
     if found.point:
         title = f"Why point {found.point['id']} is there"
         caption = (
-            "What the plan would be worth with that point moved and the others kept, by the "
-            "search's quick estimate. Higher is better."
+            "The plan's worth as that point moves and the others stay, by the search's quick "
+            "estimate. Higher is better."
         )
     else:
         title = "What one more point would be worth"
@@ -48,46 +48,49 @@ def _curve(draft: Draft, found: Explanation, section: Section, title: str, capti
         start = found.space.axes[index].starts.min(initial=found.design[0, index])
         places = places[places[:, index] >= start]
     places = np.vstack([own, places if len(places) else found.design[:1]])
-    values, allowed = _values(found, places)
+    values, allowed, remark = _values(found, places)
     order = np.argsort(places[:, index], kind="stable")
     x, everywhere, where_allowed = places[order, index], values[order], allowed[order]
+    barred = np.arange(len(x) if np.isnan(allowed).any() else 0)
     others = [p for p in history.pending.values() if p.get("subject", "") == found.subjects[0]]
     layers = [
-        series.line(
-            "not allowed", "barred", *((x, everywhere) if np.isnan(allowed).any() else ([], []))
-        ),
+        series.line("not allowed", "barred", x[barred], everywhere[barred]),
         series.line("utility", "utility", x, where_allowed),
         series.rules("pending", "pending", history.settings_of(others[1:])[:, index]),
         series.rules("planned", "planned", found.design[1:, index]),
         series.dots("next", "next", own[:, index], values[: len(own)]),
     ]
     labels = label_of(section.inputs[0]), _label(draft)
-    return series.plot(PLOT_KIND_UTILITY, title, caption + section.where, labels, layers)
+    return series.plot(PLOT_KIND_UTILITY, title, caption + remark + section.where, labels, layers)
 
 
 def _map(draft: Draft, found: Explanation, section: Section, title: str, caption: str) -> Plot:
     places, (x, y) = section.places(_MAP_PLACES)
     own = found.design[: bool(found.point)]
-    _, allowed = _values(found, np.vstack([own, places]))
+    _, allowed, remark = _values(found, np.vstack([own, places]))
     layers = [
         series.cells(_label(draft), "utility", x, y, allowed[len(own) :]),
         *site_layers(draft, section),
-        series.dots("next", "next", *section.located(own)),
+        section.sites("next", "next", own),
     ]
     caption += " Blank places are not allowed." * bool(np.isnan(allowed).any())
-    return section.map(PLOT_KIND_UTILITY, title, caption, layers)
+    return section.map(PLOT_KIND_UTILITY, title, caption + remark, layers)
 
 
-def _values(found: Explanation, places: Floats) -> tuple[Floats, Floats]:
-    """At every place, and with NaN where the point may not go. A pending point comes first."""
+def _values(found: Explanation, places: Floats) -> tuple[Floats, Floats, str]:
+    """At every place; with NaN where the point may not go; and a remark for the caption.
+
+    A pending point must be the first of the places.
+    """
     values, allowed = np.array(found.values(places), float), found.allows(places)
     allowed[0] |= bool(found.point)
-    if len(known := series.finite(values)):
+    known, floor = series.finite(values), -np.inf
+    if len(known) and (top := known.max()) > (quartile := np.quantile(known, 0.25)):
         # A design that determines nothing has a huge negative value, which would flatten the rest.
-        quartile, top = np.quantile(known, 0.25), known.max()
-        floor = min(quartile - 3 * (top - quartile), values[0] if found.point else np.inf)
-        values = np.maximum(values, floor) if top > quartile else values
-    return values, np.where(allowed, values, np.nan)
+        floor = min(quartile - 4 * (top - quartile), values[0] if found.point else np.inf)
+    remark = " The lowest values are cut off." * bool((values < floor).any())
+    values = np.maximum(values, floor)
+    return values, np.where(allowed, values, np.nan), remark
 
 
 def _label(draft: Draft) -> str:

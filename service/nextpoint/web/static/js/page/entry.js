@@ -31,7 +31,12 @@ export class Entry {
     }
     show(pending) {
         const wanted = new Set(pending.map(({ id }) => id));
-        this.drop((line) => line.point !== undefined && !wanted.has(line.point.id));
+        const isGone = (line) => line.point !== undefined && !wanted.has(line.point.id);
+        this.drop((line) => isGone(line) && !this.hasResponse(line));
+        for (const line of this.lines.filter(isGone)) {
+            line.element.querySelector("small").textContent = "no longer pending";
+            line.element.querySelector("button").replaceWith(this.remover(line.element));
+        }
         const present = new Set(this.lines.map((line) => line.point?.id));
         for (const point of pending)
             if (!present.has(point.id))
@@ -52,22 +57,22 @@ export class Entry {
             box.addEventListener("keydown", (event) => this.move(event, name));
             return [name, box];
         });
+        const element = el("tr");
         const remove = point
             ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
-            : button("Remove", () => this.drop((line) => line.element === element));
+            : this.remover(element);
         const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
         const boxes = cells.map(([, box]) => el("td", {}, box));
-        const element = el("tr", {}, heading, ...boxes, el("td", {}, remove));
+        element.append(heading, ...boxes, el("td", {}, remove));
         this.lines.push({ point, element, boxes: new Map(cells) });
         this.body.append(element);
         this.element.hidden = false;
         return cells[0]?.[1];
     }
     filled() {
-        const has = (line, name) => Boolean(line.boxes.get(name)?.value.trim());
-        const lines = this.lines.filter((line) => this.overview.responses.some((n) => has(line, n)));
+        const lines = this.lines.filter((line) => this.hasResponse(line));
         const rows = lines.map((line) => {
-            const typed = [...line.boxes].filter(([name]) => has(line, name));
+            const typed = [...line.boxes].filter(([, box]) => box.value.trim());
             const values = Object.fromEntries(typed.map(([name, box]) => [name, box.value.trim()]));
             return {
                 ...row({ ...values, ...(line.point && { point: line.point.id }) }),
@@ -78,6 +83,12 @@ export class Entry {
     }
     focus() {
         this.lines[0]?.boxes.get(this.overview.responses[0])?.focus();
+    }
+    hasResponse(line) {
+        return this.overview.responses.some((name) => line.boxes.get(name).value.trim());
+    }
+    remover(element) {
+        return button("Remove", () => this.drop((line) => line.element === element));
     }
     drop(isGone) {
         for (const line of this.lines.filter(isGone))
@@ -105,8 +116,10 @@ export class Entry {
                 reason: reason.value,
             });
         });
-        if (isDone)
-            this.changed();
+        if (!isDone)
+            return;
+        this.drop((line) => line.point === point);
+        this.changed();
     }
 }
 function remarks(point) {

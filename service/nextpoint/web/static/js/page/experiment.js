@@ -3,7 +3,7 @@ import { button, el, fill, messageOf, Notice } from "./dom.js";
 import { Measure } from "./measure.js";
 import { visible } from "./panel.js";
 import { plotPanel } from "./plots.js";
-import { client, hasCode, may, withToken } from "./session.js";
+import { client, isPassing, may, withToken } from "./session.js";
 import { Pager, tablePanel } from "./tables.js";
 const TABS = ["Overview", "Estimates", "Subjects", "Results", "Model", "History"];
 const SUBJECTS_AT_ONCE = 12;
@@ -117,9 +117,9 @@ export class ExperimentView {
                 await withToken(() => this.nextChange().then(() => this.reload()));
             }
             catch (error) {
-                if (!hasCode(error, "unavailable"))
+                if (!isPassing(error))
                     return this.say("stopped", messageOf(error));
-                this.say("away", "The server is away. Trying again…");
+                this.say("away", "The server is away or busy. Trying again…");
             }
             await pause(LEAST_SECONDS);
         }

@@ -1,6 +1,6 @@
 import { pause } from "../src/client.js";
 import { el, messageOf } from "./dom.js";
-import { hasCode, withToken } from "./session.js";
+import { isPassing, withToken } from "./session.js";
 export class Panel {
     load;
     signal;
@@ -48,7 +48,7 @@ export class Panel {
         catch (error) {
             this.fault.textContent = messageOf(error);
             this.fault.hidden = false;
-            return hasCode(error, "unavailable") ? 2 : undefined;
+            return isPassing(error) ? 5 : undefined;
         }
     }
 }

@@ -7,8 +7,11 @@ export const client = connect(location.origin, options);
 let caller;
 let asking;
 const unanswered = new Map();
-export function hasCode(error, ...codes) {
+function hasCode(error, ...codes) {
     return error instanceof NextpointError && codes.includes(error.code);
+}
+export function isPassing(error) {
+    return hasCode(error, "unavailable", "resource_exhausted");
 }
 export function may(role) {
     return caller !== undefined && ROLES.indexOf(caller.role) >= ROLES.indexOf(role);
