@@ -54,7 +54,7 @@ def lab(new_lab, tmp_path):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, certificates):
-    """A server with TLS and tokens, and an experiment with one reading in the project `trial`."""
+    """A server with TLS and tokens, and an experiment in `trial` with a reading and a point."""
     with Lab(f"sqlite:///{tmp_path_factory.mktemp('shared')}/lab.db") as lab:
         lab.holders = {role: lab.grant(role) for role in ("read", "measure", "manage")}
         lab.server = lab.serve(tls=certificates.tls)
@@ -63,4 +63,5 @@ def shared(tmp_path_factory, certificates):
         client = lab.enter_context(connect(lab.server.address, token=token, ca=certificates.ca))
         lab.experiment = client.create(decay(budget=6), request_id="first")
         lab.experiment.tell([{"t": 1, "y": 8}])
+        lab.experiment.start_ask(request_id="first-ask").result()
         yield lab

@@ -8,7 +8,6 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 
 from nextpoint_client import connect, v1
-from nextpoint_client.services import METHODS
 from nextpoint_client.v1 import access_pb2, service_pb2
 from tests.access.wire import outcome
 from tests.loop import decay
@@ -24,7 +23,14 @@ DESCRIPTORS = [
 ]
 ROLES = ["read", "measure", "manage"]
 # With these, most requests that change something would succeed if they were let through.
-DETAILS = {"reason": "a test", "observation": 1, "state": "POINT_STATE_WITHDRAWN"}
+DETAILS = {
+    "observation": 1,
+    "operation_id": "first-ask",
+    "reason": "a test",
+    "state": "POINT_STATE_WITHDRAWN",
+}
+# No other method may admit a reader.
+READING = ("Get", "List", "Watch", "Predict", "Export", "Verify")
 # These name no experiment, and so act within the caller's own project or on nothing stored.
 UNNAMED = {
     "CreateExperiment",
@@ -65,14 +71,18 @@ def test_each_method_refuses_whom_it_should(shared, strangers, foreigner, descri
     if descriptor.name not in UNNAMED:
         request.experiment_id = shared.experiment.id
     before = shared.experiment.status()
+    least = descriptor.GetOptions().Extensions[access_pb2.role] - 1
+    assert descriptor.name.startswith(READING) or least > 0
 
     def status(token):
         return outcome(getattr(shared.wire, protocol)(request, token))
 
+    if least == 0:
+        # First, so that the others meet whatever the server has cached for the project's own.
+        assert status(shared.holders["read"]) in ("OK", "INVALID_ARGUMENT")
     assert {who: status(token) for who, token in strangers.items()} == dict.fromkeys(
         strangers, "UNAUTHENTICATED"
     )
-    least = descriptor.GetOptions().Extensions[access_pb2.role] - 1
     for role in ROLES[:least]:
         assert status(shared.holders[role]) == "PERMISSION_DENIED"
     if descriptor.name not in UNNAMED:
@@ -84,23 +94,6 @@ def test_each_method_refuses_whom_it_should(shared, strangers, foreigner, descri
     assert status(shared.holders[ROLES[least]]) in expected
 
 
-def test_a_reader_changes_nothing_by_any_method_that_admits_them(shared):
-    """So no method that writes has been declared with too weak a role."""
-    before = shared.experiment.status()
-    answered = set()
-    for kind, method in METHODS.items():
-        if method.role == access_pb2.ROLE_READ:
-            assert method.name.startswith(
-                ("Get", "List", "Watch", "Predict", "Export", "Verify", "Rebuild")
-            )
-            if method.name.startswith(("List", "Watch")) and method.name not in UNNAMED:
-                request = kind(experiment_id=shared.experiment.id)
-                if outcome(shared.wire.grpc(request, shared.holders["read"])) == "OK":
-                    answered.add(method.name)
-    assert {"ListObservations", "ListEvents", "WatchExperiment"} <= answered
-    assert shared.experiment.status() == before
-
-
 def test_projects_share_neither_lists_nor_request_ids(shared, foreigner, certificates):
     with connect(shared.server.address, token=foreigner, ca=certificates.ca) as other:
         assert list(other.list()) == []
@@ -109,3 +102,17 @@ def test_projects_share_neither_lists_nor_request_ids(shared, foreigner, certifi
         assert [experiment.id for experiment in other.list()] == [own.id]
     reply, _ = shared.wire.http(service_pb2.ListExperimentsRequest(), shared.holders["read"])
     assert [experiment.id for experiment in reply.experiments] == [shared.experiment.id]
+
+
+def test_importing_another_projects_export_gives_no_hold_on_the_original(
+    shared, certificates, tmp_path
+):
+    before = shared.experiment.status()
+    shared.experiment.export(tmp_path / "study.jsonl")
+    token = shared.grant("manage", project="a third")
+    with connect(shared.server.address, token=token, ca=certificates.ca) as other:
+        copy = other.import_(tmp_path / "study.jsonl")
+        assert copy.id != shared.experiment.id
+        copy.purge(reason="a test")
+    assert shared.experiment.status() == before
+    assert len(shared.experiment.observations()) == 1

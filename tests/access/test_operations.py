@@ -66,7 +66,7 @@ def test_a_stream_holds_a_place_until_its_client_leaves(shared, protocol, monkey
     monkeypatch.setattr(quotas, "MOST_OPEN_CALLS", 1)
     token, send = shared.grant("read"), getattr(shared.wire, protocol)
     with closing(send(WatchExperimentRequest(experiment_id=shared.experiment.id), token)) as stream:
-        assert next(stream).revision == 1
+        assert next(stream).revision == 2
         assert outcome(send(WHO, token)) == "RESOURCE_EXHAUSTED"
     wait_until(lambda: outcome(send(WHO, token)) == "OK", "the server to notice")
     wait_until(

@@ -136,6 +136,3 @@ def _payload(request: Message) -> bytes:
 
 def _closed() -> InvalidInput:
     return InvalidInput("The client is closed. Call connect() again.")
-
-
-Carrier = Transport
