@@ -79,7 +79,8 @@ def design(
     notes = list(dict.fromkeys(notes + (worth.notes if worth else [])))
     save_sites(out, stage, spec)
     if as_json:
-        print_json(stage_document(stage) | (_worth_document(worth) if worth else {}), notes)
+        scored = _worth_document(worth) | {"utility_error": worth.error} if worth else {}
+        print_json(stage_document(stage) | scored, notes)
         return
     print_stage(replace(stage, rse={}, shrinkage={}), spec)
     if worth:

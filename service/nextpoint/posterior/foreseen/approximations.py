@@ -19,8 +19,9 @@ _NEWTON_STEPS, _STEP_LENGTHS = 16, np.array([0, 1, 0.5, 0.2, 0.04])
 # In sds of the normal so far, for differences; and the widest that it may get, in present sds.
 _NUDGE, _WIDEST = 0.02, 4.0
 _MODES, _PROMISING = 4, 32
-_IMPORTANCE_DRAWS, _IMPORTANCE_WIDTH = 64, 1.25
-_CHAINS, _BURN_IN, _KEPT = 16, 8, 32
+# The draws from each normal that serves as a proposal, and how much wider it is made.
+_PROPOSALS, _WIDER = 64, 1.25
+_CHAINS, _BURN_IN, _KEPT = _PROPOSALS, 2, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +48,16 @@ class Foresight:
     def importance(self, results: Results, truths: Floats) -> Clouds:
         """From a wider copy of the mixture, for posteriors that no present draw comes near."""
         normals = self._modes(results, self._starts(results, truths))
-        normals = normals._replace(roots=normals.roots * _IMPORTANCE_WIDTH)
+        normals = normals._replace(roots=normals.roots * _WIDER)
         positions = normals.placed(self._scores)
         theta, heights = self._heights(results, positions)
-        shares = np.repeat(np.log(normals.weights), _IMPORTANCE_DRAWS, axis=1)
+        shares = np.repeat(np.log(normals.weights), _PROPOSALS, axis=1)
         weights = shares_of(shares + heights - normals.log_density(positions))
         return Clouds(positions, theta, weights)
 
     def metropolis(self, results: Results, truths: Floats) -> Clouds:
-        """Random walks. They start from a resample of the truth and the present draws, which is
-        itself a draw from the posterior, so that they need only part from each other."""
+        """Independent proposals and random steps, in turn. Chains start from a resample of the
+        truth and the present draws, which is itself a draw from the posterior."""
         rng, model, (size, count) = np.random.default_rng(self.seed), self._model, truths.shape
         crossed = results.crossed(model, self.present.theta)
         own = results.paired(model, self.density.at(truths)[0][:, :, None])
@@ -65,16 +66,26 @@ class Foresight:
         drawn = self.present.positions.take(chosen, 1, mode="clip")
         positions = np.where(chosen < len(crossed), drawn, truths[:, :, None])
         if model.structure.smooth:
-            roots = self._modes(results, truths[:, :, None]).roots[:, 0]
+            normal = self._modes(results, truths[:, :, None])
         else:
             rough = self.reweighted(crossed)
             roots = np.linalg.cholesky(spreads(rough.positions, rough, diagonal=False))
+            means = rough.weights @ self.present.positions.T
+            normal = Normals(np.ones((count, 1)), means[:, None], roots[:, None])
+        wider = normal._replace(roots=normal.roots * _WIDER)
         (theta, heights), visited = self._heights(results, positions), []
-        for _ in range(_BURN_IN + _KEPT):
-            steps = 2.4 / size**0.5 * roots @ rng.standard_normal((count, size, _CHAINS))
-            proposed = positions + steps.transpose(1, 0, 2)
+        for step in range(_BURN_IN + _KEPT):
+            scores = rng.permuted(self._scores, axis=1)
+            if step % 2:
+                proposed = (
+                    positions + (normal.roots[:, 0] @ scores).swapaxes(0, 1) * 2.4 / size**0.5
+                )
+                returns = np.zeros_like(heights)
+            else:
+                proposed = wider.placed(scores)
+                returns = wider.log_density(positions) - wider.log_density(proposed)
             new_theta, new_heights = self._heights(results, proposed)
-            accepted = new_heights - heights > -rng.standard_exponential(heights.shape)
+            accepted = new_heights - heights + returns > -rng.standard_exponential(heights.shape)
             positions = np.where(accepted, proposed, positions)
             theta = np.where(accepted, new_theta, theta)
             heights = np.where(accepted, new_heights, heights)
@@ -92,7 +103,7 @@ class Foresight:
 
     @cached_property
     def _scores(self) -> Floats:
-        levels = sobol(len(self._root), _IMPORTANCE_DRAWS // 2, np.random.default_rng(self.seed))
+        levels = sobol(len(self._root), _PROPOSALS // 2, np.random.default_rng(self.seed))
         return scipy.special.ndtri(np.hstack([levels, 1 - levels]))
 
     def _heights(self, results: Results, positions: Floats) -> tuple[Floats, Floats]:

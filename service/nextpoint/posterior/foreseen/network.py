@@ -27,7 +27,7 @@ from nextpoint.posterior.particles import Particles
 TRAINING_STEPS = 3000
 _WIDTH, _RATE, _CHUNK, _POINTS_IN_A_BATCH = 32, 0.01, 100, 512
 # Examples come in rounds of so many designs and truths. Other draws stand beside the truths.
-_ROUNDS, _DESIGNS, _TRUTHS, _DRAWS = 16, 64, 16, 128
+_ROUNDS, _DESIGNS, _TRUTHS, _DRAWS = 64, 16, 16, 128
 
 
 class Shape(NamedTuple):
