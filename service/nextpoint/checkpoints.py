@@ -26,6 +26,13 @@ def checkpoint(doing: str = "", done: float | None = None) -> None:
         raise _Stop(reason) from None
 
 
+def advanced(
+    progress: tuple[str, float | None], doing: str, done: float | None
+) -> tuple[str, float | None]:
+    """What is being done after a checkpoint. An inner loop does not undo what an outer one knew."""
+    return progress if not doing or (done is None and doing == progress[0]) else (doing, done)
+
+
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
     """What a watcher raises comes out of the innermost of these blocks."""

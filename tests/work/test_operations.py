@@ -108,18 +108,18 @@ def test_a_stream_has_every_change_once_whichever_server_made_it(clients):
 def test_a_full_queue_and_every_stream_leave_other_experiments_served(clients):
     own = clients[0]
     busy, quick = own.create(endless()), own.create(plot())
-    searching(operation := busy.start_ask())
     request = WatchExperimentRequest(experiment_id=quick.id)
     with ThreadPoolExecutor(MAX_QUEUED_EACH + 1) as threads, ExitStack() as streams:
+        for _ in range(MAX_STREAMS):
+            next(streams.enter_context(closing(own._transport.stream(request))))
+        with pytest.raises(LimitExceeded, match="streams"):
+            next(own._transport.stream(request))
+        searching(operation := busy.start_ask())
         streams.callback(operation.cancel)
         # Each is refused as soon as it is served, so that the queue drains quickly.
         calls = [threads.submit(busy.void, 1, "none") for _ in range(MAX_QUEUED_EACH + 1)]
         (refused,) = wait(calls, return_when=FIRST_COMPLETED).done
         assert isinstance(refused.exception(), LimitExceeded)
-        for _ in range(MAX_STREAMS):
-            next(streams.enter_context(closing(own._transport.stream(request))))
-        with pytest.raises(LimitExceeded, match="streams"):
-            next(own._transport.stream(request))
         assert len(quick.step(ROW).points) == 1
         assert sum(call.done() for call in calls) == 1
     assert {type(call.exception()) for call in calls} == {LimitExceeded, NotFound}

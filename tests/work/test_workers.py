@@ -43,7 +43,7 @@ def test_designs_survive_the_death_of_a_worker_and_of_the_scheduler(client, tmp_
                 assert not dask.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
 
             home = on_a_worker(operation := there.start_ask())
-            stages.append(operation.result())
+            assert operation.cancel()
 
             operation = there.start_ask()
             assert on_a_worker(operation) == home
@@ -73,7 +73,7 @@ def test_designs_survive_the_death_of_a_worker_and_of_the_scheduler(client, tmp_
 
             assert stages == [here.ask() for _ in stages]
             assert there.pending() == here.pending()
-            assert len(there.pending()) == 15
+            assert len(there.pending()) == 10
     assert str(SECRET) not in cluster.log.read_text() + log.read_text()
 
 

@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 
 from nextpoint.checkpoints import Watcher, checkpoint, watched_by
 from nextpoint.engine.problem import Problem
+from nextpoint.experiments.courtesy import courteously
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.turns import DEFAULT_COMPUTE_LIMIT
 from nextpoint_client.errors import InvalidInput, LimitExceeded, Unavailable
@@ -68,7 +69,7 @@ class Executor:
 
     def run(self, experiment_id: str, draft: Draft, compute: Callable[[Draft], Reply]) -> Reply:
         """`compute(draft)`, with the same reply and the same effect on the draft anywhere."""
-        with watched_by(self._time_keeper()):
+        with courteously(), watched_by(self._time_keeper()):
             checkpoint(COMPUTING)
             if not (self._workers and self._workers.available):
                 reply = compute(draft)

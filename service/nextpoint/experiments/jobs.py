@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 from distributed import get_worker
 
-from nextpoint.checkpoints import Watcher, watched_by
+from nextpoint.checkpoints import Watcher, advanced, watched_by
 from nextpoint.engine.build import build_problem
 from nextpoint.engine.problem import Problem
 from nextpoint.experiments.cluster import RELEASE, prepare_worker
@@ -107,19 +107,19 @@ def _problem(spec: bytes) -> Problem:
 
 def _reporter(key: str, topic: str) -> Watcher:
     worker = get_worker()
-    latest, due = Report(key, worker.address, "Computing", None), 0.0
+    latest: tuple[str, float | None] = "Computing", None
+    due = 0.0
 
     def report(doing: str, done: float | None) -> None:
         nonlocal latest, due
-        if doing:
-            latest = Report(key, worker.address, doing, None if done is None else float(done))
+        latest = advanced(latest, doing, None if done is None else float(done))
         if (now := time.monotonic()) >= due:
             due = now + _SECONDS_BETWEEN_REPORTS
             # Dask cannot stop a task that has begun. It only marks it as unwanted.
             task = worker.state.tasks.get(key)
             if not task or task.state == "cancelled" or worker.status.name.startswith("clos"):
                 raise InterruptedError
-            worker.log_event(topic, tuple(latest))
+            worker.log_event(topic, (key, worker.address, *latest))
 
     report("", None)
     return report

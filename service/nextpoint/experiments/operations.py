@@ -5,6 +5,7 @@ carries the wish to stop it, so a quick request never writes one.
 """
 
 import contextvars
+import itertools
 import logging
 import threading
 import time
@@ -14,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from nextpoint.checkpoints import watched_by
+from nextpoint.checkpoints import advanced, watched_by
 from nextpoint.experiments import executor
 from nextpoint.experiments.keeper import Keeper
 from nextpoint.experiments.signing import check_label, check_same, digest_of, request_key
@@ -26,7 +27,7 @@ from nextpoint_client.v1.service_pb2 import AskRequest, StepRequest
 MAX_STARTED = 200
 _LISTED_AFTER_SECONDS = 1.0
 _TICK_SECONDS = 0.25
-_RENEW_AFTER_SECONDS = 2.0
+_TICKS_BETWEEN_RENEWALS = 4
 _MOST_DETAIL = 1000
 _WAITING = "Waiting for its turn"
 _REQUESTS = {kind.DESCRIPTOR.name: kind for kind in (AskRequest, StepRequest)}
@@ -44,7 +45,7 @@ class _Run:
     purged: int
     created: float = field(default_factory=time.time)
     progress: tuple[str, float | None] = (_WAITING, None)
-    renewed: float = 0.0
+    published: object = None
     # Its row has ended, or gone, by another's hand.
     lost: bool = False
     # It has computed its reply, or ended, and so needs no row if it has none.
@@ -191,8 +192,7 @@ class Operations:
                     run.lost = not self.rows.update(run.key, state=state)
         if run.lost:
             raise _Lost
-        if doing:
-            run.progress = doing, done
+        run.progress = advanced(run.progress, doing, None if done is None else float(done))
 
     def _fate(self, run: _Run) -> Any:
         """Why its row ended: it was cancelled, or another run of the request finished."""
@@ -222,24 +222,31 @@ class Operations:
                 self.rows.end(run.key, rows.FAILED, error_code=shown.code, error=text)
 
     def _tick(self) -> None:
+        ticks = itertools.cycle(range(_TICKS_BETWEEN_RENEWALS))
         while not self._closed.wait(_TICK_SECONDS):
-            for run in [*self._runs]:
-                try:
+            try:
+                for run in [*self._runs]:
                     with run.lock:
                         self._publish(run)
-                except Unavailable:
-                    break
-                except Exception:
-                    _log.exception("An operation's progress was not saved")
+                if not next(ticks):
+                    self._renew([run for run in [*self._runs] if run.listed])
+            except Unavailable:
+                pass  # The leases run out, which is true enough.
+            except Exception:
+                _log.exception("The progress of operations was not saved")
 
     def _publish(self, run: _Run) -> None:
-        now, (doing, done) = time.time(), run.progress
-        if not run.listed:
-            if run.settled or now < run.created + _LISTED_AFTER_SECONDS:
-                return
+        if not (run.listed or run.settled) and time.time() > run.created + _LISTED_AFTER_SECONDS:
             run.listed = self.rows.add(row := run.row()) or self.rows.restart(row)
-        waits = doing == _WAITING
-        if run.listed and not (waits and now < run.renewed + _RENEW_AFTER_SECONDS):
+        doing, done = run.progress
+        if run.listed and doing != _WAITING:
             worker = self._keeper.executor.worker_of(run.key.experiment_id)
-            news = {} if waits else {"doing": doing, "progress": done, "worker": worker}
-            run.renewed, run.lost = now, not self.rows.update(run.key, **news)
+            news = {"doing": doing, "progress": done and round(done, 2), "worker": worker}
+            if news != run.published:
+                run.lost |= not self.rows.update(run.key, **news)
+                run.published = news
+
+    def _renew(self, runs: list[_Run]) -> None:
+        live = self.rows.renew({run.key for run in runs}) if runs else set()
+        for run in runs:
+            run.lost |= run.key not in live

@@ -6,6 +6,7 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from distributed import KilledWorker
@@ -26,8 +27,14 @@ _log = logging.getLogger(__name__)
 
 class _Home(NamedTuple):
     worker: str
-    # The kinds of work that were slow the last time.
-    slow: frozenset[str]
+    # The processor time that each kind of work took there, the last time.
+    seconds: dict[str, float]
+
+
+@dataclass
+class _Flight:
+    experiment_id: str
+    report: Report
 
 
 class Workers:
@@ -38,8 +45,7 @@ class Workers:
         self._client: Any = None
         self._lock = threading.Lock()
         self._homes: OrderedDict[str, _Home] = OrderedDict()
-        # For each job in flight: its experiment, and its latest report.
-        self._jobs: dict[str, tuple[str, list[Report]]] = {}
+        self._jobs: dict[str, _Flight] = {}
         self._closed = threading.Event()
         self._link = threading.Thread(target=self._stay_connected, name="dask", daemon=True)
         self._link.start()
@@ -54,21 +60,21 @@ class Workers:
 
     def was_slow(self, experiment_id: str, kind: str) -> bool:
         home = self._homes.get(experiment_id)
-        return home is not None and kind in home.slow
+        return home is not None and home.seconds.get(kind, 0.0) > self._slow_seconds
 
     def worker_of(self, experiment_id: str) -> str:
         """The one that is working on it now, if any."""
-        jobs = list(self._jobs.values())
-        return next((r.worker for own, (r,) in jobs if own == experiment_id and r.worker), "")
+        own = (job for job in [*self._jobs.values()] if job.experiment_id == experiment_id)
+        return max((job.report.worker for job in own), default="")
 
     def run(
         self, experiment_id: str, kind: str, draft: Draft, compute: Callable[[Draft], Any]
     ) -> Outcome | None:
         """None if the cluster could not do it. Dask itself reruns the job of a worker that dies."""
         key, client = f"nextpoint-{uuid.uuid4().hex}", self._client
-        home = self._homes.get(experiment_id, _Home("", frozenset()))
+        home = self._homes.get(experiment_id, _Home("", {}))
         place = {"workers": [home.worker], "allow_other_workers": True} if home.worker else {}
-        self._jobs[key] = experiment_id, [Report(key, "", "Waiting for a worker", None)]
+        self._jobs[key] = _Flight(experiment_id, Report(key, "", "Waiting for a worker", None))
         try:
             job = job_for(draft, compute)
             future = client.submit(work_on, job, key, self._topic, key=key, **place)
@@ -82,17 +88,23 @@ class Workers:
         except Exception as error:
             outcome = Outcome("", fault=type(error).__name__)
         finally:
-            del self._jobs[key]
+            self._remember(experiment_id, self._jobs.pop(key).report.worker)
         if outcome.fault:
             _log.warning("The cluster failed a job (%s), so the server computes it", outcome.fault)
             return None
-        slow = home.slow | {kind} if outcome.cpu_seconds > self._slow_seconds else home.slow - {kind}
+        self._remember(experiment_id, outcome.worker, {kind: outcome.cpu_seconds})
+        return outcome
+
+    def _remember(
+        self, experiment_id: str, worker: str, seconds: dict[str, float] | None = None
+    ) -> None:
         with self._lock:
-            self._homes[experiment_id] = _Home(outcome.worker, slow)
-            self._homes.move_to_end(experiment_id)
+            home = self._homes.pop(experiment_id, _Home("", {}))
+            self._homes[experiment_id] = _Home(
+                worker or home.worker, home.seconds | (seconds or {})
+            )
             if len(self._homes) > _HOMES_KEPT:
                 self._homes.popitem(last=False)
-        return outcome
 
     def _await(self, client: Any, future: Any) -> Outcome:
         finished = threading.Event()
@@ -101,7 +113,7 @@ class Workers:
             while not finished.wait(0.1):
                 if self._client is not client:
                     raise ConnectionError
-                (report,) = self._jobs[future.key][1]
+                report = self._jobs[future.key].report
                 checkpoint(report.doing, report.done)
             return client.sync(client.gather, future, callback_timeout=6 * _PATIENCE_SECONDS)
         finally:
@@ -111,7 +123,7 @@ class Workers:
     def _hear(self, event: tuple[float, Any]) -> None:
         report = Report(*event[1])
         if job := self._jobs.get(report.key):
-            job[1][0] = report
+            job.report = report
 
     def _stay_connected(self) -> None:
         warned = False

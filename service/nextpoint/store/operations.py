@@ -81,6 +81,14 @@ class OperationStore:
         """Renews the lease as well. False if the operation has ended, or is gone."""
         return self._update(key, _ROW.state.in_(LIVE), **{"seen": time.time(), **values})
 
+    def renew(self, keys: Collection[Key]) -> set[Key]:
+        """Their leases, in one write. Returns those that have not ended."""
+        own = sa.tuple_(_ROW.experiment_id, _ROW.id).in_(keys), _ROW.state.in_(LIVE)
+        statement = operations.update().where(*own).values(seen=time.time())
+        with connected(self._engine) as connection:
+            rows = connection.execute(statement.returning(_ROW.experiment_id, _ROW.id))
+            return {Key(*row) for row in rows}
+
     def end(self, key: Key, state: str, **values: object) -> None:
         self.update(key, state=state, request=b"", **values)
 
