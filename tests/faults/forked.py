@@ -19,9 +19,10 @@ def _serve(url, output):
 
 
 class Server:
-    """Its client gives up at the first failure, so that the caller chooses where to try next."""
+    """By default its client gives up at once, so that the caller chooses where to try next."""
 
-    def __init__(self, url):
+    def __init__(self, url, retry_seconds=0):
+        self._retry_seconds = retry_seconds
         self._output, theirs = _CONTEXT.Pipe(duplex=False)
         self.process = _CONTEXT.Process(target=_serve, args=(url, theirs), daemon=True)
         self.process.start()
@@ -31,7 +32,7 @@ class Server:
     def wait(self):
         greeting = os.read(self._output.fileno(), 4096).decode()
         assert greeting.startswith("Listening on "), f"the server did not start: {greeting!r}"
-        self.client = connect(greeting.split()[2], retry_seconds=0)
+        self.client = connect(greeting.split()[2], retry_seconds=self._retry_seconds)
         return self
 
     def kill(self):

@@ -58,10 +58,9 @@ class Handlers:
         return self._keeper.change(request, api.StepResponse, step)
 
     def ReleasePoints(self, request: api.ReleasePointsRequest) -> api.ReleasePointsResponse:
-        if request.state not in _RELEASES:
-            raise InvalidInput("state must be withdrawn, failed or unreachable")
-
         def release(draft: Draft) -> api.ReleasePointsResponse:
+            if request.state not in _RELEASES:
+                raise InvalidInput("state must be withdrawn, failed or unreachable")
             state = _RELEASES[request.state]
             draft.amend(amendments.release(draft.history, request.points, state, request.reason))
             return api.ReleasePointsResponse()
