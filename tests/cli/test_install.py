@@ -7,16 +7,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.manual.reader import SERVE, environment, run_script
+
 pytestmark = pytest.mark.study
 
 ROOT = Path(__file__).parents[2]
 
 
 def run(folder, *command):
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    environment["NEXTPOINT_CACHE"] = str(folder / "cache")
+    variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    variables["NEXTPOINT_CACHE"] = str(folder / "cache")
     result = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=900
+        command, cwd=folder, env=variables, capture_output=True, text=True, timeout=900
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -34,6 +36,9 @@ def check_demo(folder, programs):
     output = run(folder, programs / "nextpoint", "demo")
     assert "Stage 5" in output
     assert "truth" in output
+    script = f"{SERVE}curl -sSf ${{page}}js/page/main.js -o main.js; curl -sSf $page"
+    variables = environment(folder) | {"PATH": f"{programs}:{os.environ['PATH']}", "PYTHONPATH": ""}
+    assert "js/page/main.js" in run_script(script, folder, variables)
 
 
 def test_a_wheel(tmp_path):
@@ -55,6 +60,6 @@ from nextpoint_client import connect
 
 assert not any(map(find_spec, ["nextpoint", "jax", "numpy", "sqlalchemy"]))
 with connect("{server_address}") as client:
-    print(len(client.create({str(example)!r}).ask().points))
+    print(client.create({str(example)!r}).run(lambda point: 10).done)
 """
-    assert run(tmp_path, programs / "python", "-c", program) == "3\n"
+    assert run(tmp_path, programs / "python", "-c", program) == "True\n"

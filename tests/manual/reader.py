@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 # The reader's other terminal. The ports are free ones, which the later commands are told.
-_SERVE = """
+SERVE = """
 coproc SERVER { exec nextpoint serve; }
 trap "kill $SERVER_PID; wait" EXIT
 read -r _ _ NEXTPOINT_SERVER <&"${SERVER[0]}"
@@ -38,7 +38,7 @@ def script_of(page, folder):
             assert language == "sh", f"{page} has a block that is not run"
             # The status of `export id=$(...)` is that of `export`.
             text = re.sub(r"(?m)^export (\w+)(=.*)", r"\1\2\nexport \1", text)
-            lines.append(_SERVE if text == "nextpoint serve\n" else text)
+            lines.append(SERVE if text == "nextpoint serve\n" else text)
     return "\n".join(lines)
 
 
