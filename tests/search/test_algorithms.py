@@ -47,7 +47,7 @@ def test_delayed_acceptance_spares_the_utility():
 @pytest.mark.parametrize("search", [name for name, each in SEARCHES.items() if each.uses])
 def test_noisy_draws_lead_to_the_peak_of_their_mean(search):
     """The last comparison has 512 draws, whose tilt moves the peak by an sd of 0.003."""
-    found = SEARCHES[search].run(task_of(NoisyBump(), points=2))
+    found = SEARCHES[search].run(task_of(NoisyBump(), points=2, exchanges=0))
     assert found.design[:, 0] == pytest.approx([0.5, 0.5], abs=0.05)
 
 

@@ -37,7 +37,7 @@ def stages(spec):
     return found
 
 
-@each([*VARIANTS, *SCHEDULED, quickly("insh", exchanges=5)])
+@each([*VARIANTS, *SCHEDULED])
 @pytest.mark.parametrize("step", [{}, {"step": 0.25}])
 def test_windows_gaps_and_the_clock(keys, step):
     """Seven points fit, and six are wanted."""
@@ -176,7 +176,7 @@ def test_draws_that_a_stage_has_no_use_for_are_noted():
         ("sgd", {"exchanges": 0, "test_draws": 9}, "test_draws: it needs `exchanges`"),
         ("ace", {"iterations": 0}, "iterations: must be from 1"),
         ("ace", {"tree_share": 0.5}, "tree_share: it needs `trees`"),
-        ("muller", {"draws": 9}, "as many draws as its `power`"),
+        ("muller", {"draws": 9, "exchanges": 0}, "as many draws as its `power`"),
         ("insh", {"particles": 4, "survivors": 4}, "fewer than `particles`"),
         ("insh", {"schedule": "beta", "exchanges": 3}, "off the schedule"),
         ("branch_and_bound", {}, "exact log det"),

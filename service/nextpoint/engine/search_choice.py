@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nextpoint.engine.problem import MAX_PLAN
 from nextpoint.model.messages import listing, suggestion
+from nextpoint.search.charted import exchanges_of
 from nextpoint.search.registry import SEARCHES
 from nextpoint.search.task import Search
 from nextpoint.space.space import Space
@@ -102,7 +103,7 @@ def _check_value(key: str, value: float | str) -> None:
 def _idle(name: str, settings: SearchSettings, space: Space) -> dict[str, str | bool]:
     """For each key that depends on another or on the space, why it cannot act, if it cannot."""
     step, apart = settings.step or "adam", bool(space.separation.any()) and space.line is None
-    exchanges = settings.exchanges if settings.HasField("exchanges") else name == "sgd"
+    exchanges = exchanges_of(settings)
     treeless = not settings.trees and "it needs `trees`"
     return {
         "momentum": step == "plain" and "plain steps have none",

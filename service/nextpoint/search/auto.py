@@ -4,20 +4,25 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Differentiable
+from nextpoint.search.ace import probability_better
+from nextpoint.search.estimates import draws, simulates
 from nextpoint.search.exchange import explore, sweep, zoom
 from nextpoint.search.sgd import ascend
-from nextpoint.search.task import Found, Search, Task
+from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import beside, neighbourhoods
 
 # Exchange fits the objective's own few draws by about this much, and SGD does not.
 _OVERFIT = 0.01
+_TEST_DRAWS, _SURE = 256, 0.9
 
 
 def run(task: Task) -> Found:
     found, objective, space = explore(task), task.objective, task.space
     movable = space.table is None and all(axis.continuous for axis in space.axes)
-    if len(found.design) == 1 or not (movable and isinstance(objective, Differentiable)):
+    if len(found.design) == 1 or not movable:
         return zoom(task, found)
+    if not isinstance(objective, Differentiable):
+        return (simulates(task) and _by_differences(task, found)) or zoom(task, found)
     slack = _OVERFIT if objective.stochastic else 0.0
     for _ in range(3):
         polished = _polish(task, found, objective.stochastic)
@@ -28,6 +33,16 @@ def run(task: Task) -> Found:
         if found.value <= polished.value + slack / 10:
             return polished
     return found
+
+
+def _by_differences(task: Task, found: Found) -> Found | None:
+    """Cheaper than zooming, and free of the objective's own draws. None unless it surely gains."""
+    rates = 0.25 * neighbourhoods(task.space, task.pool, found.design)
+    polished = ascend(task, found.design, rates, min(16 * rates.size, 200), 0.15, bool(task.jumps))
+    if task.deadline.passed():
+        return best_of(found, polished)
+    old, new = draws(task, np.array([found.design, polished.design]), _TEST_DRAWS)
+    return polished if probability_better(old, new) > _SURE else None
 
 
 def _polish(task: Task, found: Found, stochastic: bool) -> Found:

@@ -7,18 +7,17 @@ from nextpoint.search.ace import exchange_points
 from nextpoint.search.chart import Chart, Free, NoStart
 from nextpoint.search.estimates import simulates
 from nextpoint.search.task import Found, Search, Task
+from nextpoint_client.v1.searches_pb2 import SearchSettings
 
+_EXCHANGES = 100
 _SHARED = ("trees", "tree_designs", "tree_share", "exchanges", "draws", "test_draws")
 
 
 def charted(
     search: Callable[[Task, Chart], Found],
     uses: tuple[str, ...],
-    exchanges: int = 0,
     needs_coordinates: bool = False,
 ) -> Search:
-    """`exchanges` is the default for the setting of that name."""
-
     def run(task: Task) -> Found:
         settings, fallback = task.settings, task.fallback
         # With no inputs there is only one design.
@@ -30,10 +29,18 @@ def charted(
             kind = f"{settings.schedule} schedule" if settings.schedule else "random design"
             note = f"No {kind} that was tried obeys the constraints; this design merely fits."
             return Found(fallback, task.objective.value(fallback), notes=(note,))
-        rounds = settings.exchanges if settings.HasField("exchanges") else exchanges
-        return exchange_points(task, found, rounds)._replace(notes=_idle_draws(task))
+        return exchange_points(task, found, exchanges_of(settings))._replace(
+            notes=_idle_draws(task)
+        )
 
     return Search(run, needs_coordinates, (*uses, *_SHARED))
+
+
+def exchanges_of(settings: SearchSettings) -> int:
+    """None of these searches is good at moving a point from one cluster to another."""
+    if settings.HasField("exchanges"):
+        return settings.exchanges
+    return 0 if settings.schedule else _EXCHANGES
 
 
 def _idle_draws(task: Task) -> tuple[str, ...]:

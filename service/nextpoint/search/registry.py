@@ -7,9 +7,9 @@ from nextpoint.search.exchange import EXCHANGE
 
 SEARCHES = {
     "auto": AUTO,
-    "sgd": charted(sgd.run, sgd.USES, exchanges=100, needs_coordinates=True),
+    "sgd": charted(sgd.run, sgd.USES, needs_coordinates=True),
     "exchange": EXCHANGE,
-    "ace": charted(ace.run, ace.USES, exchanges=100),
+    "ace": charted(ace.run, ace.USES),
     "muller": charted(muller.run, muller.USES),
     "amzal": charted(amzal.run, amzal.USES),
     "gillespie_boys": charted(gillespie_boys.run, gillespie_boys.USES),
