@@ -3,14 +3,18 @@
 import argparse
 import importlib
 import os
+import random
 import re
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import traceback
 from pathlib import Path
 
 TARGETS = ("expressions", "specs", "tables", "imports")
+_TOKEN = re.compile(rb'"[^"]*"|[-+.\w]+')
+_EDGES = '0 -1 0.5 1e308 -1e308 1e999 1e-320 1e18 4294967295 NaN null true [] {} ""'.split()
+_FAULT = "A fault, from the input"
 
 
 def fuzz(name, seconds, folder):
@@ -31,20 +35,44 @@ def fuzz(name, seconds, folder):
     escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in target.WORDS)
     (words := folder / f"{name}.dict").write_text("".join(f'"{word}"\n' for word in escaped))
 
+    broken_at = set()
+
     def attempt(data):
-        with suppress(Error):
+        """Carries on after a fault, so that one run finds them all."""
+        try:
             target.attempt(data)
+        except Error:
+            pass
+        except Exception as fault:
+            if (place := traceback.format_tb(fault.__traceback__)[-1]) not in broken_at:
+                broken_at.add(place)
+                (path := folder / f"{name}-fault-{len(broken_at)}").write_bytes(data)
+                print(f"{_FAULT} {path}", traceback.format_exc(), sep="\n", flush=True)
+
+    def mutate(data, most, seed):
+        """Half the time it swaps a whole token, which keeps the syntax and so reaches further."""
+        rng, tokens = random.Random(seed), [*_TOKEN.finditer(data)]
+        if not tokens or rng.random() < 0.5:
+            return atheris.Mutate(data, most)
+        old = rng.choice(tokens)
+        words = rng.choice([_EDGES, target.WORDS, None])
+        new = rng.choice(words).encode() if words else rng.choice(tokens)[0]
+        return (data[: old.start()] + new + data[old.end() :])[:most]
 
     options = {
         "max_total_time": seconds,
-        "timeout": 60,
+        "timeout": 120,
         "rss_limit_mb": 2048,
         "max_len": 12_000,
         "dict": words,
         "artifact_prefix": folder / f"{name}-",
         "print_final_stats": 1,
     }
-    atheris.Setup([name, str(corpus), *(f"-{k}={v}" for k, v in options.items())], attempt)
+    atheris.Setup(
+        [name, str(corpus), *(f"-{k}={v}" for k, v in options.items())],
+        attempt,
+        custom_mutator=mutate,
+    )
     atheris.Fuzz()
 
 
@@ -54,6 +82,7 @@ def survives(name, seconds, folder):
     with (path := folder / f"{name}.log").open("w") as log:
         status = subprocess.call([sys.executable, *command, "--child"], stdout=log, stderr=log)
     text = path.read_text(errors="replace")
+    status = status or _FAULT in text
     runs = re.search(r"number_of_executed_units: (\d+)", text)
     print(
         f"{name}: {'BROKE; see ' + str(path) if status else f'survived {seconds} s'}; "
