@@ -33,7 +33,6 @@ def test_a_study_from_spreadsheets(shell, tmp_path):
 
 
 def test_a_sensor_controller(shell):
-    output = shell(
-        'nextpoint init rover; python "$EXAMPLES/sensors/controller.py" $(nextpoint create rover.yaml)'
-    )
+    shell("nextpoint init rover")
+    output = shell('python "$EXAMPLES/sensors/controller.py" $(nextpoint create rover.yaml)')
     assert number_after("sd ", output) < 3

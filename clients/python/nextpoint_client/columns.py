@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
-from nextpoint_client.table_layout import find_matrix
+from nextpoint_client.table_layout import find_matrix, is_summary
 from nextpoint_client.tables import rows_of
 from nextpoint_client.v1.spec_pb2 import Cell, Column, Row
 
@@ -29,7 +29,7 @@ def plain_columns(text: str) -> list[Column] | None:
     regular = {*map(len, body)} == {len(header)} and len({*named}) == len(named) > 0
     if not regular or not all(name.isidentifier() for name in named) or "#" in text:
         return None
-    if not any(map(parse_numeral, body[0])):
+    if not any(map(parse_numeral, body[0])) or is_summary(body[-1]):
         return None
     columns = []
     for index, name in enumerate(header):

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
+from nextpoint_client.dates import spellings
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.numerals import parse_numeral
+from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
 
 SPACES = " "
 _ONE_COLUMN = "\x1f"
@@ -17,6 +18,9 @@ _SEPARATORS = (_ONE_COLUMN, "\t", ";", ",", "|", SPACES)
 _DECLARED_SEPARATOR = re.compile(r'\A"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
 _MARKDOWN_FENCE = "```"
 _SAMPLE_RECORDS = 200
+_NO_UNIT = re.compile(r"[<>#]|b[lq]|nan|-?inf", re.IGNORECASE)
+# Under a column of labels that nothing reads, such a row would otherwise count as a reading.
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,10 @@ def find_layout(text: str) -> Layout:
             raise _data_before_names(record)
     header = _uncommented(records[position], separator)
     body = [r for r in records[position + 1 :] if not r.is_comment and r.filled != header.filled]
+    while body and is_summary(body[-1].cells):
+        body.pop()
+    if body and _gives_units(body[0], body[1:_SAMPLE_RECORDS]):
+        del body[0]
     _check_header(header)
     for record in body:
         _check_width(record, header, separator)
@@ -193,6 +201,20 @@ def _uncommented(header: Record, separator: str) -> Record:
     if header.is_comment and separator == SPACES and any(rest):
         return Record(header.line, rest)
     return header
+
+
+def is_summary(cells: list[str]) -> bool:
+    return bool(_SUMMARY.fullmatch(next(filter(None, cells), "")))
+
+
+def _gives_units(record: Record, below: list[Record]) -> bool:
+    """Whether it has no number, and a word above each of several columns of numbers."""
+    numeric = {n for row in below for n, cell in enumerate(row.cells) if parse_numeral(cell)}
+    words = [record.cells[n] if n < len(record.cells) else "" for n in numeric]
+    # A row of readings that are all missing or censored has none of these.
+    is_unit = (word.casefold() not in EMPTY_CELLS and not _NO_UNIT.match(word) for word in words)
+    has_digits = any(map(parse_numeral, record.cells)) or any(map(spellings, record.cells))
+    return len(words) > 1 and all(is_unit) and not has_digits
 
 
 def _check_header(header: Record) -> None:
