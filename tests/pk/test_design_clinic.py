@@ -161,6 +161,13 @@ def test_waiting_for_each_later_dose_gains_more():
     assert found[-1].efficiency == 1
 
 
+def test_an_outlook_that_was_cut_short_says_so():
+    assert not any(each.notes for each in outlooks(vancomycin(), [24, 96]))
+    for each in outlooks(vancomycin(time_limit=1e-9), [24, 96]):
+        assert "time limit" in each.notes[0]
+        assert max(point.inputs[0].value for point in each.points) <= each.deadline
+
+
 def test_the_value_of_waiting_matches_the_dense_information():
     none, *found = outlooks(warfarin(), [0.1, 12, 48, 500])
     assert not none.points

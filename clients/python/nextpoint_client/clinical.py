@@ -89,9 +89,10 @@ class Outlook:
     # None if no point fits. The efficiency is against the plan with no deadline.
     utility: float | None
     efficiency: float | None
+    notes: list[str]
 
     @classmethod
     def from_message(cls, message: results_pb2.Outlook) -> Self:
         points = [to_point(point) for point in message.points]
         worth = optional(message, "utility"), optional(message, "efficiency")
-        return cls(message.deadline, message.date or None, points, *worth)
+        return cls(message.deadline, message.date or None, points, *worth, list(message.notes))

@@ -142,6 +142,7 @@ def outlook(
                 found = experiment.outlook(
                     deadlines, present, covariates, subject=subject, new_cohort=new_cohort
                 )
+    notes = [*notes, *dict.fromkeys(note for each in found for note in each.notes)]
     if as_json:
         print_json({"outlooks": found}, notes)
         return

@@ -17,6 +17,10 @@ from nextpoint_client.errors import InvalidInput, LimitExceeded
 
 MAX_DEADLINES = 32
 _DEFAULT_DOSES = 6
+_CUT_SHORT = (
+    "The time limit cut the searches short, so these plans may be worth less than the best ones, "
+    "and their efficiencies may mislead."
+)
 
 
 class Wait(NamedTuple):
@@ -26,6 +30,7 @@ class Wait(NamedTuple):
     # None if no point fits. The efficiency is against the plan with no deadline.
     utility: float | None
     efficiency: float | None
+    notes: tuple[str, ...] = ()
 
 
 @quietly
@@ -70,9 +75,10 @@ def value_of_waiting(
 
     best, empty = worth(best_of(unhurried, *plans)), len(deadlines) - len(plans)
     waits = [Wait(deadline, nothing, None, None) for deadline in deadlines[:empty]]
+    notes = (_CUT_SHORT,) * widest.deadline.reached
     for deadline, found in zip(deadlines[empty:], plans, strict=True):
-        own = worth(found)
-        waits.append(Wait(deadline, found.design, own.utility, problem.efficiency(own, best, size)))
+        efficiency = problem.efficiency(own := worth(found), best, size)
+        waits.append(Wait(deadline, found.design, own.utility, efficiency, notes))
     return waits
 
 

@@ -112,6 +112,7 @@ def outlooks(
             points=[point_message(history, point, "unspecified") for point in points],
             utility=wait.utility,
             efficiency=wait.efficiency,
+            notes=wait.notes,
         )
         for point in outlook.points:
             point.ClearField("subject")

@@ -403,6 +403,7 @@ class Outlook(_message.Message):
     POINTS_FIELD_NUMBER: _builtins.int
     UTILITY_FIELD_NUMBER: _builtins.int
     EFFICIENCY_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     deadline: _builtins.float
     """On the subject's clock."""
     date: _builtins.str
@@ -415,6 +416,10 @@ class Outlook(_message.Message):
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___Point]:
         """The plan. None of it is handed out."""
 
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the experimenter should know, such as that the time limit cut the search short."""
+
     def __init__(
         self,
         *,
@@ -423,10 +428,11 @@ class Outlook(_message.Message):
         points: _abc.Iterable[Global___Point] | None = ...,
         utility: _builtins.float | None = ...,
         efficiency: _builtins.float | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_utility", b"_utility", "efficiency", b"efficiency", "utility", b"utility"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_utility", b"_utility", "date", b"date", "deadline", b"deadline", "efficiency", b"efficiency", "points", b"points", "utility", b"utility"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency", "_utility", b"_utility", "date", b"date", "deadline", b"deadline", "efficiency", b"efficiency", "notes", b"notes", "points", b"points", "utility", b"utility"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__efficiency: _TypeAlias = _typing.Literal["efficiency"]  # noqa: Y015
     _WhichOneofArgType__efficiency: _TypeAlias = _typing.Literal["_efficiency", b"_efficiency"]  # noqa: Y015
