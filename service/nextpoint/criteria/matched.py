@@ -6,7 +6,6 @@ Moments are right there, and need no derivatives. They fail once curvature shows
 """
 
 import numpy as np
-import scipy.stats
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.assay import is_normal
@@ -14,7 +13,7 @@ from nextpoint.criteria.regression import regression_error
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 
-_DRAWS = 256
+_DRAWS, _POINTS_KEPT = 256, 8192
 # The shares of variance that may be left over by straight lines: in the targets, in the readings,
 # and of each sd as a function of its mean.
 _TARGET_CURVATURE, _READING_CURVATURE, _SD_SCATTER = 0.03, 0.5, 0.02
@@ -38,7 +37,7 @@ class Matched:
         targets = np.nan_to_num(situation.target_values(self._theta), posinf=0, neginf=0)
         # The gain is the same on any monotone scale, so each takes the more symmetric one.
         logs = np.log(targets)
-        symmetric = abs(scipy.stats.skew(logs, axis=1)) < abs(scipy.stats.skew(targets, axis=1))
+        symmetric = _skewness(logs) < _skewness(targets)
         self._targets = self._vectors(np.where(symmetric[:, None], logs, targets))
         self._axes = np.linalg.qr(self._targets.T)[0]
         self._known: dict[bytes, Floats] = {}
@@ -60,6 +59,9 @@ class Matched:
         """[points, responses, vector], in units of the noise."""
         keys = [point.tobytes() for point in points]
         if not all(key in self._known for key in keys):
+            # A search that roams would fill the memory.
+            if len(self._known) > _POINTS_KEPT:
+                self._known.clear()
             conditions = unlinked(points)
             responses = self._model.distributions(self._theta, conditions)
             levels = [self._levelled(*each.stabilised(), len(points)) for each in responses]
@@ -104,6 +106,13 @@ class Matched:
         return np.nan_to_num(levels.T, posinf=0, neginf=0)
 
 
+def _skewness(rows: Floats) -> Floats:
+    """Its size. SciPy's takes a tenth of a bedside step."""
+    offsets = rows - rows.mean(axis=1, keepdims=True)
+    squares = offsets * offsets
+    return np.abs(np.vecdot(squares, offsets)) / squares.sum(axis=1) ** 1.5
+
+
 def applies(situation: Situation) -> bool:
     """It is for a patient on doses, whose assays are noisy and whose priors are wide."""
     structure, aim = situation.model.structure, situation.aim
@@ -119,7 +128,7 @@ class _Exchanger:
         self._axes, self._pending, self._design = axes, list(pending), list(design)
         self._pools = self._both(pool)
         self._own = [np.eye(pool.shape[1]) + each @ each.mT for each in self._pools]
-        self._baseline = self._gains(self._pending, slice(0))[0]
+        self._baseline = self._gains(self._pending, slice(0))[0] if len(pending) else 0.0
 
     def values(self, slot: int) -> Floats:
         others = [*self._pending, *self._design[:slot], *self._design[slot + 1 :]]
@@ -142,5 +151,8 @@ class _Exchanger:
             shared = pool[chosen].reshape(-1, rows.shape[1]) @ np.linalg.solve(root, rows).T
             shared = shared.reshape(*own[chosen].shape[:2], len(rows))
             known.append(np.log(np.diag(root)).sum())
-            added.append(np.linalg.slogdet(own[chosen] - shared @ shared.mT).logabsdet / 2)
+            left = own[chosen] - shared @ shared.mT
+            # LAPACK is slow on so many matrices of one number.
+            lone = left.shape[1] == 1
+            added.append((np.log(left[:, 0, 0]) if lone else np.linalg.slogdet(left)[1]) / 2)
         return known[0] - known[1], added[0] - added[1]
