@@ -222,9 +222,8 @@ class OfPredictions(OfTargets):
 
 POSTERIOR_PRECISION = Precision("posterior_precision").criterion("targets")
 D_OPTIMAL = DOptimal("d_optimal").criterion("targets")
-A_OPTIMAL = OfTargets("a_optimal", "total").criterion(
-    "targets", "weights", "prior", distinct_targets=False
-)
-E_OPTIMAL = OfTargets("e_optimal", "widest").criterion("targets", "prior", distinct_targets=False)
+TOTAL_VARIANCE, WIDEST_VARIANCE = OfTargets("a_optimal", "total"), OfTargets("e_optimal", "widest")
+A_OPTIMAL = TOTAL_VARIANCE.criterion("targets", "weights", "prior", distinct_targets=False)
+E_OPTIMAL = WIDEST_VARIANCE.criterion("targets", "prior", distinct_targets=False)
 MEAN_VARIANCE = OfPredictions("mean_variance", "total").criterion("over", "prior")
 MAX_VARIANCE = OfPredictions("max_variance", "largest").criterion("over", "prior")

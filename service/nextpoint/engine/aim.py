@@ -16,7 +16,7 @@ from nextpoint.engine.checks import check_numbers, choice
 from nextpoint.engine.criterion_settings import refuse_unused, settings_of, weight_root
 from nextpoint.engine.search_choice import search_of
 from nextpoint.model.families import FAMILIES
-from nextpoint.model.messages import about, suggestion
+from nextpoint.model.messages import about, listing, suggestion
 from nextpoint.model.model import Model
 from nextpoint.model.structure import Structure
 from nextpoint.search.task import Search
@@ -29,6 +29,7 @@ from nextpoint_client.v1.spec_pb2 import Design, Spec
 MAX_OVER = 4096
 # The places that stand for the whole space: with one input, and with more.
 _EVEN_PLACES = 129, 1024
+_FOR_COHORTS = "information", "fisher_log_det", "d_optimal", "a_optimal", "e_optimal"
 
 
 class Method(NamedTuple):
@@ -77,11 +78,13 @@ def method_of(spec: Spec, model: Model, space: Space, theta: Floats) -> Method:
 
 
 def _check_for_cohort(design: Design, name: str) -> None:
-    if name not in ("information", "fisher_log_det"):
+    if name not in _FOR_COHORTS:
         raise InvalidInput(
             f"design.criterion: {name} is for one set of parameters, and a cohort has a set for "
-            "each subject too; it has information and fisher_log_det"
+            f"each subject too; it has {listing(_FOR_COHORTS)}"
         )
+    if design.weights and not design.targets:
+        raise InvalidInput("design.weights: in a cohort they need `targets`, to name their rows")
     for key, _ in design.criterion_settings.ListFields():
         raise InvalidInput(
             f"design.criterion_settings.{key.name}: a cohort's criteria integrate out each "

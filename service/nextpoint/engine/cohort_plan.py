@@ -7,10 +7,10 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.cohort.linearised import typical_program
 from nextpoint.criteria.cohort.members import members_of
-from nextpoint.criteria.cohort.population import Population, Sample, Study, population_objective
+from nextpoint.criteria.cohort.population import Population, population_objective
 from nextpoint.criteria.cohort.precision import CAREFUL, QUICK, population_worth
+from nextpoint.criteria.cohort.study import Sample, Study
 from nextpoint.criteria.cohort.subjects import situations, subjects_objective, subjects_worth
-from nextpoint.criteria.fisher_log_det import FISHER_LOG_DET
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.pairs import overlap_program
 from nextpoint.criteria.worth import Progress, Worth, silent
@@ -44,12 +44,21 @@ class Planner:
     method: Method
     full: bool
 
+    @property
+    def criterion(self) -> str:
+        return self.spec.design.criterion or "information"
+
+    @property
+    def for_population(self) -> bool:
+        """Whether the criterion can be about nothing else."""
+        return self.criterion != "information"
+
     def compile_ahead(self) -> None:
         flat = self.cohort.flat
         typical_program(self.cohort.hierarchy, len(flat.constants)).compile()
         for program in (flat.kernels.factors, flat.kernels.slopes, flat.kernels.jacobians):
             program.compile()
-        if self.method.criterion is not FISHER_LOG_DET:
+        if not self.for_population:
             flat.kernels.prior.compile()
             overlap_program(len(flat.structure.responses)).compile()
 
@@ -59,14 +68,15 @@ class Planner:
     def study(self, knowledge: Knowledge) -> Study | None:
         """None where the design is for what each subject learns of itself."""
         aim, roster, hierarchy = self.method.aim, knowledge.roster, self.cohort.hierarchy
-        fisher, size = self.method.criterion is FISHER_LOG_DET, hierarchy.population_count
-        alone = len(roster.focus) == 1 and not self.spec.design.groups
-        if not fisher and (_individual_targets(self) or (alone and not self.spec.design.targets)):
+        design = self.spec.design
+        alone = len(roster.focus) == 1 and not (design.groups or design.targets)
+        if not self.for_population and (alone or _individual_targets(self)):
             return None
         _refuse_individual_at(self)
-        targets = () if set(hierarchy.population) <= set(aim.targets) else aim.targets
-        aim = aim._replace(targets=targets, at=aim.at[:size])
-        return Study(knowledge, aim, self.full, fisher, bool(self.spec.design.groups))
+        if self.method.criterion.distinct_targets and set(hierarchy.population) <= set(aim.targets):
+            aim = aim._replace(targets=())
+        aim = aim._replace(at=aim.at[: hierarchy.population_count])
+        return Study(knowledge, aim, self.full, self.criterion, bool(design.groups))
 
     def task(
         self,
@@ -168,10 +178,10 @@ def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
     full = choice("information", design.information or "block", {"block": False, "full": True})
     planner = Planner(spec, cohort, space, method, full)
     if own := _individual_targets(planner):
-        if method.criterion is FISHER_LOG_DET:
+        if planner.for_population:
             raise InvalidInput(
-                f"design.targets: {own[0]} differs between subjects, and fisher_log_det is about "
-                "the population; use `information`, or a target made of population parameters"
+                f"design.targets: {own[0]} differs between subjects, and {planner.criterion} is "
+                "about the population; use `information`, or a target made of population parameters"
             )
         for key in ("information", "groups"):
             if getattr(design, key):
@@ -179,9 +189,7 @@ def cohort_planner(spec: Spec, cohort: Cohort, space: Space) -> Planner:
                     f"design.{key}: it is for a population's design, and the target {own[0]} "
                     "differs between subjects"
                 )
-    elif (
-        method.criterion is FISHER_LOG_DET or design.targets or design.groups or design.subjects > 1
-    ):
+    elif planner.for_population or design.targets or design.groups or design.subjects > 1:
         _refuse_individual_at(planner)
     return planner
 

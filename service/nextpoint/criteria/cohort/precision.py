@@ -7,7 +7,8 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.cohort.members import members_of
-from nextpoint.criteria.cohort.population import Population, Sample, Study, population_objective
+from nextpoint.criteria.cohort.population import Population, population_objective
+from nextpoint.criteria.cohort.study import Sample, Study
 from nextpoint.criteria.fisher_log_det import Part, worth_of_parts
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.model.backends import NUMPY
@@ -25,7 +26,7 @@ def population_worth(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Worth:
-    fisher, (parts, draws, simulated) = replace(study, fisher=True), effort
+    fisher, (parts, draws, simulated) = replace(study, criterion="fisher_log_det"), effort
     if study.situation.certain:
         # Only the simulated subjects are left to vary.
         parts, draws, simulated = 1 if study.aim.limits is None else parts, 1, 16 * simulated
@@ -46,8 +47,8 @@ def population_worth(
     if not gains:
         return worth
     error = float(np.std(gains)) / math.sqrt(max(parts - 1, 1))
-    note = "The gain about a population is that of the model linearised in its individual effects."
-    return Worth("information", float(np.mean(gains)), error, worth.rse, [note], False, shrinkage)
+    note = "For a population, this is the worth under the model linearised in its effects."
+    return Worth(study.criterion, float(np.mean(gains)), error, worth.rse, [note], False, shrinkage)
 
 
 def _part(objective: Population, design: Floats, names: tuple[str, ...]) -> Part:

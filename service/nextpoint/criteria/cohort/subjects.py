@@ -9,7 +9,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.cohort.members import Member, members_of
 from nextpoint.criteria.information import INFORMATION
-from nextpoint.criteria.objective import Exchanger, Objective
+from nextpoint.criteria.objective import Exchanger, Objective, values_of
 from nextpoint.criteria.situation import Aim, Situation
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.model.backends import NUMPY
@@ -72,8 +72,11 @@ class Averaged(NamedTuple):
         return any(objective.rough for objective in self.objectives)
 
     def value(self, design: Floats) -> float:
+        return float(self.values(design[None])[0])
+
+    def values(self, designs: Floats) -> Floats:
         pairs = zip(self.members, self.objectives, strict=True)
-        return float(_shares(self.members) @ [each.value(m.placed(design)) for m, each in pairs])
+        return _shares(self.members) @ np.array([values_of(o, m.placed(designs)) for m, o in pairs])
 
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         pairs = zip(self.members, self.objectives, strict=True)

@@ -36,7 +36,9 @@ class Shelves(NamedTuple):
     def nearness(self) -> Floats:
         """How much each deserves to be tried."""
         distances = self.means / self.sds
-        return np.where(distances < _REACH, np.maximum(distances, 2.0) ** -3.0, 0.0)
+        # Of two bounds, one that is three times as far as the other is no rival.
+        remote = (np.bincount(self.parameters)[self.parameters] > 1) & (self.means > 3)
+        return np.where((distances < _REACH) & ~remote, np.maximum(distances, 2.0) ** -3.0, 0.0)
 
     def jump(self, position: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The new position, and the proposal's log ratio. Each chain picks a shelf of its own.
@@ -73,8 +75,8 @@ def open_sides(density: Density, start: Chains) -> tuple[Indices, Floats]:
     found = []
     for index in range(len(start.position)):
         for side in (-1.0, 1.0):
-            position = start.position[:, :1] + np.zeros_like(start.position)
-            position[index, :4] = side * np.array([0, 1, _FAR, _FAR + 1])
+            position = np.median(start.position, axis=1, keepdims=True) + 0 * start.position
+            position[index, :4] += side * np.array([0, 1, _FAR, _FAR + 1])
             theta, log_prior = density.population(position)
             near, far = np.abs(theta[index, [1, 3]] - theta[index, [0, 2]])
             if far < 1e-3 * near and log_prior[2] - log_prior[3] < 1 + _STEEPEST_PRIOR:
