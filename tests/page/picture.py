@@ -14,7 +14,7 @@ from tests.page.cases import concentration
 from tests.servers import ServerProcess
 
 TARGET = Path(__file__).resolve().parents[2] / "docs" / "page.png"
-SCREEN = {"viewport": {"width": 1240, "height": 600}, "device_scale_factor": 1.5}
+SCREEN = {"viewport": {"width": 1240, "height": 600}, "device_scale_factor": 1.25}
 
 
 def main():
@@ -37,7 +37,7 @@ def main():
         with visiting(browser, f"{server.page}#/{experiment.id}", SCREEN) as page:
             settle(page)
             picture = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    picture.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
         TARGET, optimize=True
     )
 

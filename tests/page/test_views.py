@@ -16,7 +16,7 @@ from nextpoint.report.scales import Scale
 from nextpoint.web import studio
 from nextpoint_client import Client, InvalidInput, LimitExceeded
 from nextpoint_client.v1 import views_pb2 as views
-from tests.loop import decay, line, line_posterior, single
+from tests.loop import decay, example, line, line_posterior, single
 from tests.page.cases import cohort
 
 # Four standard errors, in sds, for 1,500 effective draws: of a mean, and of a 2.5% quantile.
@@ -108,6 +108,17 @@ def test_the_utility_curve_is_the_information_with_the_other_points_kept(direct)
     assert np.ptp(curve.y - exact) < 0.15 * np.ptp(exact)
     assert named(plot, "next").x == [first["x"]] == [curve.x[np.argmax(curve.y)]]
     assert experiment.status().revision == 1
+
+
+def test_the_curve_is_the_one_that_the_search_saw(direct):
+    """Where the estimate is noisy, fresh random numbers would put the peak elsewhere."""
+    experiment = direct.client.create(example("resonance"))
+    for _ in range(4):
+        (point,) = (stage := experiment.ask()).points
+        (plot,) = direct.plots(experiment, "UTILITY").plots
+        assert named(plot, "next").y == pytest.approx([stage.utility])
+        assert max(named(plot, "utility").y) == pytest.approx(stage.utility)
+        experiment.tell([{**point, "counts": 50_000}])
 
 
 def test_under_a_clock_the_next_point_is_the_best_that_is_allowed(direct):

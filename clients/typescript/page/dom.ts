@@ -36,7 +36,7 @@ export function card(title: string, ...children: Child[]): HTMLElement {
 
 export function grid(headings: Child[], body: HTMLTableSectionElement, name: string): HTMLElement {
   const head = el("tr", {}, ...headings.map((heading) => el("th", { scope: "col" }, heading)));
-  const table = el("table", { "aria-label": name }, el("thead", {}, head), body);
+  const table = el("table", { "aria-label": name }, headings.some(Boolean) && el("thead", {}, head), body);
   return el("div", { class: "scroll" }, table);
 }
 

@@ -25,6 +25,28 @@ export interface GetCallerResponse {
 
 /** How a criterion is computed. Every key has a default. */
 export interface CriterionSettings {
+  /** How a mean is taken: `auto`, `quasi_monte_carlo`, `gauss` or `adaptive` quadrature, or `exact` sums over small counts. */
+  expectation: string;
+  /** How the posterior after a design's results is approximated: `auto`, `linearised`, `importance`, `metropolis`, `laplace`, `mixture` or `network`. */
+  posterior: string;
+  /** The parameter draws that a search takes its mean over. */
+  draws?: number;
+  /** The nodes of `gauss` for each parameter. */
+  nodes?: number;
+  /** The steps of Adam that train the `network`. */
+  trainingSteps?: number;
+  /** Whether the prior's precision counts in the alphabet and variance criteria; true by default. */
+  prior?: boolean;
+  /** What `fisher_scaled` divides each target's information by. They adapt by default. */
+  scales: Scale[];
+}
+
+/** The typical Fisher information about one target. */
+export interface Scale {
+  /** The target. */
+  name: string;
+  /** Its information. */
+  value: number;
 }
 
 /** Where an operation stands. */
@@ -162,8 +184,18 @@ export interface WatchExperimentResponse {
   operations: Operation[];
 }
 
-/** A model in Python, from a package that the server's operator has installed. */
-export interface PythonModel {
+/** What a model in Python was when its experiment began. The server fills it in, and refuses to go on with a function that computes something else. */
+export interface ModelRecord {
+  /** The name and version of the package. */
+  package: string;
+  /** The arguments of the function that the spec supplies. */
+  arguments: string[];
+  /** Each site and its family. */
+  outline: string;
+  /** The low and the high end of each number that the function reads, in the order of their names. */
+  ranges: number[];
+  /** Averages of what it computes within those ranges. */
+  checks: number[];
 }
 
 /** Asks whether a history is as it was written. */
@@ -1123,8 +1155,10 @@ export interface Spec {
   lloq: NamedNumber[];
   /** The upper limit of quantification of a response. Values above it are censored. */
   uloq: NamedNumber[];
-  /** A model in Python, in place of `parameters` and `responses`. */
-  model?: PythonModel;
+  /** The name of an installed model in Python, which supplies `parameters` and `responses`. */
+  model: string;
+  /** Set by the server, along with the formulas that stand for that model. */
+  modelRecord?: ModelRecord;
 }
 
 /** The correlation of two individual effects, on the scale on which they are normal. */
@@ -1802,6 +1836,8 @@ export const ROUTES: { [name in keyof Client]: Route } = {
 
 /** The fields that JSON spells otherwise, and their types. `*` marks a map. */
 export const DECODED: { [message: string]: { [field: string]: string } } = {
+  CriterionSettings: { scales: "Scale" },
+  Scale: { value: "number" },
   Operation: { progress: "number", stage: "Stage", receipt: "Receipt" },
   StartAskRequest: { options: "AskOptions" },
   StartAskResponse: { operation: "Operation" },
@@ -1812,6 +1848,7 @@ export const DECODED: { [message: string]: { [field: string]: string } } = {
   CancelOperationResponse: { operation: "Operation" },
   WatchExperimentRequest: { afterRevision: "number" },
   WatchExperimentResponse: { revision: "number", events: "Event", operations: "Operation" },
+  ModelRecord: { ranges: "number", checks: "number" },
   VerifyExperimentResponse: { revision: "number" },
   ExportExperimentResponse: { lines: "Uint8Array" },
   ImportExperimentRequest: { content: "Uint8Array" },
@@ -1868,7 +1905,7 @@ export const DECODED: { [message: string]: { [field: string]: string } } = {
   GetDataSetResponse: { rows: "Row" },
   ListOutlooksRequest: { options: "AskOptions", deadlines: "Cell" },
   ListOutlooksResponse: { outlooks: "Outlook" },
-  Spec: { inputs: "Input", candidates: "Row", covariates: "NamedNumber", parameters: "Formula", define: "Formula", responses: "Formula", design: "Design", field: "Field", region: "Polygon", forbidden: "Forbidden", existing: "Row", candidateColumns: "Column", individual: "Formula", correlations: "Correlation", odes: "Ode", doses: "Dose", lloq: "NamedNumber", uloq: "NamedNumber", model: "PythonModel" },
+  Spec: { inputs: "Input", candidates: "Row", covariates: "NamedNumber", parameters: "Formula", define: "Formula", responses: "Formula", design: "Design", field: "Field", region: "Polygon", forbidden: "Forbidden", existing: "Row", candidateColumns: "Column", individual: "Formula", correlations: "Correlation", odes: "Ode", doses: "Dose", lloq: "NamedNumber", uloq: "NamedNumber", modelRecord: "ModelRecord" },
   Dose: { time: "number", every: "number" },
   Group: { covariates: "NamedNumber" },
   Field: { covariance: "Numbers" },

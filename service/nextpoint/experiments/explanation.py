@@ -6,10 +6,11 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Mask, quietly
 from nextpoint.criteria.objective import Objective
+from nextpoint.engine.plan import make_task
 from nextpoint.engine.problem import MAX_PLAN
-from nextpoint.engine.room import Standing, make_room, stage_space
+from nextpoint.engine.room import Room, Standing, make_room, stage_space
 from nextpoint.experiments.draft import Draft
-from nextpoint.history.events import HandedOut, Released
+from nextpoint.history.events import Asked, HandedOut, Released
 from nextpoint.history.standing import standing_of
 from nextpoint.history.state import History
 from nextpoint.search.task import Deadline
@@ -43,10 +44,10 @@ class Explanation:
 
 
 @quietly
-def explain(draft: Draft, now: float | None) -> Explanation | None:
+def explain(draft: Draft, asked: Asked | None) -> Explanation | None:
     """Of the first pending point, or else of one more. None if there is room for no more.
 
-    `now` is what the ask for that point gave.
+    `asked` handed that point out. The same random numbers then give the curve that its search saw.
     """
     history, problem = draft.history, draft.history.problem
     point = next(iter(history.pending.values()), None)
@@ -57,7 +58,7 @@ def explain(draft: Draft, now: float | None) -> Explanation | None:
     covariates = point["covariates"] if point else {}
 
     def standing(history: History) -> Standing:
-        return standing_of(history, now, covariates, subjects)
+        return standing_of(history, asked["now"] if asked else None, covariates, subjects)
 
     trial = draft.branch()
     later = _later(trial, standing(history), subjects) if point else None
@@ -75,9 +76,10 @@ def explain(draft: Draft, now: float | None) -> Explanation | None:
     first = history.settings_of([point]) if point else make_room(space, rules, 1, np.inf).fallback
     if not len(first):
         return None
-    design, rng = np.vstack([first, *([] if later is None else later)]), _rng(history)
-    task = problem.task(situation, space, design, Deadline(_SEARCH_SECONDS), rng)
-    return Explanation(point, subjects, space, design, task.objective)
+    room = Room(space, np.vstack([first, *([] if later is None else later)]), rules.moves[:0])
+    rules = rules._replace(turn=asked["points"][0]["id"] - 1) if asked else rules
+    objective = make_task(problem, situation, room, rules).objective
+    return Explanation(point, subjects, space, room.fallback, objective)
 
 
 def _later(draft: Draft, standing: Standing, subjects: list[str]) -> Floats | None:
@@ -90,8 +92,8 @@ def _later(draft: Draft, standing: Standing, subjects: list[str]) -> Floats | No
     room = make_room(stage_space(problem, situation, standing), standing, min(left, MAX_PLAN), left)
     if not len(room.fallback):
         return None
-    deadline, rng = Deadline(_SEARCH_SECONDS), _rng(history)
-    return problem.run(problem.task(situation, room.space, room.fallback, deadline, rng)).design
+    task = make_task(problem, situation, room, standing)
+    return problem.run(replace(task, deadline=Deadline(_SEARCH_SECONDS))).design
 
 
 def _next_subjects(history: History) -> list[str]:
@@ -111,7 +113,3 @@ def _same_visit(point: HandedOut, other: HandedOut) -> bool:
 
 def _withdrawal(points: list[HandedOut]) -> Released:
     return Released(kind="released", points=[p["id"] for p in points], state="withdrawn", reason="")
-
-
-def _rng(history: History) -> np.random.Generator:
-    return np.random.default_rng([history.problem.spec.seed, history.point_count, 4])

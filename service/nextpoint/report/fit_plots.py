@@ -56,7 +56,7 @@ def subject_plots(draft: Draft, names: Sequence[str]) -> Iterator[Plot]:
     clock, free = problem.model.clock, varying(problem)
     for name in names if free else ():
         course, through = history.course(name), point_of_interest(history)
-        own = [*of_subjects(history.pending.values(), [name])[:1], *course.readings[-1:]]
+        own = of_subjects(history.pending.values(), [name])[:1] or course.readings[-1:]
         through = history.settings_of(own)[0] if own else through
         through[len(problem.space.axes) :] = course.subject.covariates
         section = Section(problem, [clock if clock in free else free[0]], through)

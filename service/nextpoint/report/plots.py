@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from nextpoint.engine.draws import posterior_draws, prior_draws
 from nextpoint.engine.field import FieldProblem
 from nextpoint.experiments.trail import Trail
+from nextpoint.history.events import Asked
 from nextpoint.report.fit_plots import fit_plots, subject_plots
 from nextpoint.report.overview import subject_names
 from nextpoint.report.parameter_plots import parameter_plots, progress_plot
@@ -45,7 +46,7 @@ def _present(sources: Sources, kind: "views.PlotKind.ValueType", subjects: slice
     if kind == views.PLOT_KIND_FIT:
         return fit_plots(draft)
     if kind == views.PLOT_KIND_UTILITY:
-        return [utility_plot(draft, _now_of_next_point(sources))]
+        return [utility_plot(draft, _ask_of_next_point(sources))]
     if kind == views.PLOT_KIND_SUBJECT:
         return subject_plots(draft, subject_names(history)[subjects])
     given = draft.situation(), _DRAWS, history.problem.spec.seed
@@ -54,12 +55,12 @@ def _present(sources: Sources, kind: "views.PlotKind.ValueType", subjects: slice
     )
 
 
-def _now_of_next_point(sources: Sources) -> float | None:
-    """What its ask said of the time, if that ask is among the latest changes."""
+def _ask_of_next_point(sources: Sources) -> Asked | None:
+    """None unless it is among the latest changes."""
     point = next(iter(sources.draft.history.pending), None)
     after = max(sources.revision - _LATEST_CHANGES, 0)
     for link in sources.links(after, sources.revision - after) if point else ():
         for event in link.plain:
             if event["kind"] == "asked" and any(each["id"] == point for each in event["points"]):
-                return event["now"]
+                return event
     return None

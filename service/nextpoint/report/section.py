@@ -47,7 +47,7 @@ class Section:
 
     def holds(self, points: Floats) -> Mask:
         offsets = np.abs(points[:, self.held] - self.through[self.held])
-        return (offsets <= 1e-6 * self.space.spans[self.held]).all(axis=1)
+        return np.asarray((offsets <= 1e-6 * self.space.spans[self.held]).all(axis=1))
 
     def along(self, values: Floats) -> Floats:
         places = np.tile(self.through, (len(values), 1))

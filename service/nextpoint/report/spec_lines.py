@@ -9,12 +9,14 @@ from nextpoint.report.wording import counted
 from nextpoint_client.v1.spec_pb2 import Column, Numbers, Polygon, Row
 
 _MOST_LISTED = 40
+# As in a file, these follow the keys that they build on.
+_LAST = "define", "responses", "lloq", "uloq", "design"
 # What may be very long is only counted.
 _COUNTED: dict[type, str] = {Row: "row", Numbers: "row", Polygon: "polygon"}
 
 
 def spec_lines(message: Message, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for field, value in message.ListFields():
+    for field, value in sorted(message.ListFields(), key=_place):
         key = prefix + field.name
         if not field.message_type:
             yield key, _text(value)
@@ -28,6 +30,10 @@ def spec_lines(message: Message, prefix: str = "") -> Iterator[tuple[str, str]]:
         else:
             for position, entry in enumerate(value, 1):
                 yield f"{key}.{getattr(entry, 'name', '') or position}", _inline(entry)
+
+
+def _place(entry: tuple[Any, Any]) -> int:
+    return _LAST.index(entry[0].name) if entry[0].name in _LAST else -1
 
 
 def _inline(entry: Any) -> str:

@@ -19,7 +19,7 @@ _SMALL_KINDS = views.PLOT_KIND_PARAMETER, views.PLOT_KIND_SUBJECT
 _LETTER, _LINE = 7.0, 17
 _LONGEST_LABEL = 44
 # Outlines about the origin, in units of a symbol's radius. Any other style is a disc.
-_SYMBOLS = {
+_SYMBOLS: dict[str, list[tuple[float, float]]] = {
     "below": [(-1.2, -0.9), (1.2, -0.9), (0, 1.3)],
     "above": [(-1.2, 0.9), (1.2, 0.9), (0, -1.3)],
     "pending": [(-1.3, 0), (0, 1.3), (1.3, 0), (0, -1.3)],
@@ -107,7 +107,7 @@ def _legend(root: Element, named: Iterable[Series], width: float) -> float:
     """Returns the height that it takes."""
     left, top = 14.0, -4.0
     for index, series in enumerate(named):
-        size = 32 + _LETTER * min(len(series.name), _LONGEST_LABEL)
+        size = 29 + 0.94 * _LETTER * min(len(series.name), _LONGEST_LABEL)
         if not index or left + size > width + 10:
             left, top = 14, top + _LINE
         group = _element(root, "g", _classes(series))
@@ -178,7 +178,7 @@ def _edges(centres: Floats, positions: Indices, scale: Scale) -> tuple[Floats, F
     edges = np.concatenate(
         [[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]]
     )
-    edges = np.clip(edges, *sorted([scale.start, scale.end]))
+    edges = np.clip(edges, min(scale.start, scale.end), max(scale.start, scale.end))
     return edges[positions], edges[positions + 1]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.explanation import Explanation, explain
+from nextpoint.history.events import Asked
 from nextpoint.report import series
 from nextpoint.report.cells import label_of
 from nextpoint.report.fit_plots import site_layers
@@ -14,9 +15,9 @@ from nextpoint_client.v1.views_pb2 import PLOT_KIND_UTILITY, Plot
 _CURVE_PLACES, _MAP_PLACES = 240, 1200
 
 
-def utility_plot(draft: Draft, now: float | None) -> Plot:
+def utility_plot(draft: Draft, asked: Asked | None) -> Plot:
     history, problem = draft.history, draft.history.problem
-    found = explain(draft, now)
+    found = explain(draft, asked)
     if found is None:
         caption = "The budget is spent, or no allowed point is left."
         return Plot(kind=PLOT_KIND_UTILITY, title="No next point", caption=caption)

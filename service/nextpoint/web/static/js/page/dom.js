@@ -23,7 +23,7 @@ export function card(title, ...children) {
 }
 export function grid(headings, body, name) {
     const head = el("tr", {}, ...headings.map((heading) => el("th", { scope: "col" }, heading)));
-    const table = el("table", { "aria-label": name }, el("thead", {}, head), body);
+    const table = el("table", { "aria-label": name }, headings.some(Boolean) && el("thead", {}, head), body);
     return el("div", { class: "scroll" }, table);
 }
 export function counted(count, noun) {

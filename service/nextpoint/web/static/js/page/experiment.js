@@ -57,6 +57,9 @@ export class ExperimentView {
         this.tab.abort();
         this.tab = new AbortController();
         this.panels = this.panelsOf(chosen.text);
+        const { inputs, responses } = this.overview;
+        const isOneCurve = inputs.length === 1 && responses.length === 1;
+        this.content.classList.toggle("beside", chosen.text === "Overview" && isOneCurve);
         fill(this.content, chosen.text === "Overview" && this.measure?.element, chosen.text === "Subjects" && this.subjects.element, ...this.panels.map((panel) => panel.element));
         for (const panel of this.panels)
             panel.refresh();

@@ -40,7 +40,7 @@ export class Measure {
         const isCohort = overview.kind === "cohort";
         const count = el("input", { type: "number", min: "1", max: "1000", placeholder: "default" });
         const now = el("input", { placeholder: clock?.unit ? `in ${clock.unit}` : "optional" });
-        const subjects = el("input", { placeholder: "latest cohort", title: "Names, with commas" });
+        const subjects = el("input", { placeholder: "the latest", title: "Names, with commas" });
         const newCohort = el("input", { type: "checkbox" });
         const covariates = overview.covariates.map(({ name, value }) => {
             const placeholder = Number.isNaN(value) ? "" : String(value);

@@ -45,6 +45,8 @@ export const ROUTES = {
     readSpec: { path: "nextpoint.v1.ViewService/ReadSpec", reply: "ReadSpecResponse", streams: false, hasId: false },
 };
 export const DECODED = {
+    CriterionSettings: { scales: "Scale" },
+    Scale: { value: "number" },
     Operation: { progress: "number", stage: "Stage", receipt: "Receipt" },
     StartAskRequest: { options: "AskOptions" },
     StartAskResponse: { operation: "Operation" },
@@ -55,6 +57,7 @@ export const DECODED = {
     CancelOperationResponse: { operation: "Operation" },
     WatchExperimentRequest: { afterRevision: "number" },
     WatchExperimentResponse: { revision: "number", events: "Event", operations: "Operation" },
+    ModelRecord: { ranges: "number", checks: "number" },
     VerifyExperimentResponse: { revision: "number" },
     ExportExperimentResponse: { lines: "Uint8Array" },
     ImportExperimentRequest: { content: "Uint8Array" },
@@ -111,7 +114,7 @@ export const DECODED = {
     GetDataSetResponse: { rows: "Row" },
     ListOutlooksRequest: { options: "AskOptions", deadlines: "Cell" },
     ListOutlooksResponse: { outlooks: "Outlook" },
-    Spec: { inputs: "Input", candidates: "Row", covariates: "NamedNumber", parameters: "Formula", define: "Formula", responses: "Formula", design: "Design", field: "Field", region: "Polygon", forbidden: "Forbidden", existing: "Row", candidateColumns: "Column", individual: "Formula", correlations: "Correlation", odes: "Ode", doses: "Dose", lloq: "NamedNumber", uloq: "NamedNumber", model: "PythonModel" },
+    Spec: { inputs: "Input", candidates: "Row", covariates: "NamedNumber", parameters: "Formula", define: "Formula", responses: "Formula", design: "Design", field: "Field", region: "Polygon", forbidden: "Forbidden", existing: "Row", candidateColumns: "Column", individual: "Formula", correlations: "Correlation", odes: "Ode", doses: "Dose", lloq: "NamedNumber", uloq: "NamedNumber", modelRecord: "ModelRecord" },
     Dose: { time: "number", every: "number" },
     Group: { covariates: "NamedNumber" },
     Field: { covariance: "Numbers" },
