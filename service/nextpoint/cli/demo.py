@@ -1,7 +1,5 @@
 """A staged PK study on a simulated patient, against a real server."""
 
-import math
-import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
@@ -16,22 +14,22 @@ from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import posterior_notes, to_precision
 from nextpoint.cli.serve import running_server
 from nextpoint_client import Experiment, Posterior, Summary, connect
+from nextpoint_client.spec_file import load_spec
 
 
 class _Patient:
     """Stands in for the clinic: drawn from the prior of `pk-staged`, and assayed with its noise."""
 
     def __init__(self, seed: int) -> None:
-        self._random = random.Random(seed)
-        self.truth = {
-            name: self._random.lognormvariate(math.log(typical), math.sqrt(0.05))
-            for name, typical in {"ke": 0.1, "ka": 1.0, "V": 20.0}.items()
-        }
+        from nextpoint.engine.build import build_problem
+        from nextpoint.simulate.truth import draw_truth
+
+        drawn = draw_truth(problem := build_problem(load_spec(EXAMPLES["pk-staged"])), [seed])
+        self.truth = {name: drawn.values({})[name] for name in problem.model.structure.parameters}
+        self._measure = drawn.instrument()
 
     def assay(self, time: float) -> float:
-        ke, ka, volume = self.truth.values()
-        level = 400 * ka / (volume * (ka - ke)) * (math.exp(-ke * time) - math.exp(-ka * time))
-        return round(self._random.gauss(level, math.sqrt(0.1 + 0.01 * level**2)), 2)
+        return round(self._measure([{"t": time}])[0]["conc"], 2)
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class _StageResult:
 
 
 def demo(
-    seed: Annotated[int, Option(help="Chooses the simulated patient.")] = 1,
+    seed: Annotated[int, Option(min=0, help="Chooses the simulated patient.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Run a simulated drug study against a real server, and show what it learns."""
@@ -50,7 +48,7 @@ def demo(
     with (
         TemporaryDirectory(prefix="nextpoint-demo-") as folder,
         running_server(0, f"sqlite:///{folder}/demo.db") as server,
-        connect(f"127.0.0.1:{server.port}") as client,
+        connect(server.address, token="", ca="", certificate="") as client,
     ):
         if not as_json:
             print_line(f"Started a server on 127.0.0.1:{server.port}, with a temporary database.")

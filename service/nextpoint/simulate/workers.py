@@ -1,0 +1,65 @@
+"""Where the runs go: this process, new ones, or a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from nextpoint_client.errors import Unavailable
+
+# Like `map`: the results come in order, however the work was shared.
+Map = Callable[..., Iterator[Any]]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def workers(count: int, scheduler: str | None) -> Iterator[Map]:
+    if scheduler:
+        from nextpoint.experiments.cluster import connect_cluster
+
+        with connect_cluster(scheduler) as client:
+            if not client.nthreads():
+                raise Unavailable(f"the Dask scheduler at {scheduler} has no workers")
+            yield client.get_executor(pure=False).map
+    elif count == 1:
+        yield map
+    else:
+        # A fork would copy JAX's threads' locks without the threads.
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start)
+        try:
+            # They load the library while this process makes the fixed plans.
+            for _ in range(count):
+                pool.submit(int)
+            yield pool.map
+        except BrokenProcessPool:
+            raise Unavailable("a worker died, perhaps out of memory; try fewer --workers") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def one_thread() -> None:
+    """Before JAX starts. Runs go in parallel, and threads inside one would only contend."""
+    os.environ["PJRT_NPROC"] = "1"
+
+
+def _start() -> None:
+    one_thread()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    import_module("nextpoint.simulate.study")
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
