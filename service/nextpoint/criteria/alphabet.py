@@ -49,6 +49,10 @@ class Covariance(ABC):
     # Whether the utility counts only what is gained beyond the pending points.
     incremental = False
 
+    @property
+    def search_draws(self) -> int:
+        return _SEARCH_DRAWS
+
     @abstractmethod
     def measured(self, situation: Situation, draws: Draws) -> Draws: ...
 
@@ -75,7 +79,7 @@ class Covariance(ABC):
     def objective(
         self, situation: Situation, pool: Floats, points: int, rng: np.random.Generator
     ) -> Objective:
-        count = _draws(situation, _SEARCH_DRAWS, _QUICK_PREDICTIONS)
+        count = _draws(situation, self.search_draws, _QUICK_PREDICTIONS)
         linearised = self.setup(situation, pool, rng).objective(count, pool, points, rng)
         settings = situation.aim.settings
         asked = settings.posterior == "linearised" or settings.expectation in QUADRATURES
@@ -188,6 +192,11 @@ class Precision(Covariance):
 @dataclass(frozen=True)
 class OfTargets(Covariance):
     size: Size
+
+    @property
+    def search_draws(self) -> int:
+        """A largest value takes three searches, each of them slower."""
+        return _SEARCH_DRAWS if self.size == "total" else _SEARCH_DRAWS // 4
 
     def measured(self, situation: Situation, draws: Draws) -> Draws:
         combinations = situation.aim.combinations

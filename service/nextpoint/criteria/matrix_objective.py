@@ -10,7 +10,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
-from nextpoint.criteria.measures import cholesky, updated_log_dets
+from nextpoint.criteria.measures import Variances, cholesky, updated_log_dets
 from nextpoint.criteria.objective import Exchanger, WholeDesigns
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
@@ -21,6 +21,7 @@ from nextpoint.posterior.particles import Particles
 # The numbers in the factors of the designs that are valued together.
 _HELD = 2**20
 _PARTS = 8
+_SQUARINGS = 2, 5
 # Of adaptive quadrature: the relative tolerance, and the most nodes.
 _QUICK, _CAREFUL = (1e-3, 512), (1e-7, 8192)
 
@@ -126,6 +127,22 @@ class MatrixObjective:
 
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         return WholeDesigns(self.values, design, pool)
+
+    def softened(self) -> list["MatrixObjective"]:
+        """Smooth stand-ins, if the utility is a largest value. One point cannot lower two equal
+        ones, so that a search on it alone soon sticks."""
+        if not isinstance(self.draws.measure, Variances) or self.draws.measure.size == "total":
+            return []
+
+        def under(squarings: int) -> "MatrixObjective":
+            def soft(draws: Draws) -> Draws:
+                assert isinstance(draws.measure, Variances)
+                return draws._replace(measure=draws.measure._replace(squarings=squarings))
+
+            setup = replace(self.setup, measured=lambda draws: soft(self.setup.measured(draws)))
+            return type(self)(setup, self.expectation._replace(draws=soft(self.draws)))
+
+        return [under(squarings) for squarings in _SQUARINGS]
 
 
 class Independent(MatrixObjective):

@@ -72,11 +72,20 @@ class Determinant(NamedTuple):
 Size = Literal["total", "largest", "widest"]
 
 
-def size_of(size: Size, spread: Floats) -> Floats:
-    """`spread` is [..., m, m] covariances for `widest`, and else [..., m] variances."""
-    if size == "widest":
-        return np.linalg.eigvalsh(spread)[..., -1]
-    return spread.sum(axis=-1) if size == "total" else spread.max(axis=-1)
+def size_of(size: Size, spread: Floats, squarings: int = 0) -> Floats:
+    """`spread` is [..., m, m] covariances for `widest`, and else [..., m] variances. With
+    `squarings`, the norm whose power is two to that number stands in for the largest."""
+    if size == "total":
+        return spread.sum(axis=-1)
+    parts = np.linalg.eigvalsh(spread) if size == "widest" else spread
+    largest = parts.max(axis=-1)
+    if not squarings:
+        return largest
+    # Denormal numbers are slow.
+    shares = np.maximum(parts / (largest[..., None] + 1e-300), 1e-300 ** (0.5**squarings))
+    for _ in range(squarings):
+        shares *= shares
+    return largest * shares.sum(axis=-1) ** (0.5**squarings)
 
 
 class Variances(NamedTuple):
@@ -85,22 +94,29 @@ class Variances(NamedTuple):
     size: Size
     # [draws, quantities, q]: their slopes.
     loadings: Floats
+    squarings: int = 0
 
     @staticmethod
     def of(size: Size, loadings: Floats) -> "Variances":
+        if loadings.shape[1] == 1:
+            return Variances("total", loadings)
         # A trace and the eigenvalues are the same for any rotation of the quantities.
         return Variances(size, loadings if size == "largest" else np.linalg.qr(loadings, mode="r"))
 
     def utilities(self, information: Floats) -> Floats:
-        return -size_of(self.size, self._spread(self._factor(cholesky(information))))
+        return -size_of(self.size, self._spread(self._factor(cholesky(information))), self.squarings)
 
     def slopes(self, information: Floats) -> Floats:
         factor = self._factor(root := cholesky(information))
-        if self.size == "largest":
-            worst = self._spread(factor).argmax(axis=1)
-            factor = np.take_along_axis(factor, worst[:, None, None], axis=1)
-        elif self.size == "widest":
-            factor = np.linalg.eigh(self._spread(factor)).eigenvectors[..., -1:].mT @ factor
+        if self.size == "widest":
+            factor = np.linalg.eigh(self._spread(factor)).eigenvectors.mT @ factor
+        if self.size != "total":
+            parts = np.vecdot(factor, factor)
+            emphasis = np.arange(parts.shape[1]) == parts.argmax(axis=1)[:, None]
+            if self.squarings:
+                norms = size_of("largest", parts, self.squarings)[:, None] + 1e-300
+                emphasis = (parts / norms) ** (2**self.squarings - 1)
+            factor = factor * np.sqrt(emphasis, dtype=float)[:, :, None]
         rows = factor @ np.linalg.inv(root)
         return rows.mT @ rows
 
@@ -115,7 +131,7 @@ class Variances(NamedTuple):
                 fall = np.einsum("smrc,snrc->scmn", explained, explained)
             else:
                 fall = np.einsum("smrc,smrc->smc", explained, explained).mT
-            parts.append(-size_of(self.size, before[:, None] - fall))
+            parts.append(-size_of(self.size, before[:, None] - fall, self.squarings))
         return np.concatenate(parts, axis=1)
 
     def _factor(self, root: Floats) -> Floats:

@@ -31,7 +31,7 @@ def table_covariates(spec: Spec, formulas: Iterable[tuple[str, str]]) -> list[st
     return sorted(name for name in undeclared if name.casefold() in columns)
 
 
-def choice(key: str, name: str, known: Mapping[str, Entry], _: object = None) -> Entry:
+def choice(key: str, name: str, known: Mapping[str, Entry]) -> Entry:
     if name in known:
         return known[name]
     hint = suggestion(name, known)
