@@ -52,3 +52,14 @@ def forged(content, change):
 
 def lines_of(content):
     return [json.loads(line) for line in content.splitlines()]
+
+
+def setting(path, value):
+    def change(revisions):
+        *way, last = path
+        node = revisions
+        for key in way:
+            node = node[key]
+        node[last] = value
+
+    return change

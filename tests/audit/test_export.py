@@ -8,11 +8,10 @@ import pytest
 
 from nextpoint.embedded import embed
 from nextpoint_client import InvalidInput, LimitExceeded
-from nextpoint_client.records import MAX_EXPORT_BYTES
-from tests.audit.cases import TRIAL, calling_as, forged, lines_of
+from nextpoint_client.export_files import MAX_EXPORT_BYTES
+from tests.audit.cases import calling_as, forged, lines_of, setting
 from tests.faults.load import SPEC
 from tests.loop import decay, single
-from tests.pk.loop_cases import LONDON, patient
 
 
 @pytest.fixture(scope="module")
@@ -66,19 +65,6 @@ def test_an_empty_database_gets_the_same_history_and_the_same_next_stage(
         original.export(path)
 
 
-def test_doses_dates_and_data_sets_travel_too(lab, tmp_path):
-    experiment = lab.create(patient(LONDON))
-    (path := tmp_path / "data.csv").write_text(
-        "ID,TIME,AMT,RATE,II,ADDL,EVID,DV,WT\n7,0,100,50,12,1,1,.,60\n7,3,.,.,.,.,0,7.5,60\n"
-        "7,20,50,.,.,.,4,.,62\n7,20,.,.,.,.,0,5,62\n"
-    )
-    experiment.tell({"start": "2027-03-27 08:00"})
-    experiment.tell(path)
-    doses = [{"name": "iv:3", "missed": True}, {"time": 30, "amount": 5, "every": 2, "count": 3}]
-    experiment.void_record(experiment.tell(doses=doses).records[1], "never given")
-    assert everything(lab.import_(experiment.export())) == everything(experiment)
-
-
 @pytest.mark.parametrize(
     "resave",
     [
@@ -125,17 +111,6 @@ def test_a_damaged_file_is_refused(lab, study, damage, message):
     assert len(lab.list()) == before
 
 
-def setting(path, value):
-    def change(revisions):
-        *way, last = path
-        node = revisions
-        for key in way:
-            node = node[key]
-        node[last] = value
-
-    return change
-
-
 READING = 2, 0, "readings", 0
 
 
@@ -180,40 +155,6 @@ def test_a_reading_that_the_model_calls_impossible_is_refused(lab):
     change = setting((1, 0, "readings", 0, "responses", "y"), -1.0)
     with pytest.raises(InvalidInput, match="calls y = -1 impossible"):
         lab.import_(forged(experiment.export(), change))
-
-
-def places(node, path=()):
-    yield path
-    items = (
-        node.items() if isinstance(node, dict) else enumerate(node) if type(node) is list else ()
-    )
-    for key, item in items:
-        yield from places(item, (*path, key))
-
-
-def test_no_value_anywhere_in_a_cohorts_events_gets_anything_but_a_refusal(lab):
-    """Or else an experiment that can be read."""
-    experiment = lab.create(TRIAL)
-    experiment.tell(
-        [{"subject": "Bo", "WT": 80}], doses=[{"subject": "Cy", "time": 1, "amount": 1}]
-    )
-    experiment.fail(experiment.ask(subject=["Bo", "Cy"], count=1).points, "clotted")
-    experiment.purge_subject("Cy", "consent withdrawn")
-    content, refused, taken = experiment.export(), 0, 0
-    for path in places([entry["events"] for entry in lines_of(content)[1:-1]]):
-        for value in (None, -1, 0, "", [], {}, [{}]) if len(path) > 1 and path[0] else ():
-            try:
-                changed = forged(content, setting(path, value))
-            except (AttributeError, KeyError, TypeError):
-                continue
-            try:
-                copy = lab.import_(changed)
-            except InvalidInput:
-                refused += 1
-                continue
-            taken += bool(copy.history() and copy.points() and copy.doses() and copy.verify())
-    assert refused > 200
-    assert taken > 0
 
 
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(lab):

@@ -9,7 +9,7 @@ import pytest
 
 from nextpoint.embedded import embed
 from nextpoint.store import retiring
-from nextpoint_client import Conflict, InvalidInput, NotFound
+from nextpoint_client import Conflict, InvalidInput, NotFound, Unavailable
 from tests.audit.cases import ANNS, TRIAL, calling_as, treat_ann, treat_bo
 from tests.databases import contents, raw_connection, wait_until
 from tests.faults.load import SPEC
@@ -159,12 +159,27 @@ def test_a_purge_that_a_crash_cut_short_is_finished_by_the_next_server(tmp_path,
 
     with raw_connection(url := f"sqlite:///{tmp_path}/lab.db") as keeps_the_log:
         with monkeypatch.context() as patch, embed(url) as client:
-            patch.setattr(retiring, "scrub", lambda _: None)
+            patch.setattr(retiring, "scrub", lambda *_: None)
             keeps_the_log.exec_driver_sql("SELECT * FROM changes").all()
             client.create(SPEC | {"name": "Quinn"}).purge(reason="consent withdrawn")
         assert b"Quinn" in on_disk()
         with embed(url):
             wait_until(lambda: b"Quinn" not in on_disk(), "the files to be scrubbed")
+
+
+def test_a_purge_is_not_acknowledged_while_a_reader_keeps_its_traces(tmp_path, monkeypatch):
+    monkeypatch.setattr(retiring, "PATIENT_SECONDS", 0.1)
+    with embed(url := f"sqlite:///{tmp_path}/lab.db") as client, raw_connection(url) as backup:
+        experiment = client.create(SPEC | {"name": "Quinn"})
+        backup.exec_driver_sql("BEGIN")
+        backup.exec_driver_sql("SELECT * FROM experiments").all()
+        with pytest.raises(Unavailable, match="the purge is stored, but"):
+            experiment.purge(reason="consent withdrawn")
+        assert client.create(SPEC).ask().points
+        monkeypatch.undo()
+        backup.exec_driver_sql("COMMIT")
+        experiment.purge(reason="consent withdrawn")
+        assert not any(b"Quinn" in path.read_bytes() for path in tmp_path.iterdir())
 
 
 def test_a_purge_needs_a_reason_and_a_subject_who_is_there(tmp_path):

@@ -32,7 +32,8 @@ class Server:
     def wait(self):
         greeting = os.read(self._output.fileno(), 4096).decode()
         assert greeting.startswith("Listening on "), f"the server did not start: {greeting!r}"
-        self.client = connect(greeting.split()[2], retry_seconds=self._retry_seconds)
+        self.address = greeting.split()[2]
+        self.client = connect(self.address, retry_seconds=self._retry_seconds)
         return self
 
     def kill(self):

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from nextpoint_client.arguments import request_id_or_new
 from nextpoint_client.experiment import Experiment
+from nextpoint_client.export_files import packed, read_export
 from nextpoint_client.pages import whole_reply
-from nextpoint_client.records import import_request
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.spec_lines import pointing_at
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.transport import Transport
-from nextpoint_client.v1 import service_pb2
+from nextpoint_client.v1 import records_pb2, service_pb2
 from nextpoint_client.v1.spec_pb2 import Spec
 from nextpoint_client.values import as_text
 
@@ -37,12 +37,17 @@ class Client:
 
     def import_(self, source: FilePath | bytes, *, request_id: str | None = None) -> Experiment:
         """Takes in what `Experiment.export` wrote. It keeps its id, unless that is taken."""
-        reply = self._transport.call(import_request(source, request_id))
-        return Experiment(self._transport, reply.experiment)
+        request = records_pb2.ImportExperimentRequest(
+            request_id=request_id_or_new(request_id),
+            content=packed(source if isinstance(source, bytes) else read_export(source)),
+        )
+        return Experiment(self._transport, self._transport.call(request).experiment)
 
     def get(self, id: str) -> Experiment:
         """Reopens an experiment."""
-        request = service_pb2.GetExperimentRequest(experiment_id=as_text(id, "The experiment's id"))
+        request = service_pb2.GetExperimentRequest(
+            experiment_id=as_text(id, "The experiment's id"), brief=True
+        )
         return Experiment(self._transport, self._transport.call(request).experiment)
 
     def list(self, *, include_archived: bool = False) -> list[Experiment]:

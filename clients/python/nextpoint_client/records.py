@@ -1,20 +1,14 @@
 """The calls that copy, check and retire an experiment's record."""
 
-import gzip
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from nextpoint_client.arguments import Subject, request_id_or_new, subject_text
-from nextpoint_client.errors import InvalidInput, LimitExceeded
+from nextpoint_client.export_files import write_export
 from nextpoint_client.pages import pages
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1 import records_pb2
 from nextpoint_client.values import as_text
 from nextpoint_client.views import ExperimentView
-
-MAX_EXPORT_BYTES = 128 << 20
-GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ class RecordCalls(ExperimentView):
         request = records_pb2.ExportExperimentRequest(experiment_id=self.id)
         content = b"".join(reply.lines for reply in pages(self._transport, request))
         if path is not None:
-            _write_privately(path, gzip.compress(content) if str(path).endswith(".gz") else content)
+            write_export(path, content)
         return content
 
     def archive(self, reason: str = "") -> None:
@@ -84,40 +78,3 @@ class RecordCalls(ExperimentView):
     def purge(self, *, reason: str) -> None:
         """Deletes the spec and all the data for good. The fact and the reason stay on record."""
         self._call(records_pb2.PurgeExperimentRequest, reason=as_text(reason, "reason"))
-
-
-def read_export(source: FilePath | bytes) -> bytes:
-    """The content of a file, or the bytes given."""
-    if not isinstance(source, bytes):
-        try:
-            with Path(source).open("rb") as file:
-                source = file.read(MAX_EXPORT_BYTES + 1)
-        except OSError as error:
-            raise InvalidInput(f"Cannot read {source!s}: {error.strerror}.") from None
-    check_export_size(source)
-    return source
-
-
-def check_export_size(content: bytes) -> None:
-    if len(content) > MAX_EXPORT_BYTES:
-        raise LimitExceeded(
-            f"An export may have {MAX_EXPORT_BYTES >> 20} MiB at most. Move a larger experiment "
-            "with `nextpoint backup` and `nextpoint restore`."
-        )
-
-
-def import_request(
-    source: FilePath | bytes, request_id: str | None
-) -> records_pb2.ImportExperimentRequest:
-    if not (content := read_export(source)).startswith(GZIP_SIGNATURE):
-        content = gzip.compress(content, compresslevel=3)
-    key = request_id_or_new(request_id)
-    return records_pb2.ImportExperimentRequest(request_id=key, content=content)
-
-
-def _write_privately(path: FilePath, content: bytes) -> None:
-    try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content)
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None

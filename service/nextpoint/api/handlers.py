@@ -33,7 +33,7 @@ class Handlers:
 
     def GetExperiment(self, request: api.GetExperimentRequest) -> api.GetExperimentResponse:
         return api.GetExperimentResponse(
-            experiment=experiment_message(self._keeper, request.experiment_id)
+            experiment=experiment_message(self._keeper, request.experiment_id, request.brief)
         )
 
     def ListExperiments(self, request: api.ListExperimentsRequest) -> api.ListExperimentsResponse:

@@ -26,11 +26,13 @@ def listed(entry: Listed) -> results.Experiment:
     )
 
 
-def experiment_message(keeper: Keeper, experiment_id: str) -> results.Experiment:
+def experiment_message(
+    keeper: Keeper, experiment_id: str, brief: bool = False
+) -> results.Experiment:
     row = keeper.stored(experiment_id)
-    entry = Listed(row.id, row.name, row.created, row.actor, row.state, row.origin, row.purged)
-    if row.state == "purged":
-        return listed(entry)
+    entry = Listed(row.id, row.name, row.created, row.actor, row.state, row.origin, 0)
+    if brief or row.state == "purged":
+        return listed(entry._replace(revision=keeper.store.head(row)[0]))
     _, state = keeper.current(experiment_id)
     history = state.history
     details = results.Experiment(

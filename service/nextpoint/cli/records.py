@@ -14,9 +14,10 @@ from nextpoint.cli.output import print_error, print_json, print_line, print_note
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import counted, posterior_notes, print_posterior
 from nextpoint.cli.serve import Database
-from nextpoint_client import Client, Experiment, InvalidInput, UnreliablePosteriorWarning, connect
+from nextpoint_client import InvalidInput, UnreliablePosteriorWarning, connect
 from nextpoint_client.client import DEFAULT_ADDRESS
-from nextpoint_client.records import Verdict, read_export
+from nextpoint_client.export_files import read_export
+from nextpoint_client.records import Verdict
 
 
 def export(
@@ -31,7 +32,7 @@ def export(
     if as_json and not out:
         raise InvalidInput("--json needs --out, since the export is many lines of JSON.")
     with connect(server) as client:
-        content = _unloaded(client, experiment_id).export(out)
+        content = client.get(experiment_id).export(out)
     if as_json:
         print_json({"file": str(out)})
     elif out:
@@ -73,7 +74,7 @@ def verify(
         verdicts = {source: _verify_file(Path(source), head)}
     else:
         with connect(server) as client:
-            chosen = [_unloaded(client, source)] if source else client.list(include_archived=True)
+            chosen = [client.get(source)] if source else client.list(include_archived=True)
             verdicts = {experiment.id: experiment.verify(head) for experiment in chosen}
     if as_json:
         entries = [{"id": name, **asdict(verdict)} for name, verdict in verdicts.items()]
@@ -124,7 +125,7 @@ def archive(
 ) -> None:
     """Close an experiment to changes, and take it off the list. It can still be read."""
     with connect(server) as client:
-        experiment = _unloaded(client, experiment_id)
+        experiment = client.get(experiment_id)
         (experiment.reopen if reopen else experiment.archive)(reason)
     state = "open" if reopen else "archived"
     if as_json:
@@ -148,7 +149,7 @@ def purge(
         raise InvalidInput("Give either --subject NAME, or --all for the whole experiment.")
     what = f"the experiment {experiment_id}" if whole else f"subject {subject} of {experiment_id}"
     with connect(server) as client:
-        experiment = _unloaded(client, experiment_id)
+        experiment = client.get(experiment_id)
         if not yes:
             _confirm(f"This deletes the data of {what}, and cannot be undone.")
         if subject is None:
@@ -190,12 +191,6 @@ def _report_copy(count: int, verb: str, as_json: bool) -> None:
         print_json({"experiments": count})
     else:
         print_line(f"{verb} {counted(count, 'experiment')}.")
-
-
-def _unloaded(client: Client, experiment_id: str) -> Experiment:
-    """From the list, which works even if the history is damaged or the model is not installed."""
-    listed = (each for each in client.list(include_archived=True) if each.id == experiment_id)
-    return next(listed, None) or client.get(experiment_id)
 
 
 def _verify_file(path: Path, head: str) -> Verdict:

@@ -59,7 +59,9 @@ class Keeper:
         """Returns the experiment's id."""
         check_label("name", spec.name)
         self.executor.admit(problem := build_problem(spec))
-        document = json_format.MessageToDict(spec, preserving_proto_field_name=True)
+        # A Python model's has its formulas written out, and what will show a changed package.
+        kept = problem.spec if spec.model else spec
+        document = json_format.MessageToDict(kept, preserving_proto_field_name=True)
         link = signed(CALLER.get().name, 0, "", [{"kind": "created", "spec": document}], False)
         stored, is_new = self.add([link], request_id, digest_of(spec))
         if is_new:
@@ -164,7 +166,9 @@ class Keeper:
                     raise Conflict("the experiment is archived; reopen it to change it")
                 draft = self.shelf.draft(loaded, state)
                 reply = self.executor.run(experiment_id, draft, compute)
-                if self._commit(loaded, state, draft, Answer(key, digest, reply.SerializeToString())):
+                if self._commit(
+                    loaded, state, draft, Answer(key, digest, reply.SerializeToString())
+                ):
                     return reply
         raise Unavailable(CONTENDED)
 

@@ -166,7 +166,7 @@ def _link(revision: int, previous: str, event: Event) -> Link:
 
 def _leave_no_trace(keeper: Keeper, stored: StoredExperiment) -> None:
     keeper.shelf.forget(stored.id)
-    retiring.scrub(keeper.store.engine)
+    retiring.scrub(keeper.store.engine, retiring.PATIENT_SECONDS)
 
 
 def _summary(links: list[Link]) -> tuple[str, str, int]:

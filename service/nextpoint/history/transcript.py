@@ -1,10 +1,8 @@
 """The file that `export` writes: a header, a line of JSON for each link, and a last line."""
 
-import gzip
 import io
 import json
 import re
-import zlib
 from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
@@ -12,7 +10,7 @@ from nextpoint.history.chain import Link
 from nextpoint.history.shapes import check_shape
 from nextpoint.model.messages import about
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.records import GZIP_SIGNATURE, MAX_EXPORT_BYTES, check_export_size
+from nextpoint_client.export_files import unpacked
 
 FORMAT, FORMAT_VERSION = "nextpoint-history", 1
 
@@ -54,7 +52,7 @@ def read_transcript(content: bytes) -> Transcript:
     """Checks the form of the lines, and neither their hashes nor their events."""
     lines = (
         (f"line {number}", text)
-        for number, text in enumerate(io.BytesIO(_unpacked(content)), 1)
+        for number, text in enumerate(io.BytesIO(unpacked(content)), 1)
         if not text.isspace()
     )
     experiment_id = _id_in(next(lines, ("", b""))[1])
@@ -76,16 +74,6 @@ def read_transcript(content: bytes) -> Transcript:
 
 def _line(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode() + b"\n"
-
-
-def _unpacked(content: bytes) -> bytes:
-    if content.startswith(GZIP_SIGNATURE):
-        try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_EXPORT_BYTES + 1)
-        except (EOFError, OSError, zlib.error):
-            raise InvalidInput("the export is compressed, and damaged or cut short") from None
-    check_export_size(content)
-    return content
 
 
 def _id_in(text: bytes) -> str:

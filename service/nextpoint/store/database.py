@@ -177,6 +177,8 @@ def _postgresql(url: sa.URL) -> sa.Engine:
         )
         # Times are hashed, so they must come back to the last digit.
         connection.execute("SET extra_float_digits = 3")
+        # A server whose host vanishes in a transaction must not keep its locks for hours.
+        connection.execute("SET idle_in_transaction_session_timeout = '5min'")
 
     return engine
 
@@ -197,7 +199,7 @@ def _sqlite(url: sa.URL, create: bool) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         # FULL flushes each commit, so that an acknowledged call survives a power cut too.
-        for pragma in ("synchronous=FULL", "foreign_keys=ON"):
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

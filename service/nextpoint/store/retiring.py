@@ -1,5 +1,6 @@
 """The only changes to rows that are stored already: archiving, and purging."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from nextpoint.store.store import Answer, StoredExperiment, all_links_in, change
 from nextpoint.store.tables import changes, experiments, metadata
 from nextpoint_client.errors import Unavailable
 
+PATIENT_SECONDS = 30
 _EMPTIED = {"name": "", "spec": "{}", "salt": "", "request_digest": b""}
 
 
@@ -59,15 +61,35 @@ def purges(engine: sa.Engine) -> dict[str, int]:
         return {row.id: row.purged for row in connection.execute(query)}
 
 
-def scrub(engine: sa.Engine) -> None:
-    """Takes what purges deleted out of SQLite's free space and its log, if that is still to do."""
+def scrub(engine: sa.Engine, patience: float = 0.1) -> None:
+    """Takes what purges deleted out of SQLite's free space and its log, if that is still to do.
+
+    It waits `patience` seconds for readers, such as a backup, and lets writers in meanwhile.
+    """
+    if engine.name != "sqlite":
+        return
     row = experiments.c
     query = sa.select(row.id, row.purged).where(row.purged > 0, row.purged > row.scrubbed)
     with connected(engine) as connection:
-        if engine.name != "sqlite" or not (due := connection.execute(query).all()):
+        if not (due := connection.execute(query).all()):
             return
+        # First, or each try during a backup would add a copy of the database to the log.
+        _empty_log(connection, patience)
         connection.exec_driver_sql("VACUUM")
-        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-            raise Unavailable("the purge is stored, but a reader still holds the database's log")
+        _empty_log(connection, PATIENT_SECONDS)
         for key, revision in due:
             connection.execute(experiments.update().filter_by(id=key), {"scrubbed": revision})
+
+
+def _empty_log(connection: sa.Connection, patience: float) -> None:
+    usual = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
+    give_up_at = time.monotonic() + patience
+    connection.exec_driver_sql("PRAGMA busy_timeout=100")
+    try:
+        # It does not wait by itself for another checkpoint to end.
+        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+            if time.monotonic() > give_up_at:
+                raise Unavailable("the purge is stored, but a reader still holds SQLite's log")
+            time.sleep(0.1)
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={usual}")
