@@ -36,6 +36,7 @@ def _in_python(spec: Spec) -> Problem:
         return _checked(spec)
     problem = _checked(record.written_out(spec, candidate_headings(spec)))
     assert isinstance(problem.model, Model)
+    record.check_used(problem.spec, problem.model)
     axes = problem.space.axes
     record.seal(problem.spec, problem.model, [a.low for a in axes], [a.high for a in axes])
     return problem

@@ -6,11 +6,12 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY
-from nextpoint.model.messages import about
+from nextpoint.model.messages import about, suggestion
 from nextpoint.model.model import Model
-from nextpoint.model.parser import Name
+from nextpoint.model.parser import Name, parse
 from nextpoint.model.plugins.graph import Part
 from nextpoint.model.plugins.tracing import installed, traced
+from nextpoint.model.structure import names_in
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.plugin_pb2 import ModelRecord
 from nextpoint_client.v1.spec_pb2 import Formula, Spec
@@ -57,6 +58,22 @@ def written_out(spec: Spec, columns: Collection[str]) -> Spec:
             whole.parameters.append(own.pop(name, Formula(name=name, text=text)))
     whole.parameters.extend(own.values())
     return whole
+
+
+def check_used(spec: Spec, model: Model) -> None:
+    """A misspelt name would leave the function's own prior or default silently in force."""
+    structure, function = model.structure, installed(spec.model)
+    nodes = [node for _, law in structure.priors for node in law.arguments + law.limits]
+    used = structure.reach([*nodes, *structure.response_nodes, *structure.defined.values()])
+    sites = [name for _, name, _ in traced(spec.model, spec.model_record.arguments).formulas]
+    for entry in spec.correlations:
+        used |= names_in([parse(entry.value)])
+    known = [*sites, *function.arguments]
+    for key in ("inputs", "covariates", "parameters", "individual"):
+        for entry in getattr(spec, key):
+            if entry.name not in {*used, *known} and not (key == "inputs" and entry.clock):
+                hint = suggestion(entry.name, known)
+                raise InvalidInput(f"{key}.{entry.name}: {spec.model} has no use for it{hint}")
 
 
 def seal(spec: Spec, model: Model, lows: Sequence[float], highs: Sequence[float]) -> None:
