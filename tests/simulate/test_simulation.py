@@ -78,7 +78,7 @@ def test_runs_that_cannot_be_finished_are_counted():
     assert (result.runs + result.failed, min(result.runs, result.failed) > 0) == (8, True)
     assert any("leaves y undefined" in note for note in result.notes)
     with pytest.raises(InvalidInput, match="no run could be finished"):
-        run(spec, 2, world=other, changes={"theta": "-1"})
+        run(spec, 2, world=load_spec(spec | {"responses": {"y": "normal(theta, x - 0.5)"}}), budget=2)
 
 
 def test_a_field_is_as_wrong_as_kriging_says():

@@ -143,7 +143,9 @@ def _with_dynamics(model: Model, spec: Spec) -> Model:
         levels = rng.uniform(1e-9, 1, (len(structure.parameters), 512))
         # A setting with no range here comes from candidates.
         ranges = [[entry.min, entry.max or 1.0, *entry.values] for entry in spec.inputs]
-        inputs = [rng.uniform(min(ends), max(ends), 512) for ends in ranges]
+        # The space refuses an end that is not finite, but only later.
+        finite = (np.nan_to_num(ends).clip(-1e300, 1e300) for ends in ranges)
+        inputs = [rng.uniform(ends.min(), ends.max(), 512) for ends in finite]
         settings = *inputs, *np.nan_to_num(model.defaults, nan=1.0)
         values = *model.prior_draws(model.defaults, levels)[0], *settings
         return dict(zip(structure.parameters + structure.settings, values, strict=True))

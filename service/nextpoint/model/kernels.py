@@ -26,6 +26,7 @@ from nextpoint.model.dynamics.events import CAPACITY, table_width
 from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.fisher import information_factor
 from nextpoint.model.parser import Name, Traced
+from nextpoint.model.programs import Program as Program
 from nextpoint.model.structure import Structure
 
 PARTICLE_TILE = 4096
@@ -35,39 +36,6 @@ POINT_TILE = 128
 DESIGN_TILE = 16
 # Each program holds megabytes and dozens of memory maps, so old structures are dropped.
 STRUCTURES_KEPT = 64
-
-
-class Program:
-    """A function that is compiled once, on first use, for float arrays of the given shapes."""
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        *shapes: tuple[int, ...],
-        dtype: type = np.float64,
-        brief: bool = False,
-    ) -> None:
-        """The loops of a `brief` one take less time than handing half of them to another thread."""
-        self._function = function
-        self._options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
-        described = partial(jax.ShapeDtypeStruct, dtype=dtype)
-        self._arguments = [
-            Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
-            for shape in shapes
-        ]
-        self._compiled: Callable[..., Any] | None = None
-        self._lock = threading.Lock()
-
-    def compile(self) -> Callable[..., Any]:
-        with self._lock:
-            if self._compiled is None:
-                lowered = jax.jit(self._function).lower(*self._arguments)
-                self._compiled = lowered.compile(self._options)
-            return self._compiled
-
-    def __call__(self, *arguments: Value) -> Any:
-        result = (self._compiled or self.compile())(*arguments)
-        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
 
 def numbers_shape(structure: Structure, constant_count: int) -> Any:

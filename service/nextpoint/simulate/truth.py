@@ -37,7 +37,8 @@ def draw_truth(problem: Problem, seed: Sequence[int]) -> Truth:
 
 def settings_at(model: Described, sites: Sequence[Site]) -> Floats:
     defaults = dict(zip(model.structure.covariates, model.defaults, strict=True))
-    return np.array([[{**defaults, **site}[n] for n in model.structure.settings] for site in sites])
+    names = model.structure.settings
+    return np.array([[{**defaults, **site}[name] for name in names] for site in sites], float)
 
 
 def levels(rng: np.random.Generator, *shape: int) -> Floats:
@@ -108,7 +109,7 @@ class _FormulaTruth:
     def _subject(self, site: Site) -> tuple[Model, Floats, Floats]:
         """Its model on the planned doses, its covariates, and its parameters."""
         model, theta = self._model, self._shared
-        covariates = np.array(list(map(site.get, model.structure.covariates, model.defaults)))
+        covariates = np.array(list(map(site.get, model.structure.covariates, model.defaults)), float)
         if self._cohort:
             hierarchy, rng = self._cohort.hierarchy, self._rng(2, site.get("subject", ""))
             effects = rng.standard_normal((len(hierarchy.individual), 1))
