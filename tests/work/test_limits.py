@@ -10,13 +10,15 @@ import psutil
 import pytest
 
 from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.stages import outlooks
 from nextpoint.history.asking import read_ask
+from nextpoint.history.ledger import Ledger
 from nextpoint_client import connect
 from nextpoint_client.errors import LimitExceeded
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.v1 import service_pb2 as api
 from nextpoint_client.v1.records_pb2 import ImportExperimentRequest
-from nextpoint_client.v1.spec_pb2 import Numbers, Row
+from nextpoint_client.v1.spec_pb2 import Cell, Numbers, Row
 from tests.loop import decay, line
 from tests.pk.loop_cases import LONDON, Chart, cohort, patient
 from tests.servers import ServerProcess
@@ -153,6 +155,14 @@ SERVED = {
     "predictions": ("10,000", on(plot(), lambda e: e.predict([ROW] * 10_001))),
     "map": ("1,000,000", on(plot(), lambda e: e.map(1001))),
     "sensors": ("1,000", on(plot(), lambda e: e.removals(sensors=[{"x": 0, "y": 0}] * 1001))),
+    "draws": ("100,000", on(plot(), lambda e: e.draws(100_001))),
+    "exact": (
+        "12,000",
+        on(
+            plot() | {"field": plot()["field"] | {"basis": "exact"}},
+            lambda e: e.tell([ROW | {"x": n / 12_000} for n in range(12_001)]),
+        ),
+    ),
     "request id": ("200", on(plot(), lambda e: e.start_ask(request_id="r" * 201))),
     "reason": ("2,000", on(plot(), lambda e: e.narrow("x", 0, 1, "r" * 2001))),
     "import": ("128 MiB", bomb),
@@ -209,9 +219,16 @@ WEIGHTS = [{"TIME": n / 100, "DV": 1, "WT": 60 + n % 2} for n in range(1003)]
 UNSERVED = {
     "told doses": ("1,000", telling(patient(), doses=[DOSE] * 1001)),
     "ADDL": ("1,000", telling(patient(), "ID,TIME,AMT,II,ADDL\n1,0,1,1,1e15")),
-    "changes": ("1,000", telling(patient(), WEIGHTS)),
+    "changes": ("1,000", fitting(patient(), WEIGHTS)),
     "named subjects": ("1,000", asking(cohort(), subjects=[f"s{n}" for n in range(1001)])),
     "stage": ("20,000", asking(cohort(subjects=1000), count=21)),
+    "deadlines": (
+        "32",
+        lambda: outlooks(
+            Draft(Chart(decay(budget=2)).history), api.AskOptions(), [Cell(number=9)] * 33
+        ),
+    ),
+    "records": ("100,000", lambda: Ledger(Chart(patient()).history).add({"id": 100_001})),
     "subjects read": ("2,000", fitting(cohort(), LEVELS)),
 }
 
