@@ -6,7 +6,7 @@ import { Panel } from "./panel.js";
 import { client, may } from "./session.js";
 
 const PAGE_SIZE = 100;
-const REFRESH_SECONDS = 3;
+const REFRESH_SECONDS = 5;
 
 export function listView(signal: AbortSignal): HTMLElement {
   document.title = "nextpoint";

@@ -96,7 +96,10 @@ def progress_plot(checkpoints: Sequence[Checkpoint], response: str | None, is_wh
         layers.append(series.line(name, f"line{number}", stages, spreads))
         layers.append(series.dots("", f"line{number}", stages, spreads, labels))
     if response:
-        label, caption = f"sd of {response}", "Over the whole field, after each batch of results."
+        label, caption = (
+            f"sd of {response}",
+            "Over places across the field, after each batch of results.",
+        )
     else:
         label = "% of the prior's interval"
         caption = "The width of each 95% interval, after each batch of results."

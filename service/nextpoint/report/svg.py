@@ -47,7 +47,7 @@ def draw(plot: Plot) -> str:
     named = [each for each in plot.series if each.name and each is not coloured]
     top = _legend(root, [] if plot.kind == views.PLOT_KIND_SUBJECT else named, width)
     colours = _colour_scale(coloured) if coloured else None
-    right = width - 14 - (34 + _widest(colours.ticks(5)) if colours else 0)
+    right = width - 14 - (34 + _widest(colours.ticks(7)) if colours else 0)
     frame = _frame(plot, top, right, height - 38, bool(coloured))
     _axes(root, plot, frame)
     for series in plot.series:
@@ -105,11 +105,11 @@ def _axes(root: Element, plot: Plot, frame: _Frame) -> None:
 
 def _legend(root: Element, named: Iterable[Series], width: float) -> float:
     """Returns the height that it takes."""
-    left, top = 14.0, -4.0
+    left, top = 0.0, -4.0
     for index, series in enumerate(named):
-        size = 29 + 0.94 * _LETTER * min(len(series.name), _LONGEST_LABEL)
-        if not index or left + size > width + 10:
-            left, top = 14, top + _LINE
+        size = 32 + 0.94 * _LETTER * min(len(series.name), _LONGEST_LABEL)
+        if not index or left + size > width + 12:
+            left, top = 2, top + _LINE
         group = _element(root, "g", _classes(series))
         if series.mark == views.MARK_DOTS:
             _symbol(group, series.style, left + 8, top - 4, 3.2)
@@ -125,7 +125,10 @@ def _marks(group: Element, series: Series, frame: _Frame, radius: float) -> None
     x = frame.x(series.x)
     y, low, high = (frame.y(values) for values in (series.y, series.low, series.high))
     if series.mark == views.MARK_DOTS:
-        radius *= float(np.clip((60 / len(x)) ** 0.25, 0.5, 1))
+        # Many sites would hide the map beneath them.
+        shrinkage = float(np.clip((60 / len(x)) ** 0.33, 0.33, 1))
+        radius *= shrinkage
+        group.set("stroke-width", f"{0.7 * shrinkage**1.5:.2f}")
         for index in np.flatnonzero(np.isfinite(x + y)).tolist():
             symbol = _symbol(group, series.style, x[index], y[index], radius)
             name = f"{series.labels[index]}: " if series.labels else ""
@@ -187,7 +190,7 @@ def _colour_bar(root: Element, style: str, frame: _Frame, colours: Scale) -> Non
     group, edges = _element(root, "g", "cells tiled"), np.linspace(bar.start, bar.end, SHADES + 1)
     for colour, start, end in zip(shades(style), edges, edges[1:], strict=False):
         _element(group, "path", fill=colour, d=f"M{left:.1f} {start:.1f}h12V{end:.1f}h-12z")
-    for value, text in bar.ticks(5):
+    for value, text in bar.ticks(7):
         _text(root, text, "", left + 17, float(bar(value)) + 4)
 
 

@@ -70,7 +70,7 @@ def _diagnostics(sources: Sources, wanted: slice) -> Table:
         return format(getattr(checks, name), form) if checks.HasField(name) else ""
 
     found = {
-        "the sampler's own checks": "passed" if checks.reliable else "failed",
+        "reliable": "yes" if checks.reliable else "no",
         "method": METHODS.get(checks.method, checks.method),
         "observations": str(posterior.observation_count),
         "effective draws": f"{checks.effective_draws:.0f}" if checks.effective_draws else "",
