@@ -15,7 +15,8 @@ from nextpoint.criteria.objective import WholeDesigns
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 
-_DRAWS = 64
+# One input leaves a small pool, and so time for more draws.
+_DRAWS, _DRAWS_ALONG_A_LINE = 64, 256
 # In sds of the noise: the most that the predictions may span, and the room left on each side.
 # Below `_NARROW` the model is nearly linear, and beyond `_SPAN` each draw would stand alone.
 _NARROW, _SPAN, _MARGIN = 2, 24, 4
@@ -39,12 +40,13 @@ def objective(
 class Binned:
     baseline = 0.0
     rough = True
-    cost = float(_DRAWS)
     resolution = 0.01
 
     def __init__(self, situation: Situation, rng: np.random.Generator) -> None:
         self._model = situation.model
-        self._theta = situation.theta.take(situation.particles.pick(_DRAWS, rng), 1)
+        self._draws = _DRAWS if len(self._model.structure.inputs) > 1 else _DRAWS_ALONG_A_LINE
+        self._theta = situation.theta.take(situation.particles.pick(self._draws, rng), 1)
+        self.cost = float(self._draws)
         self._tabled: tuple[Floats, Floats] | None = None
 
     def levels(self, points: Floats) -> Floats:
@@ -53,9 +55,9 @@ class Binned:
         if self._tabled is None or self._tabled[0] is not points:
             (response,) = self._model.distributions(self._theta, unlinked(points))
             location, spread = response.stabilised()
-            if np.shape(spread)[:-1] == (_DRAWS,):
+            if np.shape(spread)[:-1] == (self._draws,):
                 spread = np.where((spread == spread[0]).all(axis=0), spread[0], np.nan)
-            location = np.broadcast_to(location, (_DRAWS, len(points)))
+            location = np.broadcast_to(location, (self._draws, len(points)))
             self._tabled = points, (location - np.fmin.reduce(location)) / spread
         return self._tabled[1]
 
@@ -67,7 +69,7 @@ class Binned:
 
     def error(self, design: Floats) -> float:
         surprisals = -_blur() @ np.log(self._densities(design)[0])
-        return float(surprisals[self._places(design)].std() / math.sqrt(_DRAWS))
+        return float(surprisals[self._places(design)].std() / math.sqrt(self._draws))
 
     def exchanger(self, design: Floats, pool: Floats) -> WholeDesigns:
         return WholeDesigns(lambda _: self._gains(pool), design, pool)
@@ -81,7 +83,7 @@ class Binned:
         size = len(points) * len(_blur())
         cells = self._places(points) + np.arange(0, size, len(_blur()))
         counts = np.bincount(cells.ravel(), minlength=size).reshape(len(points), -1)
-        return counts.astype(np.float32) @ _blur() / _DRAWS
+        return counts.astype(np.float32) @ _blur() / self._draws
 
     def _gains(self, points: Floats) -> Floats:
         densities = self._densities(points)
