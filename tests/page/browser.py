@@ -68,3 +68,14 @@ def settle(page):
 
 def figure(page, title):
     return page.locator("figure", has=page.get_by_role("heading", name=title))
+
+
+def tab_to(page, name):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if (
+            page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText")
+            == name
+        ):
+            return
+    raise AssertionError(f"the keyboard never reaches {name}")

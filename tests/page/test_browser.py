@@ -24,6 +24,7 @@ from tests.page.browser import (
     open_tab,
     press,
     settle,
+    tab_to,
     visiting,
 )
 from tests.page.cases import cohort, concentration
@@ -55,17 +56,6 @@ def upload(name, text):
 def opened(page, instrument):
     expect(page.locator(".status")).to_have_text("Live")
     return instrument.get(page.url.split("/")[4])
-
-
-def tab_to(page, name):
-    for _ in range(40):
-        page.keyboard.press("Tab")
-        if (
-            page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText")
-            == name
-        ):
-            return
-    pytest.fail(f"the keyboard never reaches {name}")
 
 
 def test_a_pk_study_by_keyboard(browser, page_server, instrument, tmp_path):

@@ -14,41 +14,14 @@ from nextpoint.api.service import Service
 from nextpoint.report import series, svg
 from nextpoint.report.scales import Scale
 from nextpoint.web import studio
-from nextpoint_client import Client, InvalidInput, LimitExceeded
+from nextpoint_client import InvalidInput, LimitExceeded
 from nextpoint_client.v1 import views_pb2 as views
 from tests.loop import decay, example, line, line_posterior, single
 from tests.page.cases import cohort
+from tests.page.direct import Direct
 
 # Four standard errors, in sds, for 1,500 effective draws: of a mean, and of a 2.5% quantile.
 MEAN_ERROR, TAIL_ERROR = 4 / 1500**0.5, 4 * 2.67 / 1500**0.5
-
-
-class Direct:
-    """Calls the handlers in this process, where a test can reach the studio."""
-
-    def __init__(self, service):
-        self.service, self.client = service, Client(self)
-        self.studio = service.handlers[views.GetPlotsRequest].__self__.studio
-
-    def call(self, request):
-        return self.service.handlers[type(request)](request)
-
-    def plots(self, experiment, kind, **others):
-        return self.call(
-            views.GetPlotsRequest(
-                experiment_id=experiment.id, kinds=[f"PLOT_KIND_{kind}"], drawn=True, **others
-            )
-        )
-
-    def table(self, experiment, kind, **others):
-        kind = f"TABLE_KIND_{kind}"
-        return self.call(views.GetTableRequest(experiment_id=experiment.id, kind=kind, **others))
-
-    def draws(self, experiment, count=4096):
-        return self.call(views.GetDrawsRequest(experiment_id=experiment.id, count=count))
-
-    def report(self, experiment):
-        return self.call(views.GetReportRequest(experiment_id=experiment.id)).html
 
 
 @pytest.fixture(scope="module")

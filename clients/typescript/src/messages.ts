@@ -439,6 +439,8 @@ export interface Outlook {
   utility?: number;
   /** Its efficiency against the plan with no deadline, from 0 to 1. */
   efficiency?: number;
+  /** What the experimenter should know, such as that the time limit cut the search short. */
+  notes: string[];
 }
 
 /** A place to measure. */
@@ -701,6 +703,8 @@ export interface CreateExperimentResponse {
 export interface GetExperimentRequest {
   /** The experiment's id. */
   experimentId: string;
+  /** Gives only what a list does. That works even if the model cannot be built on this server. */
+  brief: boolean;
 }
 
 /** The experiment. */

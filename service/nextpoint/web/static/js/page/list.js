@@ -2,7 +2,7 @@ import { button, el, fill, grid } from "./dom.js";
 import { Panel } from "./panel.js";
 import { client, may } from "./session.js";
 const PAGE_SIZE = 100;
-const REFRESH_SECONDS = 3;
+const REFRESH_SECONDS = 5;
 export function listView(signal) {
     document.title = "nextpoint";
     const table = el("div", {}, el("p", { class: "quiet" }, "Loading…"));
