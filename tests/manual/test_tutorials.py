@@ -15,7 +15,9 @@ def test_an_instrument(tmp_path):
 def test_a_pk_study(tmp_path):
     output = follow("docs/tutorials/pk.md", tmp_path)
     samples = plain(read_rows(tmp_path / "samples.xlsx"))
-    assert [row["earliest"] <= row["TIME"] <= row["latest"] <= 36 for row in samples] == [True] * 2
+    assert len(samples) == 2
+    for row in samples:
+        assert row["earliest"] <= row["date"] <= row["latest"] <= "2027-03-16 20:00+00:00"
     assert "2 observations, 0 pending" in output
 
 
