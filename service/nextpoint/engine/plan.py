@@ -91,6 +91,7 @@ def plan(
         reason = f"the next stage is worth {gain:.3g}, less than {design.stop.gain:g}"
         # Pending results may yet change that.
         return halted(reason, may_wait=True)
+    windows = _windows(problem, situation, task, points, window)[:batch] if window else None
     if task.deadline.reached:
         notes.append("The time limit cut the search short; this is the best design that it had.")
     return Plan(
@@ -102,7 +103,7 @@ def plan(
         sensors=room.sensors.tolist(),
         proved=found.proved,
         gap=found.gap,
-        windows=_windows(problem, situation, task, points, window)[:batch] if window else None,
+        windows=windows,
     )
 
 
