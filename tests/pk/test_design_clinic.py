@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 from nextpoint.criteria.information import INFORMATION
+from nextpoint.criteria.matched import Matched
 from nextpoint.experiments import offline
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.spec_file import load_spec
@@ -195,3 +196,17 @@ def test_the_quick_gain_about_a_target_ranks_designs_as_their_errors_do():
     ours = [objective.value(design) for design in points]
     assert np.argsort(ours).tolist() == np.argsort(exact).tolist()
     assert ours == pytest.approx(exact, abs=0.03)
+
+
+@pytest.mark.parametrize("responses", [1, 2])
+def test_the_quick_gain_of_an_exchange_is_that_of_the_design_it_gives(responses):
+    laws = {"DV": "normal(c, 3.4 + 0.227 * c)", "tissue": "normal(peripheral / Vp, 4)"}
+    loop = Loop(vancomycin() | {"responses": dict(list(laws.items())[:responses])})
+    loop.ask()
+    objective = Matched(loop.draft.situation(), np.random.default_rng(0))
+    design, pool = (np.array([[t, 70.0, 65] for t in times]) for times in ([30, 60], [5, 50, 90]))
+    exchanger = objective.exchanger(design, pool)
+    exchanger.put(0, 1)
+    for slot, others in enumerate(([design[1]], [pool[1]], [pool[1], design[1]])):
+        values = [objective.value(np.array([*others, point])) for point in pool]
+        assert exchanger.values(slot) == pytest.approx(values)

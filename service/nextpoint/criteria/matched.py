@@ -5,6 +5,8 @@ are noisy and the posterior is wide, that misjudges how well nuisances can be to
 Moments are right there, and need no derivatives. They fail once curvature shows above the noise.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nextpoint.arrays import Floats
@@ -41,8 +43,10 @@ class Matched:
         self._targets = self._vectors(np.where(symmetric[:, None], logs, targets))
         self._axes = np.linalg.qr(self._targets.T)[0]
         self._known: dict[bytes, Floats] = {}
+        self._pool: tuple[Floats, _Pool] | None = None
         self._scatter = 0.0
         self._pending, self._assay = situation.pending, situation.assay
+        self._pending_rows = len(self._pending) * len(self._model.structure.responses)
 
     def suits(self, pool: Floats, points: int) -> bool:
         """Whether the model is straight enough for designs of so many points from the pool."""
@@ -74,13 +78,25 @@ class Matched:
         return np.array([self._known[key] for key in keys]).reshape(shape)
 
     def value(self, design: Floats) -> float:
-        return float(self.exchanger(design[:-1], design[-1:]).values(len(design) - 1)[0])
+        rows = self._rows(np.vstack([self._pending, design]))
+        return _gain(_root(rows)[:, self._pending_rows :, self._pending_rows :])
 
     def error(self, design: Floats) -> float:
         return regression_error(self.value(design), len(self._targets), _DRAWS)
 
     def exchanger(self, design: Floats, pool: Floats) -> "_Exchanger":
-        return _Exchanger(self._axes, *map(self.readings, (self._pending, design, pool)))
+        # One pool is looked at many times.
+        if self._pool is None or self._pool[0] is not pool:
+            width = len(self._model.structure.responses)
+            vectors = self._rows(pool).reshape(2, len(pool), width, len(self._axes))
+            self._pool = pool, _Pool(vectors, np.eye(vectors.shape[2]) + vectors @ vectors.mT)
+        rows = self._rows(np.vstack([self._pending, design]))
+        return _Exchanger(rows, self._pending_rows, self._pool[1])
+
+    def _rows(self, points: Floats) -> Floats:
+        """[2, readings, vector]: the readings, and what is left of them given the targets."""
+        rows = self.readings(points).reshape(-1, len(self._axes))
+        return np.array([rows, rows - rows @ self._axes @ self._axes.T])
 
     def _vectors(self, values: Floats) -> Floats:
         rows = values.reshape(-1, _DRAWS)
@@ -121,38 +137,45 @@ def applies(situation: Situation) -> bool:
     return wanted and plain and len(situation.theta) <= _DRAWS // 16
 
 
-class _Exchanger:
-    """The gain is the entropy of the readings, less that which is left given the targets."""
+def _root(rows: Floats) -> Floats:
+    """Of the readings' covariance, noise included."""
+    return np.linalg.cholesky(np.eye(rows.shape[1]) + rows @ rows.mT)
 
-    def __init__(self, axes: Floats, pending: Floats, design: Floats, pool: Floats) -> None:
-        self._axes, self._pending, self._design = axes, list(pending), list(design)
-        self._pools = self._both(pool)
-        self._own = [np.eye(pool.shape[1]) + each @ each.mT for each in self._pools]
-        self._baseline = self._gains(self._pending, slice(0))[0] if len(pending) else 0.0
+
+def _gain(root: Floats) -> float:
+    """The entropy of the readings, less that which is left given the targets."""
+    whole, left = np.log(root.diagonal(0, 1, 2)).sum(axis=1)
+    return float(whole - left)
+
+
+class _Pool(NamedTuple):
+    # [2, points, responses, vector], and each point's covariance.
+    vectors: Floats
+    covariances: Floats
+
+
+class _Exchanger:
+    def __init__(self, rows: Floats, pending: int, pool: _Pool) -> None:
+        """The first rows are those of the pending points, and the rest the design's."""
+        self._rows, self._pending, self._pool = rows, pending, pool
 
     def values(self, slot: int) -> Floats:
-        others = [*self._pending, *self._design[:slot], *self._design[slot + 1 :]]
-        gain, added = self._gains(others, slice(None))
-        return gain + added - self._baseline
+        vectors, covariances = self._pool
+        others = self._with(slot, self._rows[:, :0])
+        root = _root(others)
+        shared = vectors.reshape(2, -1, vectors.shape[3]) @ others.mT @ np.linalg.inv(root).mT
+        shared = shared.reshape(*vectors.shape[:3], others.shape[1])
+        if vectors.shape[2] == 1:
+            # LAPACK is slow on so many matrices of one number.
+            whole, left = np.log(covariances[..., 0] - np.vecdot(shared, shared))[..., 0]
+        else:
+            whole, left = np.linalg.slogdet(covariances - shared @ shared.mT).logabsdet
+        return _gain(root[:, self._pending :, self._pending :]) + (whole - left) / 2
 
     def put(self, slot: int, choice: int) -> None:
-        self._design[slot : slot + 1] = [self._pools[0][choice]]
+        self._rows = self._with(slot, self._pool.vectors[:, choice])
 
-    def _both(self, vectors: Floats) -> tuple[Floats, Floats]:
-        rows = vectors.reshape(-1, len(self._axes))
-        return vectors, (rows - rows @ self._axes @ self._axes.T).reshape(vectors.shape)
-
-    def _gains(self, others: list[Floats], chosen: slice) -> tuple[float, Floats]:
-        """That of the others, and what each chosen point of the pool would add."""
-        known, added = [], []
-        stacked = np.reshape(others, (-1, len(self._axes)))
-        for rows, pool, own in zip(self._both(stacked), self._pools, self._own, strict=True):
-            root = np.linalg.cholesky(np.eye(len(rows)) + rows @ rows.T)
-            shared = pool[chosen].reshape(-1, rows.shape[1]) @ np.linalg.solve(root, rows).T
-            shared = shared.reshape(*own[chosen].shape[:2], len(rows))
-            known.append(np.log(np.diag(root)).sum())
-            left = own[chosen] - shared @ shared.mT
-            # LAPACK is slow on so many matrices of one number.
-            lone = left.shape[1] == 1
-            added.append((np.log(left[:, 0, 0]) if lone else np.linalg.slogdet(left)[1]) / 2)
-        return known[0] - known[1], added[0] - added[1]
+    def _with(self, slot: int, rows: Floats) -> Floats:
+        width = self._pool.vectors.shape[2]
+        start = self._pending + slot * width
+        return np.concatenate([self._rows[:, :start], rows, self._rows[:, start + width :]], axis=1)
