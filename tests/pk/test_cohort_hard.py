@@ -7,7 +7,7 @@ from scipy import special
 from tests.loop import Loop
 from tests.oracles.marginal import cell_centres, grid_posterior
 from tests.oracles.population import oral
-from tests.pk.test_cohort_posterior import assert_agrees, levels, levels_density, told
+from tests.pk.test_cohort_posterior import assert_agrees, levels, levels_density, simulated, told
 
 KINDS, SUBJECTS, EACH = range(5), 32, 3
 AXES = {
@@ -104,3 +104,9 @@ def test_absorption_and_elimination_are_found_in_each_others_places(seeds):
     found, implied = np.transpose([flip_flop(seed) for seed in range(seeds)])
     print(f"From {found.min():.3f} to {found.max():.3f}, for {implied.mean():.3f}")
     assert found == pytest.approx(implied, abs=0.04)
+
+
+def test_many_subjects_with_two_readings_each():
+    readings = simulated(200, 2, 0.7, 1)
+    axes = AXES | {"mu": cell_centres(0.4, 1.6, 100)}
+    assert_agrees(told(levels(), readings), grid_posterior(levels_density(readings), axes))

@@ -7,20 +7,20 @@ from numpyro.diagnostics import effective_sample_size
 from tests.oracles import cohorts
 
 SHIFT, STRETCH = 0.15, 0.15
+COHORTS, DRAWS = 3, 12_000
+# NUTS mixes best with these centred, since every subject's readings determine them.
+CENTRED = "CL", "V", "C50"
 
 
 @pytest.mark.study
-@pytest.mark.parametrize(
-    ("name", "cohort_count", "draws"),
-    [("theophylline", 3, 8000), ("warfarin", 3, 8000), ("warfarin-pkpd", 2, 5000)],
-)
-def test_the_posterior_agrees_with_nuts(client, shared_data, tmp_path, name, cohort_count, draws):
+@pytest.mark.parametrize("name", cohorts.STUDIES)
+def test_the_posterior_agrees_with_nuts(client, shared_data, tmp_path, name):
     study = cohorts.STUDIES[name]
     path, spec = shared_data(study.file), cohorts.spec_of(study)
     heading, *lines = path.read_text().splitlines()
     subjects = list(dict.fromkeys(line.split(",")[0] for line in lines))
     experiment = client.create(spec)
-    for cohort in np.array_split(subjects, cohort_count):
+    for cohort in np.array_split(subjects, COHORTS):
         own = [line for line in lines if line.split(",")[0] in cohort]
         (part := tmp_path / "cohort.csv").write_text("\n".join([heading, *own]) + "\n")
         experiment.tell(part)
@@ -28,8 +28,8 @@ def test_the_posterior_agrees_with_nuts(client, shared_data, tmp_path, name, coh
     assert posterior.diagnostics.reliable
 
     data = cohorts.arrays_of(cohorts.records_of(path))
-    reference = cohorts.sampler(study, 500, draws, target_accept_prob=0.85)(0, data)
-    assert min(effective_sample_size(reference[n][None]) for n in spec["parameters"]) > 600
+    reference = cohorts.sampler(study, 500, DRAWS, CENTRED, target_accept_prob=0.85)(0, data)
+    assert min(effective_sample_size(reference[n][None]) for n in spec["parameters"]) > 1500
     levels = {
         "population": {n: (posterior.parameters[n], reference[n]) for n in spec["parameters"]},
         "subjects": {

@@ -1,4 +1,5 @@
-"""The compiled programs of one cohort's structure. Their shapes never depend on the data."""
+"""The compiled programs of one cohort's structure. Their shapes are the same for any data, but
+that many subjects with few readings get shorter sheets."""
 
 import threading
 from dataclasses import replace
@@ -21,15 +22,14 @@ from nextpoint.model.structure import Structure
 
 CHAINS = 64
 # A sheet holds readings of one subject, which share one pass through its doses.
-SHEETS = 32
+SHEETS, FEW_LINES = 32, 3
 
 
 class CohortKernels:
-    def __init__(self, hierarchy: Hierarchy, constant_count: int) -> None:
+    def __init__(self, hierarchy: Hierarchy, constant_count: int, lines: int) -> None:
         structure, constants = hierarchy.structure, (constant_count,)
         dynamics, population = structure.dynamics, (hierarchy.population_count, CHAINS)
-        # A march stops at the last line that is filled, so blanks cost it next to nothing.
-        self.lines = 24 if _marches(structure) else 12
+        self.lines = lines
         self.events_shape = (CAPACITY + 1, table_width(dynamics)) if dynamics else (1, 0)
         self.prior = Program(partial(_prior, hierarchy), constants, population)
         self.fits = Program(
@@ -52,9 +52,13 @@ class CohortKernels:
 _registry, _registry_lock = lru_cache(maxsize=STRUCTURES_KEPT)(CohortKernels), threading.Lock()
 
 
-def cohort_kernels(hierarchy: Hierarchy, constant_count: int) -> CohortKernels:
+def cohort_kernels(
+    hierarchy: Hierarchy, constant_count: int, sparse: bool = False
+) -> CohortKernels:
+    # A march stops at the last line that is filled, so blanks cost it next to nothing.
+    lines = 24 if _marches(hierarchy.structure) else FEW_LINES if sparse else 12
     with _registry_lock:
-        return _registry(hierarchy, constant_count)
+        return _registry(hierarchy, constant_count, lines)
 
 
 def _prior(hierarchy: Hierarchy, constants: Value, position: Value) -> tuple[Value, Value]:

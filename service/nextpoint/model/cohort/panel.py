@@ -11,7 +11,7 @@ import scipy.sparse
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.cohort.cohort import MAX_SUBJECTS, Cohort
-from nextpoint.model.cohort.kernels import SHEETS, cohort_kernels
+from nextpoint.model.cohort.kernels import FEW_LINES, SHEETS, cohort_kernels
 from nextpoint.model.data import Data, Readings, settings_of
 from nextpoint.model.densities import Kind
 from nextpoint.model.dynamics.system import TOLERANCE
@@ -48,7 +48,9 @@ class Panel:
         self.subjects, self.readings, self._constants = subjects, readings, cohort.flat.constants
         # Only the subjects' own models say whether steady states are needed.
         hierarchy = replace(cohort.hierarchy, structure=subjects[0].model.structure)
-        self.kernels = cohort_kernels(hierarchy, len(self._constants))
+        # With fewer subjects, compiling for short sheets would cost more than it saves.
+        sparse = len(subjects) > 2 * SHEETS and len(readings) <= FEW_LINES * len(subjects)
+        self.kernels = cohort_kernels(hierarchy, len(self._constants), sparse)
         self._dynamics = cohort.flat.structure.dynamics
         # The subject of each reading, and the matrix that sums over each subject's.
         self.owners = np.repeat(np.arange(len(subjects)), [len(data.rows) for data in subjects])
