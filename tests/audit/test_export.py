@@ -69,6 +69,7 @@ def test_an_empty_database_gets_the_same_history_and_the_same_next_stage(
     "resave",
     [
         gzip.compress,
+        lambda content: content.decode().encode("utf-16"),
         lambda content: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n\r\n"),
         lambda content: "\n".join(
             json.dumps(x, sort_keys=True) for x in lines_of(content)

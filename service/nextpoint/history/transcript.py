@@ -1,8 +1,8 @@
 """The file that `export` writes: a header, a line of JSON for each link, and a last line."""
 
-import io
 import json
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
@@ -50,12 +50,8 @@ def last_line(head: str) -> bytes:
 
 def read_transcript(content: bytes) -> Transcript:
     """Checks the form of the lines, and neither their hashes nor their events."""
-    lines = (
-        (f"line {number}", text)
-        for number, text in enumerate(io.BytesIO(unpacked(content)), 1)
-        if not text.isspace()
-    )
-    experiment_id = _id_in(next(lines, ("", b""))[1])
+    lines = _lines(unpacked(content))
+    experiment_id = _id_in(next(lines, ("", ""))[1])
     links: list[Link] = []
     for label, text in lines:
         with about(label):
@@ -76,7 +72,20 @@ def _line(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode() + b"\n"
 
 
-def _id_in(text: bytes) -> str:
+def _lines(content: bytes) -> Iterator[tuple[str, str]]:
+    """Those that are not blank, each with its label."""
+    try:
+        # PowerShell's `>` writes UTF-16.
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InvalidInput("the export is not text in UTF-8 or UTF-16") from None
+    number, start = 1, 0
+    for line in re.finditer(r"\S[^\r\n]*", text):
+        number, start = number + text.count("\n", start, line.start()), line.start()
+        yield f"line {number}", line[0]
+
+
+def _id_in(text: str) -> str:
     try:
         header = _parsed(text)
     except InvalidInput:
@@ -92,11 +101,11 @@ def _id_in(text: bytes) -> str:
     return str(header["id"])
 
 
-def _parsed(text: bytes) -> Any:
+def _parsed(text: str) -> Any:
     try:
-        return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
+        return json.loads(text, object_pairs_hook=_object)
     except (RecursionError, ValueError):
-        raise InvalidInput("it is not a whole line of JSON in UTF-8") from None
+        raise InvalidInput("it is not a whole line of JSON") from None
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

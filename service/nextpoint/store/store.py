@@ -143,7 +143,7 @@ class Store:
             query = query.where(experiments.c.state == "open")
         query = query.order_by(*(column.desc() if newest_first else column for column in order))
         with connected(self.engine) as connection:
-            return [Listed(*row) for row in connection.execute(query.limit(most))]
+            return [Listed._make(row) for row in connection.execute(query.limit(most))]
 
     def append(self, experiment: str, link: Link, answer: Answer) -> bool:
         """True once it is on disk. False if its revision or its request id is taken."""
