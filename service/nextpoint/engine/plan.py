@@ -115,8 +115,11 @@ def _windows(
     return windows(problem, situation, task, points, efficiency)
 
 
-def make_task(problem: Problem, situation: Known, room: Room, standing: Standing) -> Task:
-    deadline = Deadline(problem.spec.design.time_limit or DEFAULT_TIME_LIMIT)
+def make_task(
+    problem: Problem, situation: Known, room: Room, standing: Standing, seconds: float | None = None
+) -> Task:
+    """`seconds` takes the place of the spec's time limit."""
+    deadline = Deadline(seconds or problem.spec.design.time_limit or DEFAULT_TIME_LIMIT)
     rng = np.random.default_rng([problem.spec.seed, standing.turn, 1])
     return problem.task(situation, room.space, room.fallback, deadline, rng)
 
