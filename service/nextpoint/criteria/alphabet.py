@@ -49,8 +49,7 @@ class Covariance(ABC):
     # Whether the utility counts only what is gained beyond the pending points.
     incremental = False
 
-    @property
-    def search_draws(self) -> int:
+    def search_draws(self, situation: Situation) -> int:
         return _SEARCH_DRAWS
 
     @abstractmethod
@@ -67,7 +66,10 @@ class Covariance(ABC):
         return situation.aim.settings.follows_results or not (situation.smooth or situation.local)
 
     def setup(self, situation: Situation, pool: Floats, rng: np.random.Generator) -> Setup:
-        declared = replace(situation, declared=True)
+        # The unconstrained scale would give a bounded parameter unbounded precision at its ends.
+        families = [law.family for _, law in situation.model.structure.priors]
+        logged = np.isin(families, ["lognormal", "loguniform"]) & (not situation.local)
+        declared = replace(situation, declared=True, logged=logged)
         setup = Setup(declared, declared.covariance_root, None)
         if not situation.aim.settings.prior:
             setup = fisher_setup(declared, pool, rng)
@@ -79,7 +81,7 @@ class Covariance(ABC):
     def objective(
         self, situation: Situation, pool: Floats, points: int, rng: np.random.Generator
     ) -> Objective:
-        count = _draws(situation, self.search_draws, _QUICK_PREDICTIONS)
+        count = _draws(situation, self.search_draws(situation), _QUICK_PREDICTIONS)
         linearised = self.setup(situation, pool, rng).objective(count, pool, points, rng)
         settings = situation.aim.settings
         asked = settings.posterior == "linearised" or settings.expectation in QUADRATURES
@@ -115,9 +117,11 @@ class Covariance(ABC):
                 self.setup(now, pool, rng).on(now.particles, rng),
                 self.statistic(now),
             )
+            control = np.nan_to_num(draws.utilities(draws.information(design)), posinf=0, neginf=0)
+            # A control misleads if its mean rests on draws too rare to be among the truths.
             return Scorer(
                 lambda after, _: float(statistic(Clouds.of(after))[0]),
-                np.nan_to_num(draws.utilities(draws.information(design)), posinf=0, neginf=0),
+                control.clip(*np.quantile(control, [0.01, 0.99])) * situation.smooth,
                 lambda utility: _WANTED_ERROR * abs(utility),
                 with_pending=not self.incremental,
             )
@@ -193,10 +197,10 @@ class Precision(Covariance):
 class OfTargets(Covariance):
     size: Size
 
-    @property
-    def search_draws(self) -> int:
-        """A largest value takes three searches, each of them slower."""
-        return _SEARCH_DRAWS if self.size == "total" else _SEARCH_DRAWS // 4
+    def search_draws(self, situation: Situation) -> int:
+        """A largest value is slower to find, and takes several searches."""
+        smooth = self.size == "total" or len(situation.aim.targets) == 1
+        return _SEARCH_DRAWS if smooth else _SEARCH_DRAWS // 2
 
     def measured(self, situation: Situation, draws: Draws) -> Draws:
         combinations = situation.aim.combinations

@@ -20,7 +20,7 @@ from nextpoint.posterior.foreseen.clouds import Clouds
 from nextpoint.posterior.foreseen.results import Results
 from nextpoint.posterior.particles import Particles, even_log_weights
 
-_TRUTHS, _DEAR_TRUTHS = 256, 64
+_TRUTHS, _DEAR_TRUTHS = 128, 64
 # Present draws to reweight, and how many of them a typical result should leave effective.
 _REWEIGHTED, _AMPLE, _USABLE = (128, 512, 2048), 24, 6
 # Simulated readings that are held at once.

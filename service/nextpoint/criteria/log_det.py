@@ -63,6 +63,8 @@ def local_frames(situation: Situation, chosen: Indices, root: Floats) -> tuple[F
         situation.aim.targets,
     )
     frames = np.broadcast_to(root, stretch.shape) if situation.as_declared else stretch @ root
+    if situation.logged is not None:
+        frames = frames * np.where(situation.logged, situation.theta.T[chosen], 1.0)[:, :, None]
     return frames, slopes @ frames
 
 

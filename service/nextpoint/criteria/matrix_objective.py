@@ -10,7 +10,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
-from nextpoint.criteria.measures import Variances, cholesky, updated_log_dets
+from nextpoint.criteria.measures import Measure, cholesky, updated_log_dets
 from nextpoint.criteria.objective import Exchanger, WholeDesigns
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
@@ -21,7 +21,6 @@ from nextpoint.posterior.particles import Particles
 # The numbers in the factors of the designs that are valued together.
 _HELD = 2**20
 _PARTS = 8
-_SQUARINGS = 2, 5
 # Of adaptive quadrature: the relative tolerance, and the most nodes.
 _QUICK, _CAREFUL = (1e-3, 512), (1e-7, 8192)
 
@@ -128,21 +127,14 @@ class MatrixObjective:
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         return WholeDesigns(self.values, design, pool)
 
-    def softened(self) -> list["MatrixObjective"]:
-        """Smooth stand-ins, if the utility is a largest value. One point cannot lower two equal
-        ones, so that a search on it alone soon sticks."""
-        if not isinstance(self.draws.measure, Variances) or self.draws.measure.size == "total":
-            return []
+    def remeasured(self, change: Callable[[Draws], Measure]) -> "MatrixObjective":
+        """On the same draws."""
 
-        def under(squarings: int) -> "MatrixObjective":
-            def soft(draws: Draws) -> Draws:
-                assert isinstance(draws.measure, Variances)
-                return draws._replace(measure=draws.measure._replace(squarings=squarings))
+        def changed(draws: Draws) -> Draws:
+            return draws._replace(measure=change(draws))
 
-            setup = replace(self.setup, measured=lambda draws: soft(self.setup.measured(draws)))
-            return type(self)(setup, self.expectation._replace(draws=soft(self.draws)))
-
-        return [under(squarings) for squarings in _SQUARINGS]
+        setup = replace(self.setup, measured=lambda draws: changed(self.setup.measured(draws)))
+        return type(self)(setup, self.expectation._replace(draws=changed(self.draws)))
 
 
 class Independent(MatrixObjective):

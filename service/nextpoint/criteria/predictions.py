@@ -26,7 +26,7 @@ def predictor(situation: Situation) -> Callable[[Floats], Floats]:
 def prediction_slopes(situation: Situation, theta: Floats) -> Floats:
     """[draws, responses × places, parameters], by central differences."""
     predictions, (size, count) = predictor(situation), theta.shape
-    sds = np.linalg.norm(situation.covariance_root, axis=1, keepdims=True)
+    sds = situation.particles.theta.std(axis=1, keepdims=True) + 1e-150
     steps = 1e-4 * np.clip(np.abs(theta), 1e-4 * sds, sds)
     nudges = np.eye(size)[:, :, None] * steps
     above, below = (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Mask
 from nextpoint.criteria.assay import Assay
 from nextpoint.criteria.settings import DEFAULTS, Settings
 from nextpoint.model.data import Readings, data_of
@@ -42,8 +42,10 @@ class Situation:
     particles: Particles
     # Whether the particles rest on more than these readings, as those of a cohort's subject do.
     borrowed: bool = False
-    # Whether the criterion's matrices are for the parameters as declared, even without `at`.
+    # Whether the criterion's matrices are for the parameters as declared, even without `at`; or,
+    # for those that are marked, for their logs.
     declared: bool = False
+    logged: Mask | None = None
 
     @property
     def as_declared(self) -> bool:
@@ -72,9 +74,12 @@ class Situation:
     @cached_property
     def covariance_root(self) -> Floats:
         """Of the posterior: on the unconstrained scale, unless `as_declared`."""
-        if self.as_declared:
-            return moments(self.particles.theta, self.particles.weights)[1]
-        return self.particles.moments[1]
+        if not self.as_declared:
+            return self.particles.moments[1]
+        theta = self.particles.theta
+        if self.logged is not None:
+            theta = np.where(self.logged[:, None], np.log(np.maximum(theta, 1e-300)), theta)
+        return moments(theta, self.particles.weights)[1]
 
     @cached_property
     def smooth(self) -> bool:

@@ -11,13 +11,13 @@ from nextpoint.criteria.identifiability import confounded
 from nextpoint.criteria.information import INFORMATION
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, silent
+from nextpoint.engine import softening
 from nextpoint.engine.checks import bounds_met
 from nextpoint.engine.near_doses import breaks_of, jump_times, split_at, with_breaks
 from nextpoint.model.messages import listing
-from nextpoint.criteria.matrix_objective import MatrixObjective
 from nextpoint.search.auto import AUTO
-from nextpoint.search.exchange import EXCHANGE, sweep, zoom
-from nextpoint.search.task import Deadline, Found, Search, Task, best_of
+from nextpoint.search.exchange import EXCHANGE
+from nextpoint.search.task import Deadline, Found, Search, Task
 from nextpoint.space.pools import Pool, make_pool, snapped
 from nextpoint.space.space import Space
 from nextpoint_client.v1.spec_pb2 import Stop
@@ -44,11 +44,8 @@ def stage_task(
 
 def run(search: Search, task: Task) -> Found:
     objective = task.objective
-    smooth = objective.softened() if isinstance(objective, MatrixObjective) else []
-    if smooth and search in (AUTO, EXCHANGE):
-        designs = [search.run(replace(task, objective=each)).design for each in smooth]
-        found = best_of(*(Found(design, objective.value(design)) for design in designs))
-        return zoom(task, sweep(task, found, np.vstack([task.pool.points, found.design])))
+    if search in (AUTO, EXCHANGE) and softening.has_kinks(objective):
+        return softening.run(search, task)
     found = search.run(task)
     if isinstance(objective, Foreseen):
         return found._replace(notes=found.notes + objective.notes)

@@ -55,13 +55,12 @@ def log_density(response: Distribution, y: Floats) -> Floats:
 
 
 def log_likelihood(response: Distribution, y: Floats, kinds: Floats) -> Floats:
-    density = log_density(response, y)
-    if (kinds == Kind.EXACT).all():
-        return density
-    censored = np.isin(kinds, [Kind.AT_MOST, Kind.ABOVE]).any()
-    below, above = response.log_tails(y) if censored else (0.0, 0.0)
-    cases = [kinds == Kind.EXACT, kinds == Kind.AT_MOST, kinds == Kind.ABOVE]
-    return np.select(cases, [density, below, above], 0.0)
+    """All the readings that are censored on one side have the same limit."""
+    total = log_density(response, y)
+    for side, kind in enumerate((Kind.AT_MOST, Kind.ABOVE)):
+        if (censored := kinds == kind).any():
+            total = np.where(censored, response.log_tails(y[censored][0])[side], total)
+    return total if kinds.all() else np.where(kinds == Kind.MISSING, 0.0, total)
 
 
 def count_masses(response: Distribution, weights: Floats) -> tuple[Floats, Floats] | None:
