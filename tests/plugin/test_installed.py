@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from nextpoint_client import InvalidInput, connect
-from tests.loop import line
 from tests.servers import ServerProcess
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
@@ -21,7 +20,9 @@ def acidity(base):
     """The positive root of the quintic, from its companion matrix."""
     acid, sodium = TRUTH["acid_molar"] * 25 / (25 + base), 0.1 * base / (25 + base)
     forms = np.cumprod([1, *(10 ** -TRUTH[f"pK{i}"] for i in (1, 2, 3))])
-    balance = np.polysub(np.polymul([1, sodium, -1e-14], forms), [*(acid * np.arange(4) * forms), 0])
+    balance = np.polysub(
+        np.polymul([1, sodium, -1e-14], forms), [*(acid * np.arange(4) * forms), 0]
+    )
     return -np.log10(np.roots(balance).real.max())
 
 
@@ -32,8 +33,8 @@ def test_the_loop_survives_a_restart_and_a_package_that_goes_or_changes(tmp_path
     path = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
     rng, module = np.random.default_rng(0), site / "nextpoint_titration.py"
 
-    def server(installed=True):
-        return ServerProcess(tmp_path / "lab.db", environment={"PYTHONPATH": path} if installed else {})
+    def server():
+        return ServerProcess(tmp_path / "lab.db", environment={"PYTHONPATH": path})
 
     def measured(points):
         return [{**point, "pH": acidity(point["base"]) + rng.normal(0, 0.03)} for point in points]
@@ -45,18 +46,20 @@ def test_the_loop_survives_a_restart_and_a_package_that_goes_or_changes(tmp_path
         first.kill()
 
     began = "this experiment began with 'titration' of nextpoint-titration 1.0, but now"
-    with server(installed=False) as bare, connect(bare.address) as client:
+    original, away = module.read_text(), site.rename(tmp_path / "away")
+    site.mkdir()
+    with server() as second, connect(second.address) as client:
         with pytest.raises(InvalidInput, match=f"{began} no installed package has"):
             client.get(name).ask()
-        assert client.create(line()).id != name
         assert name in [each.id for each in client.list()]
+        assert client.get(name).history()
 
-    original = module.read_text()
-    module.write_text(original.replace("1e-14 / h", "1.01e-14 / h"))
-    with server() as changed, connect(changed.address) as client:
+        shutil.copytree(away, site, dirs_exist_ok=True)
+        module.write_text(original.replace("1e-14 / h", "1.01e-14 / h"))
         with pytest.raises(InvalidInput, match=f"{began} .* computes something else"):
             client.get(name).tell(measured(pending))
 
+    # Other code that computes the same is the same model.
     module.write_text(original.replace("excess_of_anions", "imbalance"))
     with server() as last, connect(last.address) as client:
         experiment = client.get(name)

@@ -34,7 +34,9 @@ def assert_near(figure, exact):
 def test_error_and_coverage_are_those_of_the_closed_form():
     result = run(slope(budget=4, batch=2), 60)
     assert [site["x"] for site in result.points["fixed"]] == [1] * 4
-    assert sorted(site["x"] for site in result.points["even"]) == pytest.approx([0, 1 / 3, 2 / 3, 1])
+    assert sorted(site["x"] for site in result.points["even"]) == pytest.approx(
+        [0, 1 / 3, 2 / 3, 1]
+    )
     for plan, precision in {"adaptive": 5, "fixed": 5, "even": 1 + 14 / 9}.items():
         theta = result.plans[plan].quantities["theta"]
         assert theta.sd.value == pytest.approx(precision**-0.5, rel=0.02)
@@ -78,7 +80,12 @@ def test_runs_that_cannot_be_finished_are_counted():
     assert (result.runs + result.failed, min(result.runs, result.failed) > 0) == (8, True)
     assert any("leaves y undefined" in note for note in result.notes)
     with pytest.raises(InvalidInput, match="no run could be finished"):
-        run(spec, 2, world=load_spec(spec | {"responses": {"y": "normal(theta, x - 0.5)"}}), budget=2)
+        run(
+            spec,
+            2,
+            world=load_spec(spec | {"responses": {"y": "normal(theta, x - 0.5)"}}),
+            budget=2,
+        )
 
 
 def test_a_field_is_as_wrong_as_kriging_says():

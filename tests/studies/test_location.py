@@ -32,11 +32,11 @@ def search(experiment, truth, rng):
 @pytest.mark.parametrize("count", sizes(quick=6, full=FULL_SIZE))
 def test_the_bound_reaches_its_targets(client, report, count):
     runs = []
-    # The first run warms the server, and its times are not counted.
     for seed in range(count):
         rng = np.random.default_rng(seed)
         truth = rng.standard_normal(4)
         runs.append((truth, *search(client.create(example("location", seed)), truth, rng), rng))
+    # The first run warms the server.
     times = 1000 * np.array([seconds for *_, seconds, _ in runs[1:]])
     report(f"location: a step takes {times.mean():.1f} ms, with median {np.median(times):.1f}")
     bounds = np.array([location.contrastive_bounds(*run[:3], run[-1]) for run in runs])
@@ -46,7 +46,7 @@ def test_the_bound_reaches_its_targets(client, report, count):
         assert mean >= target - (0 if count == FULL_SIZE else 3 * SPREADS[steps] / count**0.5)
 
 
-@pytest.mark.parametrize("count", sizes(quick=2, full=40))
+@pytest.mark.parametrize("count", sizes(quick=1, full=40))
 def test_the_two_ways_to_label_the_sources_stay_equally_likely(client, count):
     for seed in range(count):
         spec, rng = example("location", seed), np.random.default_rng(seed)

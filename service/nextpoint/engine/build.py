@@ -4,6 +4,7 @@ from nextpoint.arrays import quietly
 from nextpoint.engine.loop_keys import check_kind, check_loop_keys
 from nextpoint.engine.problem import Problem
 from nextpoint.model.model import Model
+from nextpoint.model.size import check_size
 from nextpoint.space.tables import candidate_headings
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.spec_pb2 import Spec
@@ -22,6 +23,7 @@ def build_problem(spec: Spec) -> Problem:
 
 def _checked(spec: Spec) -> Problem:
     check_kind(spec)
+    check_size(spec)
     problem = _of_its_kind(spec)
     check_loop_keys(problem)
     return problem

@@ -109,7 +109,9 @@ class _FormulaTruth:
     def _subject(self, site: Site) -> tuple[Model, Floats, Floats]:
         """Its model on the planned doses, its covariates, and its parameters."""
         model, theta = self._model, self._shared
-        covariates = np.array(list(map(site.get, model.structure.covariates, model.defaults)), float)
+        covariates = np.array(
+            list(map(site.get, model.structure.covariates, model.defaults)), float
+        )
         if self._cohort:
             hierarchy, rng = self._cohort.hierarchy, self._rng(2, site.get("subject", ""))
             effects = rng.standard_normal((len(hierarchy.individual), 1))
