@@ -146,7 +146,7 @@ function remarks(point: Point | undefined): HTMLElement | undefined {
   const parts = [
     point.date,
     point.sensor && `sensor ${point.sensor}`,
-    point.window && `from ${ends.join(" to ")}`,
+    point.window && `from ${ends.join(point.date ? "\nto " : " to ")}`,
   ];
-  return el("small", {}, parts.filter(Boolean).join(", "));
+  return el("small", {}, parts.filter(Boolean).join("\n"));
 }
