@@ -4,6 +4,7 @@ import gzip
 import re
 import resource
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -19,12 +20,12 @@ from nextpoint_client.spec_file import load_spec
 from nextpoint_client.v1 import service_pb2 as api
 from nextpoint_client.v1.records_pb2 import ImportExperimentRequest
 from nextpoint_client.v1.spec_pb2 import Cell, Numbers, Row
+from nextpoint_client.v1.views_pb2 import GetDrawsRequest
 from tests.loop import decay, line
 from tests.pk.loop_cases import LONDON, Chart, cohort, patient
 from tests.servers import ServerProcess
 from tests.work.cases import plot, slow
 
-COMPUTE_LIMIT = 2
 MOST_CPU_SECONDS = 5
 MOST_NEW_BYTES = 1 << 30
 PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
@@ -32,11 +33,10 @@ ROW = {"x": 0, "y": 0, "z": 0}
 DOSE = {"time": 1, "amount": 1, "into": "central"}
 
 
-@pytest.fixture(scope="module")
-def capped(tmp_path_factory):
+@contextmanager
+def capped_server(folder, *arguments):
     """Runs a call that must be refused, and returns the refusal's words."""
-    database = tmp_path_factory.mktemp("capped") / "lab.db"
-    server = ServerProcess(database, arguments=("--compute-limit", COMPUTE_LIMIT))
+    server = ServerProcess(folder / "lab.db", arguments=arguments)
     with server, connect(server.address, retry_seconds=0) as client:
         client.create(plot())
         process = psutil.Process(server.process.pid)
@@ -51,6 +51,12 @@ def capped(tmp_path_factory):
 
         yield refusal
         assert client.create(plot()).status().revision == 0
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    with capped_server(tmp_path_factory.mktemp("capped")) as refusal:
+        yield refusal
 
 
 def named(count, value):
@@ -149,13 +155,13 @@ SERVED = {
     "calendar": ("3,660", creating(patient(LONDON | {"max": 24 * 3661, "hours": "08:00-17:00"}))),
     "hours": ("50", creating(patient(LONDON | {"hours": ["08:00-17:00"] * 51}))),
     "name": ("200", creating(plot(), name="n" * 201)),
-    "time limit": (f"{COMPUTE_LIMIT} s", creating(plot(time_limit=COMPUTE_LIMIT + 1))),
+    "time limit": ("3,600", creating(plot(time_limit=3601))),
     "count": ("1,000", on(plot(), lambda e: e.ask(1001))),
     "rows": ("100,000", on(plot(), lambda e: e.tell([ROW] * 100_001))),
     "predictions": ("10,000", on(plot(), lambda e: e.predict([ROW] * 10_001))),
     "map": ("1,000,000", on(plot(), lambda e: e.map(1001))),
     "sensors": ("1,000", on(plot(), lambda e: e.removals(sensors=[{"x": 0, "y": 0}] * 1001))),
-    "draws": ("100,000", on(plot(), lambda e: e.draws(100_001))),
+    "draws": ("100,000", on(plot(), lambda e: e._call(GetDrawsRequest, count=100_001))),
     "exact": (
         "12,000",
         on(
@@ -176,25 +182,22 @@ def states(figure, refusal):
 @pytest.mark.parametrize(("figure", "call"), SERVED.values(), ids=SERVED)
 def test_past_a_limit_comes_a_quick_refusal(capped, figure, call):
     assert states(figure, capped(call))
-    assert states(figure, PAGE) or figure == f"{COMPUTE_LIMIT} s"
+    assert states(figure, PAGE)
 
 
-def test_a_search_is_held_to_the_compute_limit(capped):
-    spec = slow(100_000)
-    del spec["design"]["time_limit"]
-    assert f"compute for {COMPUTE_LIMIT} s" in capped(on(spec, lambda e: e.ask()))
-
-
-def test_an_update_is_held_to_the_compute_limit(capped):
+def test_searches_and_updates_are_held_to_the_compute_limit(tmp_path):
+    search, made = slow(100_000), []
+    del search["design"]["time_limit"]
     rows = [{"x": n % 97 / 97, "y": n % 89 / 89, "z": n % 7} for n in range(11_000)]
-    spec, made = plot() | {"field": {"response": "z", "basis": "exact"}}, []
 
-    def tell(client):
-        made.append(client.create(spec))
+    def update(client):
+        made.append(client.create(plot() | {"field": {"response": "z", "basis": "exact"}}))
         made[0].tell(rows)
 
-    assert f"compute for {COMPUTE_LIMIT} s" in capped(tell)
-    assert made[0].status().revision == 0
+    with capped_server(tmp_path, "--compute-limit", 1) as refusal:
+        assert "compute for 1 s" in refusal(on(search, lambda e: e.ask()))
+        assert "compute for 1 s" in refusal(update)
+        assert made[0].status().revision == 0
 
 
 def telling(spec, rows=(), doses=()):

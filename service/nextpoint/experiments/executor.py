@@ -61,7 +61,7 @@ class Executor:
         """Refuses a new experiment whose searches would be cut off."""
         if problem.spec.design.time_limit > self._limit:
             raise LimitExceeded(
-                f"design.time_limit: this server computes for {self._limit:g} s a call at most"
+                f"design.time_limit: this server computes for {self._limit:,g} s a call at most"
             )
 
     def worker_of(self, experiment_id: str) -> str:
@@ -91,7 +91,7 @@ class Executor:
                 raise Unavailable("the server is stopping")
             if time.monotonic() > end:
                 raise LimitExceeded(
-                    f"a call may compute for {self._limit:g} s at most, and nothing was stored; "
+                    f"a call may compute for {self._limit:,g} s at most, and nothing was stored; "
                     "send less at once, or raise the server's --compute-limit"
                 )
 

@@ -16,7 +16,7 @@ from nextpoint.posterior.field.defaults import Priors, scale_priors, trend_prior
 from nextpoint.posterior.field.learning import Learned, learn
 from nextpoint.posterior.field.observed import Observed, observe
 from nextpoint.posterior.field.process import Process, TrendPrior
-from nextpoint.posterior.field.representation import Fitted, refit
+from nextpoint.posterior.field.representation import Fitted, check_count, refit
 from nextpoint.posterior.field.surprise import surprising_rows
 from nextpoint.posterior.field.thinning import EVEN, REPRESENTATIVES
 
@@ -99,6 +99,7 @@ def _unfitted(
 ) -> FieldBelief:
     settings, told = readings.settings, readings.values[:, 0]
     observed = observe(field, settings, told)
+    check_count(field, observed)
     learns = not all(scale.known for scale in field.scales)
     count = _learning_point(readings.batch_ends) if learns else 0
     known = observed if count == len(told) else observe(field, settings[:count], told[:count])

@@ -60,13 +60,16 @@ def _accurate(fit: Fit, rank: int, tolerance: float = _TOLERANCE) -> bool:
     return fit.reduced is None or fit.reduced.dropped <= tolerance * rank
 
 
-def refit(field: Field, scales: Floats, observed: Observed, earlier: Fitted | None) -> Fitted:
-    """The same fit whether or not `earlier` is given; it only saves work."""
-    count, ranks = len(observed.values), _ranks(field, len(observed.values))
-    if field.basis == "exact" and count > MOST_EXACT:
+def check_count(field: Field, observed: Observed) -> None:
+    if field.basis == "exact" and len(observed.values) > MOST_EXACT:
         raise LimitExceeded(
             f"field.basis: exact takes {MOST_EXACT:,} readings at most; auto takes more"
         )
+
+
+def refit(field: Field, scales: Floats, observed: Observed, earlier: Fitted | None) -> Fitted:
+    """The same fit whether or not `earlier` is given; it only saves work."""
+    count, ranks = len(observed.values), _ranks(field, len(observed.values))
     if earlier and not (
         np.array_equal(scales, earlier.fit.scales)
         and observed.starts_with(earlier.observed, earlier.settled.count)
