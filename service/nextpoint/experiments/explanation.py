@@ -13,10 +13,9 @@ from nextpoint.experiments.draft import Draft
 from nextpoint.history.events import Asked, HandedOut, Released
 from nextpoint.history.standing import standing_of
 from nextpoint.history.state import History
-from nextpoint.search.task import Deadline
 from nextpoint.space.space import Space
 
-# For planning the points that follow the pending ones.
+# For planning the points that follow the pending ones, and for a criterion that trains.
 _SEARCH_SECONDS = 2.0
 
 
@@ -78,7 +77,7 @@ def explain(draft: Draft, asked: Asked | None) -> Explanation | None:
         return None
     room = Room(space, np.vstack([first, *([] if later is None else later)]), rules.moves[:0])
     rules = rules._replace(turn=asked["points"][0]["id"] - 1) if asked else rules
-    objective = make_task(problem, situation, room, rules).objective
+    objective = make_task(problem, situation, room, rules, _SEARCH_SECONDS).objective
     return Explanation(point, subjects, space, room.fallback, objective)
 
 
@@ -92,8 +91,7 @@ def _later(draft: Draft, standing: Standing, subjects: list[str]) -> Floats | No
     room = make_room(stage_space(problem, situation, standing), standing, min(left, MAX_PLAN), left)
     if not len(room.fallback):
         return None
-    task = make_task(problem, situation, room, standing)
-    return problem.run(replace(task, deadline=Deadline(_SEARCH_SECONDS))).design
+    return problem.run(make_task(problem, situation, room, standing, _SEARCH_SECONDS)).design
 
 
 def _next_subjects(history: History) -> list[str]:

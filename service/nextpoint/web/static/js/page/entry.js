@@ -129,7 +129,7 @@ function remarks(point) {
     const parts = [
         point.date,
         point.sensor && `sensor ${point.sensor}`,
-        point.window && `from ${ends.join(" to ")}`,
+        point.window && `from ${ends.join(point.date ? "\nto " : " to ")}`,
     ];
-    return el("small", {}, parts.filter(Boolean).join(", "));
+    return el("small", {}, parts.filter(Boolean).join("\n"));
 }
