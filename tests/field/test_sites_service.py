@@ -85,7 +85,7 @@ def test_a_campaign_from_the_command_line(tmp_path, server_address):
     spec = field(square(grid=6, unit=r"$\m_{$"), batch=3) | {"name": "<b>$1 & $2_^</b>"}
     (tmp_path / "plot.json").write_text(json.dumps(spec))
     name = cli.text("create", "plot.json").strip()
-    assert "must end in" in cli.refusal("ask", name, "--out", "sites.xlsx")
+    assert "must end in" in cli.refusal("ask", name, "--out", "sites.txt")
     points = cli.json("ask", name, "--out", "sites.csv")["points"]
     assert [point["point"] for point in points] == [1, 2, 3]
     header, *lines = (tmp_path / "sites.csv").read_text().splitlines()
