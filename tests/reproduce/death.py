@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.optimize
 
+from nextpoint.arrays import quietly
 from nextpoint.criteria.objective import values_of
 from nextpoint.search import estimates, muller
 from nextpoint.search.chart import Free
@@ -90,6 +91,7 @@ class _Counted:
         return values_of(self.objective, designs)
 
 
+@quietly
 def _delayed_acceptance(chains=20, steps=100):
     """As in the thesis, the power is fixed and the utility is measured from zero."""
     print("## Death: percent of Müller's proposals that pass the network and need the utility")

@@ -4,7 +4,7 @@ from nextpoint.search.registry import SEARCHES
 from tests.benchmarks.tables import print_table
 
 # Optima are flat, and a stochastic search ends a little off them: this much counts as a tie.
-TIE = 1e-3
+TIE = 1e-4
 RIVALS = [name for name in SEARCHES if name != "auto"]
 
 
