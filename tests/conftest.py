@@ -50,7 +50,8 @@ def shared_data():
 def postgres():
     if not postgres_binaries():
         give_up("PostgreSQL is not installed")
-    with Postgres() as cluster:
+    # Only processes crash here, not the machine.
+    with Postgres(fsync=False) as cluster:
         yield cluster
 
 

@@ -68,16 +68,17 @@ def wait_until(condition, what, seconds=180):
 class Postgres:
     """On a free loopback port, with a random password. It is removed when the block ends."""
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, fsync=True):
+        self._options = ["-D", "data", "-h", "127.0.0.1", "-k", "", "-c", f"fsync={fsync}"]
         self._binaries, self._password = postgres_binaries(), secrets.token_hex(12)
         # Not under pytest's folder, which only its owner may enter.
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="postgres-", dir=parent)), free_port()
         self.data = self.folder / "data"
         (self.folder / "password").write_text(self._password)
-        self._user = {}
+        self._as_user = []
         if os.geteuid() == 0:
             # PostgreSQL will not run as root.
-            self._user = {"user": "nobody", "group": "nogroup", "extra_groups": []}
+            self._as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, "nobody")
         options = "-U lab -A password --pwfile password -E UTF8 --locale C --no-sync data"
@@ -86,18 +87,16 @@ class Postgres:
 
     def _run(self, program, *arguments, before=()):
         with (self.folder / "log").open("a") as log:
-            command = [*before, self._binaries / program, *arguments]
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self._user)
+            command = [*self._as_user, *before, self._binaries / program, *arguments]
+            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
 
     @property
     def log(self):
         return (self.folder / "log").read_text()
 
-    def start(self, most_file_bytes="unlimited"):
-        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self.process = self._run(
-            "postgres", *options, before=["prlimit", f"--fsize={most_file_bytes}"]
-        )
+    def start(self, most_file_bytes=None):
+        limit = ["prlimit", f"--fsize={most_file_bytes}"] if most_file_bytes else []
+        self.process = self._run("postgres", *self._options, "-p", str(self.port), before=limit)
         wait_until(self.answers, "PostgreSQL to start")
 
     def answers(self):

@@ -1,16 +1,37 @@
 """The commands of docs/audit.md and docs/storage.md, as a user types them."""
 
+import sys
+from subprocess import CompletedProcess
+
+import pytest
+
+from nextpoint.cli.main import main
 from tests.cli.conftest import CommandLine
 from tests.databases import execute
 from tests.faults.forked import Server
 from tests.faults.load import SPEC
 
 
-def test_from_export_to_purge(tmp_path):
-    cli, url = CommandLine(tmp_path), f"sqlite:///{tmp_path}/lab.db"
+class InProcess(CommandLine):
+    """Spares each command the start of a process."""
+
+    def __init__(self, monkeypatch, capsys):
+        self.monkeypatch, self.capsys = monkeypatch, capsys
+
+    def run(self, *arguments):
+        self.monkeypatch.setattr(sys, "argv", ["nextpoint", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return CompletedProcess(arguments, ending.value.code, *self.capsys.readouterr())
+
+
+def test_from_export_to_purge(tmp_path, monkeypatch, capsys):
+    cli, url = InProcess(monkeypatch, capsys), f"sqlite:///{tmp_path}/lab.db"
     with Server(url, retry_seconds=60) as server:
         client = server.client
-        cli.environment |= {"NEXTPOINT_SERVER": server.address, "NEXTPOINT_DB": url}
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("NEXTPOINT_SERVER", server.address)
+        monkeypatch.setenv("NEXTPOINT_DB", url)
         experiment = client.create(SPEC)
         experiment.tell({"x": 0.5, "z": 1.25})
         (tmp_path / "study.jsonl").write_text(cli.text("export", experiment.id))

@@ -119,7 +119,7 @@ READING = 2, 0, "readings", 0
     ("path", "value", "message"),
     [
         ((0, 0, "spec", "seed"), "-1", "spec"),
-        ((0, 0, "spec", "responses", 0, "name"), "t", "'t'"),
+        ((0, 0, "spec", "responses", 0, "name"), "t", "already used in inputs"),
         ((1, 0, "points", 0, "inputs", "t"), 99.0, "point 1: t is out of its range"),
         ((1, 0, "points", 1, "id"), 1, "numbered in turn from 1"),
         ((1, 0, "points", 0, "sensor"), 1, "no such sensor"),
