@@ -36,9 +36,6 @@ def test_the_bound_reaches_its_targets(client, report, count):
         rng = np.random.default_rng(seed)
         truth = rng.standard_normal(4)
         runs.append((truth, *search(client.create(example("location", seed)), truth, rng), rng))
-    # The first run warms the server.
-    times = 1000 * np.array([seconds for *_, seconds, _ in runs[1:]])
-    report(f"location: a step takes {times.mean():.1f} ms, with median {np.median(times):.1f}")
     bounds = np.array([location.contrastive_bounds(*run[:3], run[-1]) for run in runs])
     for steps, target in TARGETS.items():
         mean, error = bounds[:, steps - 1].mean(), stats.sem(bounds[:, steps - 1])

@@ -40,7 +40,7 @@ def objective(
 class Binned:
     baseline = 0.0
     rough = True
-    resolution = 0.01
+    resolution = 0.02
 
     def __init__(self, situation: Situation, rng: np.random.Generator) -> None:
         self._model = situation.model

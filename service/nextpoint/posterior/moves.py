@@ -84,6 +84,7 @@ def renew(
     richest = max(1, count // (dimensions + 1) ** 2 // 4)
     renewed = np.zeros(count, bool)
     struggling, climbing, climbs, top = False, False, 0, len(_COMPONENTS) - 1
+    log_proposal: Floats | None = None
     for sweep in range(_MOST_CLIMBING_SWEEPS):
         # A second fit of the richest proposal gains little until the walkers have changed.
         if sweep == 0 or climbing or (struggling and (level < top or sweep > 2)):
@@ -91,6 +92,8 @@ def renew(
             order, split = _two_groups(walkers.positions, sweep)
             walkers, renewed = walkers.take(order), renewed[order]
             proposal = _crossed(walkers.positions, split, min(_COMPONENTS[level], richest), rng)
+            log_proposal = None
+        if log_proposal is None:
             log_proposal = proposal.log_density(walkers.positions)
         heights = walkers.log_target(temperature)
         proposed = evaluate(proposal.draw(walkers.positions.shape, rng))
@@ -103,7 +106,7 @@ def renew(
         if climbing or stranded or (struggling and level == top and sweep > 1):
             for _ in range(2):
                 walkers = _differential_step(walkers, evaluate, temperature, rng)
-            log_proposal = proposal.log_density(walkers.positions)
+            log_proposal = None
         if climbing := _climbing(walkers.log_target(temperature) - heights):
             renewed[:], climbs = False, climbs + 1
         if renewed.mean() >= goal or sweep + 1 - climbs >= _MOST_SWEEPS:

@@ -29,7 +29,7 @@ from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 # The effective share kept at each step of an update.
 _BRISK = 0.35
 _LONG_JOURNEY = 6
-_AMPLE_DRAWS = 2000
+_WELL_MIXED, _AMPLE_DRAWS = 0.8, 2000
 POORLY_MIXED = 0.5
 
 
@@ -69,7 +69,9 @@ def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Pa
 
 def polished(particles: Particles, data: Data, seed: int) -> Particles:
     """For reporting. Between readings, particles that are dear to renew are left to run down."""
-    if not particles.richness or particles.effective_draws >= _AMPLE_DRAWS:
+    ample = particles.independence >= _WELL_MIXED and particles.effective_draws >= _AMPLE_DRAWS
+    # NUTS is called in where these moves fail.
+    if ample or not particles.richness or not math.isnan(particles.r_hat):
         return particles
     rng = np.random.default_rng([seed, len(data.rows), 2])
     fresh = moved(particles, data, len(data.rows), rng)
