@@ -105,23 +105,21 @@ class Covariance(ABC):
             return matrix_worth(
                 self.name, setup, setup.expectation(count, design, True, rng), design
             )
-        forced = situation.aim.settings.expectation == "exact"
         on_nodes = self._on_nodes(situation)
-        if sums := exact.sums_for(situation, on_nodes, design, exact.CAREFUL, forced):
+        if sums := exact.sums_for(situation, on_nodes, design[None], exact.CAREFUL):
             utility, error = sums.estimate(design)
             origin = sums.estimate(design[:0])[0] if self.incremental else 0.0
             return Worth(self.name, utility - origin, error)
 
         def scorer_of(now: Situation) -> Scorer:
-            draws, statistic = (
-                self.setup(now, pool, rng).on(now.particles, rng),
-                self.statistic(now),
-            )
-            control = np.nan_to_num(draws.utilities(draws.information(design)), posinf=0, neginf=0)
-            # A control misleads if its mean rests on draws too rare to be among the truths.
+            statistic, control = self.statistic(now), np.zeros_like(now.particles.weights)
+            if situation.smooth and situation.aim.over is None:
+                draws = self.setup(now, pool, rng).on(now.particles, rng)
+                control = np.nan_to_num(draws.utilities(draws.information(design)))
             return Scorer(
                 lambda after, _: float(statistic(Clouds.of(after))[0]),
-                control.clip(*np.quantile(control, [0.01, 0.99])) * situation.smooth,
+                # A control misleads if its mean rests on draws too rare to be among the truths.
+                control.clip(*np.quantile(control, [0.01, 0.99])),
                 lambda utility: _WANTED_ERROR * abs(utility),
                 with_pending=not self.incremental,
             )

@@ -6,6 +6,7 @@ same everywhere, it ranks designs as `information` does.
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.special
@@ -95,22 +96,33 @@ class Entropy:
 
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         if self._chained:
-            return WholeDesigns(self.values, design, pool)
+            noise = WholeDesigns(lambda each: self._noise.of_designs(each).mean(0), design, pool)
+            return _Both(self.information.exchanger(design, pool), noise)
         own, offered = (self._noise.of_points(each).mean(axis=0) for each in (design, pool))
-        return _Exchanger(self.information.exchanger(design, pool), own.tolist(), offered)
+        return _Both(self.information.exchanger(design, pool), _Sum(own.tolist(), offered))
 
 
-class _Exchanger:
-    def __init__(self, information: Exchanger, own: list[float], offered: Floats) -> None:
-        self._information, self._own, self._offered = information, own, offered
+class _Both(NamedTuple):
+    information: Exchanger
+    noise: Exchanger
 
     def values(self, slot: int) -> Floats:
-        others = sum(self._own[:slot] + self._own[slot + 1 :])
-        return self._information.values(slot) + others + self._offered
+        return self.information.values(slot) + self.noise.values(slot)
 
     def put(self, slot: int, choice: int) -> None:
-        self._information.put(slot, choice)
-        self._own[slot : slot + 1] = [float(self._offered[choice])]
+        for part in self:
+            part.put(slot, choice)
+
+
+class _Sum(NamedTuple):
+    own: list[float]
+    offered: Floats
+
+    def values(self, slot: int) -> Floats:
+        return sum(self.own[:slot] + self.own[slot + 1 :]) + self.offered
+
+    def put(self, slot: int, choice: int) -> None:
+        self.own[slot : slot + 1] = [float(self.offered[choice])]
 
 
 def _objective(
@@ -136,4 +148,5 @@ ENTROPY = Criterion(
     _objective,
     _worth,
     lambda utility, best, size: math.exp(2 * (utility - best) / size),
+    frozenset({"posterior"}),
 )

@@ -9,15 +9,14 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.checkpoints import checkpoint
-from nextpoint.criteria.foreseen import Foreseen, Prospect
+from nextpoint.criteria.foreseen import Foreseen, Simulated
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.spread import Statistic
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.structure import Structure
 from nextpoint.posterior.foreseen.clouds import Clouds
-from nextpoint.posterior.foreseen.sums import RAREST, outcomes_of
+from nextpoint.posterior.foreseen.sums import RAREST, Outcomes, outcomes_of
 from nextpoint.posterior.particles import Particles
-from nextpoint.posterior.quadrature import Rule
 
 MOST_AXES = 3
 GIVEN_UP = (
@@ -31,12 +30,15 @@ OnNodes = Callable[[Particles], Statistic]
 class Effort(NamedTuple):
     outcomes: int
     nodes: int
+    # The most outcomes times nodes that are worth the time, unless the spec insists.
+    terms: int
     # The relative error that is aimed for, and the most that will do.
     wanted: float
     allowed: float
 
 
-QUICK, CAREFUL = Effort(4096, 256, 1e-4, 3e-3), Effort(2**15, 768, 1e-6, 1e-3)
+QUICK = Effort(4096, 256, 2**22, 1e-4, 3e-3)
+CAREFUL = Effort(2**15, 768, 2**21, 1e-6, 1e-3)
 
 
 def objection(structure: Structure) -> str | None:
@@ -56,17 +58,19 @@ class Sum(NamedTuple):
     statistic: Statistic
     most: int
 
-    def estimate(self, design: Floats) -> tuple[float, float, float]:
-        """The utility; its error from sampling the rarest results; and how rare those are."""
+    def outcomes(self, design: Floats) -> Outcomes | None:
         checkpoint()
-        nodes = self.nodes
-        if (found := outcomes_of(self.situation.sequel, design, nodes, self.most)) is None:
-            return math.nan, math.inf, 1.0
-        clouds = Clouds(nodes.positions[:, None], nodes.theta[:, None], found.posteriors)
+        return outcomes_of(self.situation.sequel, design, self.nodes, self.most)
+
+    def estimate(self, design: Floats) -> tuple[float, float]:
+        """The utility, and its error from sampling the rarest results. NaN for large counts."""
+        if (found := self.outcomes(design)) is None:
+            return math.nan, math.nan
+        clouds = Clouds.of(self.nodes)._replace(weights=found.posteriors)
         utilities, chances = self.statistic(clouds), found.probabilities
         utility = float(chances @ utilities)
         sampled = chances * (chances < 1.5 * found.grain)
-        return utility, float(np.linalg.norm(sampled * (utilities - utility))), found.grain
+        return utility, float(np.linalg.norm(sampled * (utilities - utility)))
 
 
 class Sums(NamedTuple):
@@ -75,52 +79,53 @@ class Sums(NamedTuple):
 
     def estimate(self, design: Floats) -> tuple[float, float]:
         """The utility and its error."""
-        utility, error, _ = self.fine.estimate(design)
+        utility, error = self.fine.estimate(design)
         return utility, error + abs(utility - self.coarse.estimate(design)[0])
 
 
 def sums_for(
-    situation: Situation, on_nodes: OnNodes, design: Floats, effort: Effort, forced: bool
+    situation: Situation, on_nodes: OnNodes, designs: Floats, effort: Effort
 ) -> Sums | None:
-    """On nodes that suit designs like this one. None where that is not accurate or, unless
-    `forced`, where there are too many results."""
-    structure = situation.model.structure
-    if (
-        objection(structure)
-        or situation.borrowed
-        or situation.local
-        or not situation.sequel.gapless
-    ):
+    """For all the designs, on nodes that suit the first. None where that is not accurate, or where
+    there are too many results and the spec does not insist."""
+    if objection(situation.model.structure) or situation.borrowed or situation.local:
         return None
+    if not situation.sequel.gapless:
+        return None
+    forced, quadrature = situation.aim.settings.expectation == "exact", situation.quadrature
 
     def summed(nodes: Particles) -> Sum:
         return Sum(situation, nodes, on_nodes(nodes), effort.outcomes)
 
-    quadrature = situation.quadrature
-    grain = summed(quadrature.gauss(3).nodes).estimate(design)[2]
-    if grain == 1 or (grain > 30 * RAREST and not forced):
-        return None
-    rule: Rule = quadrature.adaptive(
-        lambda nodes: summed(nodes).estimate(design)[0], effort.wanted, effort.nodes
+    rough, count = summed(quadrature.gauss(3).nodes), 1
+    for design in designs:
+        found = rough.outcomes(design)
+        if found is None or (found.grain > 30 * RAREST and not forced):
+            return None
+        count = max(count, len(found.probabilities))
+    rule = quadrature.adaptive(
+        lambda nodes: summed(nodes).estimate(designs[0])[0],
+        effort.wanted,
+        effort.nodes if forced else min(effort.nodes, effort.terms // count),
     )
     sums = Sums(summed(rule.nodes), summed(rule.coarser))
-    utility, error = sums.estimate(design)
+    utility, error = sums.estimate(designs[0])
     return sums if error <= effort.allowed * abs(utility) * (10 if forced else 1) + 1e-12 else None
 
 
 @dataclass(frozen=True, eq=False)
 class Summed(Foreseen):
     sums: Sums
+    # Makes the estimate for a design whose counts turn out not to be small.
+    spare: Callable[[], Simulated]
     cost = 3000.0
 
     def expected(self, designs: Floats) -> Floats:
-        """A design whose counts are not small is never chosen."""
-        return np.fmax([self.sums.fine.estimate(design)[0] for design in designs], -np.inf)
+        values = np.array([self.sums.fine.estimate(design)[0] for design in designs])
+        if (large := np.isnan(values)).any():
+            values[large] = self.spare().expected(designs[large])
+        return values
 
     def error(self, design: Floats) -> float:
-        return self.sums.estimate(design)[1]
-
-
-def summed(prospect: Prospect, on_nodes: OnNodes, pilot: Floats, forced: bool) -> Summed | None:
-    sums = sums_for(prospect.situation, on_nodes, pilot, QUICK, forced)
-    return Summed(prospect, sums) if sums else None
+        error = self.sums.estimate(design)[1]
+        return self.spare().error(design) if math.isnan(error) else error

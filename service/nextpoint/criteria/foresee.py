@@ -1,12 +1,13 @@
 """Chooses how a search finds the posteriors that would follow a design's results."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria import exact
-from nextpoint.criteria.foreseen import Foreseen, Prospect, approximated, reweighting
+from nextpoint.criteria.foreseen import Foreseen, Prospect, Simulated, approximated, reweighting
 from nextpoint.criteria.matrix_objective import Independent, MatrixObjective
 
 # The share of a slope's square that its mean must hold for the Laplace form to be trusted.
@@ -44,17 +45,25 @@ def foreseen_objective(
         # It is only there to be imitated, once the time for that is known.
         return approximated(prospect, "importance", rng)
     tried = pool[rng.integers(len(pool), size=(_TRIED_PILOTS, prospect.points))]
-    pilot = tried[np.nanargmax(linearised.values(tried))]
+    tried = tried[np.argsort(-linearised.values(tried))]
+    seed = int(rng.integers(2**62))
+
+    @cache
+    def sampled() -> Simulated:
+        own = np.random.default_rng(seed)
+        return reweighting(prospect, tried[0], own) or approximated(prospect, "importance", own)
+
     if settings.posterior == "importance":
-        return reweighting(prospect, pilot, rng) or approximated(prospect, "importance", rng)
+        return sampled()
     forced = settings.expectation == "exact"
     summable = forced or (settings.expectation == "auto" and not settings.draws)
-    if on_nodes and summable and (summed := exact.summed(prospect, on_nodes, pilot, forced)):
-        return summed
-    trusted = not isinstance(linearised, Independent) or is_coherent(linearised, pool)
+    # Each sum goes through every point, and the designs that a search values grow as their square.
+    effort = exact.QUICK._replace(terms=exact.QUICK.terms // prospect.points**3)
+    if on_nodes and summable and (sums := exact.sums_for(situation, on_nodes, tried, effort)):
+        return exact.Summed(prospect, sums, sampled)
     if forced:
-        simulated = reweighting(prospect, pilot, rng) or approximated(prospect, "importance", rng)
-        return replace(simulated, notes=(exact.GIVEN_UP,))
+        return replace(sampled(), notes=(exact.GIVEN_UP,))
+    trusted = not isinstance(linearised, Independent) or is_coherent(linearised, pool)
     if situation.smooth and trusted:
         return linearised
-    return reweighting(prospect, pilot, rng) or linearised
+    return reweighting(prospect, tried[0], rng) or linearised

@@ -27,10 +27,9 @@ def divergence(nodes: Particles) -> Statistic:
 def expected_gain(
     situation: Situation, design: Floats, rng: np.random.Generator, progress: Progress
 ) -> Worth:
-    if not situation.aim.targets and not len(situation.pending):
-        forced = situation.aim.settings.expectation == "exact"
-        if sums := exact.sums_for(situation, divergence, design, exact.CAREFUL, forced):
-            return Worth("information", *sums.estimate(design))
+    summable = not (situation.aim.targets or len(situation.pending))
+    if summable and (sums := exact.sums_for(situation, divergence, design[None], exact.CAREFUL)):
+        return Worth("information", *sums.estimate(design))
 
     def scorer_of(now: Situation) -> Scorer:
         entropy = _target_entropy(now) if now.aim.targets else None

@@ -6,13 +6,14 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Mask
 from nextpoint.criteria.assay import Assay, told_limits
+from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import stratified_levels, unlinked, walk
 from nextpoint.model.data import timeline
 from nextpoint.model.densities import Kind
 
 # Simulated paths for each draw, where a point depends on the response before it.
-_PATHS, _PATHS_FOR_ONE_DRAW = 8, 256
+_PATHS, _PATHS_FOR_A_NODE, _PATHS_FOR_ONE_DRAW = 8, 32, 256
 _POINTS_AT_ONCE = 4096
 
 
@@ -87,7 +88,9 @@ def earlier_information(
         if observed:
             total += _observed_information(situation, theta, basis)
         return total, None
-    paths = _PATHS if theta.shape[1] > 1 else _PATHS_FOR_ONE_DRAW
+    # A few nodes hold most of a quadrature's weight.
+    paths = _PATHS_FOR_A_NODE if situation.aim.settings.expectation in QUADRATURES else _PATHS
+    paths = paths if theta.shape[1] > 1 else _PATHS_FOR_ONE_DRAW
     repeated = np.repeat(theta, paths if model.structure.lagged_responses else 1, axis=1)
     line = timeline(model, readings, situation.pending)
     start = Chain(situation.assay, repeated, basis, None, int(rng.integers(2**62)))

@@ -27,7 +27,7 @@ _QUICK, _CAREFUL = (1e-3, 512), (1e-7, 8192)
 
 class Expectation(NamedTuple):
     draws: Draws
-    # Under quadrature, the nodes of a lower order.
+    # Where the draws do not show their own error, a second estimate: nodes of a lower order.
     coarser: Draws | None = None
 
     def estimate(self, design: Floats) -> tuple[float, float]:
@@ -68,6 +68,9 @@ class Setup:
     ) -> Expectation:
         """By the spec's method: `count` draws, or nodes that suit designs like this one."""
         settings = self.situation.aim.settings
+        if self.situation.certain and self.situation.model.structure.lagged_responses:
+            # All the error is then in the simulated paths, which a second set of them shows.
+            return Expectation(self.picked(1, rng), self.picked(1, rng))
         if settings.expectation not in QUADRATURES or self.situation.certain:
             return Expectation(self.picked(count, rng))
         seed, quadrature = int(rng.integers(2**62)), self.situation.quadrature

@@ -9,6 +9,8 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import timeline
 
+_AT_ONCE = 2**20
+
 
 def predictor(situation: Situation) -> Callable[[Floats], Floats]:
     """From [parameters, draws] to [responses × places, draws]; zero where undefined."""
@@ -25,8 +27,16 @@ def predictor(situation: Situation) -> Callable[[Floats], Floats]:
 
 def prediction_slopes(situation: Situation, theta: Floats) -> Floats:
     """[draws, responses × places, parameters], by central differences."""
-    predictions, (size, count) = predictor(situation), theta.shape
+    predictions, over = predictor(situation), situation.aim.over
+    assert over is not None
     sds = situation.particles.theta.std(axis=1, keepdims=True) + 1e-150
+    step = max(_AT_ONCE // (len(over) * len(theta)), 1)
+    parts = (theta[:, start : start + step] for start in range(0, theta.shape[1], step))
+    return np.concatenate([_differences(predictions, part, sds) for part in parts])
+
+
+def _differences(predictions: Callable[[Floats], Floats], theta: Floats, sds: Floats) -> Floats:
+    size, count = theta.shape
     steps = 1e-4 * np.clip(np.abs(theta), 1e-4 * sds, sds)
     nudges = np.eye(size)[:, :, None] * steps
     above, below = (

@@ -9,6 +9,8 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.situation import Situation
 from nextpoint.posterior.foreseen.clouds import Clouds, spreads
 
+_DRAWS_AT_ONCE = 4096
+
 # From positions and parameters, each [parameters, draws], to [quantities, draws].
 Quantities = Callable[[Floats, Floats], Floats]
 # The utility of each posterior.
@@ -30,9 +32,13 @@ def statistic_of(
 
     def statistic(clouds: Clouds) -> Floats:
         both = np.array([clouds.positions, clouds.theta])
-        shared = both.shape[2] == 1
-        found = shared_values(both.tobytes(), both.shape[1]) if shared else values(both)
-        return utility(spreads(found, clouds, diagonal))
+        if both.shape[2] == 1:
+            return utility(spreads(shared_values(both.tobytes(), both.shape[1]), clouds, diagonal))
+        step, found = max(_DRAWS_AT_ONCE // both.shape[3], 1), []
+        for part in (slice(start, start + step) for start in range(0, both.shape[2], step)):
+            some = clouds._replace(weights=clouds.weights[part])
+            found.append(utility(spreads(values(both[:, :, part]), some, diagonal)))
+        return np.concatenate(found)
 
     return statistic
 

@@ -20,7 +20,7 @@ from nextpoint.model.messages import about, listing, suggestion
 from nextpoint.model.model import Model
 from nextpoint.model.structure import Structure
 from nextpoint.search.task import Search
-from nextpoint.space.pools import cover, every_point
+from nextpoint.space.pools import cover, grid_size
 from nextpoint.space.sites import read_sites
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput, LimitExceeded
@@ -96,10 +96,8 @@ def _over(design: Design, space: Space, structure: Structure) -> Floats:
     """A covariate that neither the row nor its candidate gives is left NaN, for the subject's."""
     blank = replace(space, covariates=np.full(len(structure.covariates), np.nan)).unrestricted()
     if not design.over:
-        places = every_point(blank, MAX_OVER)
-        if places is None or len(places) > MAX_OVER:
-            places = cover(blank, _EVEN_PLACES[min(len(space.axes), 2) - 1])
-        return places
+        finite = space.table is not None or grid_size(space) <= MAX_OVER
+        return cover(blank, MAX_OVER if finite else _EVEN_PLACES[len(space.axes) > 1])
     with about("design.over"):
         if len(design.over) > MAX_OVER:
             raise LimitExceeded(f"a formula model may have {MAX_OVER:,} rows at most")

@@ -15,6 +15,7 @@ from nextpoint.criteria.settings import (
     Settings,
 )
 from nextpoint.model.messages import about, listing, suggestion
+from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
 from nextpoint.posterior.quadrature import MOST_AXES, MOST_NODES
 from nextpoint_client.errors import InvalidInput, LimitExceeded
@@ -23,8 +24,9 @@ from nextpoint_client.v1.spec_pb2 import Design
 _COUNTS = {"draws": (2, 4096), "nodes": (2, 256), "training_steps": (100, 1_000_000)}
 _WHY_UNUSED = {
     "posterior": "the Fisher information does not depend on any posterior",
-    "targets": "it is about the readings",
+    "targets": "it is about the responses",
 }
+_LOCAL = "under `at` the model is linearised, and no posterior is found for any result"
 
 
 def refuse_unused(name: str, key: str, path: str) -> None:
@@ -47,9 +49,21 @@ def settings_of(
     if "scales" in given:
         given["scales"] = scales_of(design, targets or structure.parameters)
     settings = Settings(**given)
-    for key, reason in _conflicts(design, name, settings, structure):
-        if reason:
-            raise InvalidInput(f"design.criterion_settings.{key}: {reason}")
+    kink = structure.irregularity or ""
+    if not kink and structure.jumps([*structure.response_nodes, *map(Name, targets)]):
+        kink = "a comparison makes a response or a target jump"
+    with about("design.criterion_settings.expectation"):
+        _check_expectation(design, name, settings, structure, kink)
+    with about("design.criterion_settings.posterior"):
+        if settings.posterior in APPROXIMATIONS and design.at:
+            raise InvalidInput(_LOCAL)
+        if settings.posterior in ("linearised", "laplace", "mixture") and kink:
+            raise InvalidInput(f"{settings.posterior} needs a curvature, and {kink}")
+    with about("design.criterion_settings.prior"):
+        if not settings.prior and (kink or settings.follows_results):
+            lack = kink or "no posterior to find"
+            raise InvalidInput(f"without it there is only the Fisher information, and {lack}")
+    _check_counts(design, settings, structure)
     return settings
 
 
@@ -66,75 +80,51 @@ def _check_value(key: str, value: str | int) -> None:
             raise error(f"must be from {least} to {most:,}")
 
 
-def _conflicts(
-    design: Design, name: str, settings: Settings, structure: Structure
-) -> list[tuple[str, object]]:
-    """Keys, each with the reason why it cannot be as it is, or else something false."""
-    expectation, posterior, size = settings.expectation, settings.posterior, len(structure.priors)
-    nodes, simulated, summed = (
-        expectation in QUADRATURES,
-        posterior in APPROXIMATIONS,
-        expectation == "exact",
-    )
-    certain = {entry.name for entry in design.at} >= set(structure.parameters)
-    kink = structure.irregularity or (not structure.smooth and "a response compares values")
-    local = design.at and "under `at` the model is linearised, and no results are gone through"
-    shannon = name in ("information", "entropy")
-    if nodes and size > MOST_AXES:
-        return [("expectation", f"a product rule has too many nodes beyond {MOST_AXES} parameters")]
-    if settings.nodes and expectation == "gauss" and settings.nodes**size > MOST_NODES:
-        raise LimitExceeded(
-            f"design.criterion_settings.nodes: {settings.nodes} for each of {size} parameters is "
-            f"more than {MOST_NODES:,} in all"
+def _check_expectation(
+    design: Design, name: str, settings: Settings, structure: Structure, kink: str
+) -> None:
+    expectation, posterior = settings.expectation, settings.posterior
+    if expectation != "auto" and _certain(design, structure):
+        raise InvalidInput("`at` fixes every parameter, so there is no mean to take")
+    if expectation in (*QUADRATURES, "exact") and posterior in APPROXIMATIONS:
+        raise InvalidInput(f"`posterior: {posterior}` simulates the results, on no nodes")
+    if expectation in QUADRATURES:
+        if len(structure.parameters) > MOST_AXES:
+            raise InvalidInput(f"a product rule has too many nodes beyond {MOST_AXES} parameters")
+        if kink:
+            raise InvalidInput(f"quadrature needs a smooth integrand, and {kink}")
+    if expectation != "exact":
+        return
+    if posterior == "linearised" or "posterior" not in CRITERIA[name].uses:
+        raise InvalidInput(
+            "the Fisher information is already a mean over the results, so there are none to "
+            "sum over"
         )
-    return [
-        ("nodes", settings.nodes and expectation != "gauss" and "it needs `expectation: gauss`"),
-        (
-            "draws",
-            settings.draws and (nodes or summed) and f"`expectation: {expectation}` has none",
-        ),
-        ("draws", settings.draws and certain and "`at` fixes every parameter"),
-        ("expectation", expectation != "auto" and certain and "`at` fixes every parameter"),
-        (
-            "training_steps",
-            settings.training_steps and posterior != "network" and "it needs `posterior: network`",
-        ),
-        ("expectation", nodes and kink and f"quadrature needs a smooth integrand, and {kink}"),
-        (
-            "expectation",
-            ((nodes and simulated) or (summed and posterior != "auto"))
-            and f"{expectation} cannot be used with `posterior: {posterior}`, which "
-            + ("simulates the results" if simulated else "goes through no results"),
-        ),
-        (
-            "expectation",
-            summed
-            and "posterior" not in CRITERIA[name].uses
-            and f"{name} is already a mean over the results, so there are none to sum over",
-        ),
-        ("expectation", summed and (local or exact.objection(structure))),
-        (
-            "expectation",
-            summed
-            and shannon
-            and design.targets
-            and "nodes do not give the targets' marginal density; d_optimal needs none",
-        ),
-        ("posterior", simulated and local),
-        (
-            "posterior",
-            posterior in ("linearised", "laplace", "mixture")
-            and kink
-            and f"{posterior} needs the likelihood's curvature, and {kink}",
-        ),
-        (
-            "prior",
-            not settings.prior
-            and (settings.follows_results or kink)
-            and f"without it there is only the Fisher information{f', and {kink}' if kink else ''}"
-            + ("" if kink else ", and no posterior to find"),
-        ),
-    ]
+    if objection := _LOCAL if design.at else exact.objection(structure):
+        raise InvalidInput(objection)
+    if name == "information" and design.targets:
+        raise InvalidInput("nodes do not give the targets' marginal density; d_optimal needs none")
+
+
+def _check_counts(design: Design, settings: Settings, structure: Structure) -> None:
+    path, size = "design.criterion_settings", len(structure.parameters)
+    if settings.nodes and settings.expectation != "gauss":
+        raise InvalidInput(f"{path}.nodes: it needs `expectation: gauss`")
+    if settings.nodes**size > MOST_NODES:
+        raise LimitExceeded(
+            f"{path}.nodes: {settings.nodes} for each of {size} parameters is more than "
+            f"{MOST_NODES:,} in all"
+        )
+    if settings.draws and settings.expectation in (*QUADRATURES, "exact"):
+        raise InvalidInput(f"{path}.draws: `expectation: {settings.expectation}` has none")
+    if settings.draws and _certain(design, structure):
+        raise InvalidInput(f"{path}.draws: `at` fixes every parameter")
+    if settings.training_steps and settings.posterior != "network":
+        raise InvalidInput(f"{path}.training_steps: it needs `posterior: network`")
+
+
+def _certain(design: Design, structure: Structure) -> bool:
+    return {entry.name for entry in design.at} >= set(structure.parameters)
 
 
 def scales_of(design: Design, names: Sequence[str]) -> tuple[float, ...]:

@@ -9,6 +9,7 @@ from nextpoint.criteria.entropy import Entropy
 from nextpoint.criteria.foreseen import Foreseen
 from nextpoint.criteria.identifiability import confounded
 from nextpoint.criteria.information import INFORMATION
+from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, silent
 from nextpoint.engine import softening
@@ -35,11 +36,20 @@ def stage_task(
     space, fallback = split_at(space, fallback, breaks)
     pool = with_breaks(stage_pool(situation, space, fallback, rng), space, breaks, rng)
     objective = criterion.objective(situation, pool.points, len(fallback), rng)
-    if isinstance(objective, Foreseen):
-        objective = replace(objective, stop=deadline.passed)
-        if situation.aim.settings.posterior == "network":
-            objective = objective.surrogate(rng, deadline.part(0.5))
+    objective = _timed(objective, deadline, rng)
     return Task(objective, space, pool, fallback, deadline, rng, jump_times(breaks))
+
+
+def _timed(objective: Objective, deadline: Deadline, rng: np.random.Generator) -> Objective:
+    """Holds slow objectives to the deadline, and trains the network if the spec asks for it."""
+    if isinstance(objective, Entropy):
+        objective.information = _timed(objective.information, deadline, rng)
+    if not isinstance(objective, Foreseen):
+        return objective
+    timed = replace(objective, stop=deadline.passed)
+    if timed.prospect.situation.aim.settings.posterior == "network":
+        return timed.surrogate(rng, deadline.part(0.5))
+    return timed
 
 
 def run(search: Search, task: Task) -> Found:
@@ -47,9 +57,8 @@ def run(search: Search, task: Task) -> Found:
     if search in (AUTO, EXCHANGE) and softening.has_kinks(objective):
         return softening.run(search, task)
     found = search.run(task)
-    if isinstance(objective, Foreseen):
-        return found._replace(notes=found.notes + objective.notes)
-    return found
+    inner = objective.information if isinstance(objective, Entropy) else objective
+    return found._replace(notes=found.notes + inner.notes) if isinstance(inner, Foreseen) else found
 
 
 def valued(

@@ -98,9 +98,10 @@ def _raw_features(model: Model, centre: Floats, results: Results) -> Floats:
     and how far they are from what typical parameters predict."""
     designs, points, responses, truths = results.values.shape
     conditions = results.conditions.transpose(2, 0, 1, 3)
-    laws = model.distributions(centre, conditions.reshape(len(conditions), 1, -1))
-    usual = [law.family.centre(*law.arguments) + np.zeros(conditions[0].size) for law in laws]
-    expected = np.reshape(usual, (responses, *conditions.shape[1:])).transpose(1, 2, 0, 3)
+    shape = conditions.shape[1:]
+    laws = model.distributions(centre, conditions.reshape(len(conditions), 1, math.prod(shape)))
+    usual = [law.family.centre(*law.arguments) + np.zeros((1, math.prod(shape))) for law in laws]
+    expected = np.reshape(usual, (responses, *shape)).transpose(1, 2, 0, 3)
     spread = np.broadcast_to(results.conditions, (designs, points, len(conditions), truths))
     parts = spread, results.values, results.kinds, results.values - expected
     return np.nan_to_num(np.concatenate(parts, axis=2).transpose(0, 3, 1, 2), posinf=0, neginf=0)
