@@ -98,8 +98,8 @@ def without_line(number):
         (without_line(8), "some are missing"),
         (without_line(4), "revision 2 is missing"),
         (lambda c: c + c, "line 10: it comes after"),
-        (lambda c: c.replace(b"9.7", b"9.8"), "revision 2 does not match its hash"),
-        (lambda c: c.replace(b"9.7", b"NaN"), "revision 2 does not match its hash"),
+        (lambda c: c.replace(b":9.7", b":9.8"), "revision 2 does not match its hash"),
+        (lambda c: c.replace(b":9.7", b":NaN"), "revision 2 does not match its hash"),
         (lambda c: c.replace(b'{"y":9.7', b'{"y":1,"y":9.7'), "a key twice"),
         (lambda c: c.replace(b"+00:00", b"", 1), "line 2: time"),
         (lambda c: c.replace(b'"events":[', b'"events":' + b"[" * 99999, 1), "line 2"),
@@ -118,6 +118,7 @@ READING = 2, 0, "readings", 0
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
+        ((0, 0, "spec", "\ud800"), 1, "not valid Unicode"),
         ((0, 0, "spec", "seed"), "-1", "spec"),
         ((0, 0, "spec", "responses", 0, "name"), "t", "already used in inputs"),
         ((1, 0, "points", 0, "inputs", "t"), 99.0, "point 1: t is out of its range"),

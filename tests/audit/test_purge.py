@@ -4,6 +4,7 @@ import gc
 import hashlib
 import struct
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -91,6 +92,21 @@ def test_a_subject_goes_and_the_rest_is_as_if_she_had_never_come(database_url, r
         assert [point["point"] for point in there.ask(subject="Cy").points] == [3, 4]
         assert there.tell({"subject": "Cy", "WT": 70}).records == [3]
         assert client.import_(experiment.export()).pending() == there.pending()
+
+
+def test_purges_among_writers_on_two_servers_miss_nothing(database_url):
+    def enrol(number):
+        handle, names = handles[number % 2], [f"Ann-{number}-{turn}" for turn in range(4)]
+        for name in names:
+            handle.tell([{"subject": name, "WT": 61.0625}, {"subject": f"Bo-{name[4:]}", "WT": 80}])
+            handles[1 - number % 2].purge_subject(name, "consent withdrawn")
+
+    with embed(database_url) as one, embed(database_url) as other, ThreadPoolExecutor(3) as pool:
+        experiment = one.create(TRIAL)
+        handles = experiment, other.get(experiment.id)
+        list(pool.map(enrol, range(3)))
+        assert all(handle.verify() and len(handle.subjects()) == 12 for handle in handles)
+    assert traces(in_rows(database_url), ["Ann-", "61.0625"]) == set()
 
 
 def test_no_digest_is_left_to_guess_from(tmp_path):

@@ -173,7 +173,7 @@ def chosen(options, pick):
 
 def test_any_sequence_of_calls_keeps_the_rules(tmp_path):
     seen = set()
-    options = settings(max_examples=15, stateful_step_count=30, deadline=None, derandomize=True)
+    options = settings(max_examples=25, stateful_step_count=30, deadline=None, derandomize=True)
     with embed(tmp_path / "lab.db") as one, embed(tmp_path / "lab.db") as other:
         run_state_machine_as_test(lambda: Loop([one, other], seen), settings=options)
     assert seen >= {"ask", "tell", "void", "correct", "narrow", "spent", "again", "import"}

@@ -6,7 +6,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.values import as_text, describe
+from nextpoint_client.values import describe
 
 _WORDS: dict[Any, str] = {
     bool: "true or false",
@@ -31,9 +31,7 @@ def check_shape(value: Any, shape: Any, key: str = "") -> None:
         _check_keys(value, shape, key)
     elif shape is not Any:
         _expect(_is_a(value, origin or shape), key, _WORDS[origin or shape], value)
-        if shape is str:
-            as_text(value, key)
-        elif origin:
+        if origin:
             for name, item in value.items() if origin is dict else enumerate(value):
                 check_shape(item, arguments[-1], f"{key}[{name!a:.40}]")
 

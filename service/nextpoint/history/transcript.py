@@ -103,7 +103,11 @@ def _id_in(text: str) -> str:
 
 def _parsed(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_object)
+        value = json.loads(text, object_pairs_hook=_object)
+        json.dumps(value, ensure_ascii=False).encode()
+        return value
+    except UnicodeEncodeError:
+        raise InvalidInput("it has text that is not valid Unicode") from None
     except (RecursionError, ValueError):
         raise InvalidInput("it is not a whole line of JSON") from None
 
