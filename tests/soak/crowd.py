@@ -9,23 +9,21 @@ from dataclasses import dataclass, field
 from nextpoint_client import Error, connect
 from tests.loop import decay, line
 
-BUDGET = 12
+BUDGETS = range(2, 13)
 _DIP = {
     "inputs": {"x": {"min": 1.5, "max": 4.5, "grid": 200}},
     "parameters": {"centre": "uniform(2, 4)", "depth": "uniform(-4, -1)"},
     "responses": {"y": "normal(depth / (1 + ((x - centre) / 0.3)^2), 1)"},
-    "design": {"budget": BUDGET},
 }
 _PLOT = {
     "inputs": {name: {"min": 0, "max": 1, "grid": 15} for name in ("u", "v")},
     "field": {"response": "y", "length": 0.3, "sd": 1, "noise_sd": 0.2},
-    "design": {"budget": BUDGET},
 }
 # Each spec, with the truth and the noise of its readings.
 KINDS = [
-    (line(budget=BUDGET), lambda p: 1 + 0.5 * p["x"], 1),
+    (line(), lambda p: 1 + 0.5 * p["x"], 1),
     (_DIP, lambda p: -2 / (1 + ((p["x"] - 2.8) / 0.3) ** 2), 1),
-    (decay({"clock": False}, budget=BUDGET), lambda p: 10 * math.exp(-0.2 * p["t"]), 0.2),
+    (decay({"clock": False}), lambda p: 10 * math.exp(-0.2 * p["t"]), 0.2),
     (_PLOT, lambda p: math.sin(3 * p["u"]) * p["v"], 0.2),
 ]
 
@@ -42,7 +40,9 @@ class Study:
     def __init__(self, client, rng, call):
         spec, self._truth, self._noise = rng.choice(KINDS)
         self._rng, self._call, self._told = rng, call, 0
-        self.experiment = call("create", client.create, spec | {"seed": rng.randrange(2**31)})
+        self._budget = rng.choice(BUDGETS)
+        own = {"seed": rng.randrange(2**31), "design": {"budget": self._budget}}
+        self.experiment = call("create", client.create, spec | own)
         self._stage = call("ask", self.experiment.ask)
 
     def advance(self):
@@ -54,7 +54,7 @@ class Study:
         if self._stage.done:
             self._call("posterior", self.experiment.posterior)
             status = self._call("status", self.experiment.status)
-            if not status.observation_count == self._told == BUDGET:
+            if not status.observation_count == self._told == self._budget:
                 raise Error(f"{self._told} rows were told, and {status.observation_count} are held")
         return not self._stage.done
 
@@ -77,8 +77,7 @@ def run_client(address, seed, share, ready, stop, tally):
             ready.wait()
             counting = True
             while not stop.is_set():
-                # At random, so that they do not all end together.
-                studies.rotate(rng.randrange(share))
+                studies.rotate()
                 if not studies[0].advance():
                     tally.finished += 1
                     studies[0] = Study(client, rng, call)
