@@ -59,7 +59,7 @@ class OperationHandlers:
     def WatchExperiment(
         self, request: api.WatchExperimentRequest
     ) -> Iterator[api.WatchExperimentResponse | None]:
-        store, stored = self._keeper.store, self._keeper.loaded(request.experiment_id).stored
+        store, stored = self._keeper.store, self._keeper.stored(request.experiment_id)
         seed, latest = seed_of(stored), store.head(stored)[0]
         revision = request.after_revision if request.HasField("after_revision") else latest
         if revision > latest:

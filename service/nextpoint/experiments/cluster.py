@@ -4,16 +4,33 @@ import ipaddress
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from nextpoint.engine.compiling import configure
 from nextpoint_client.errors import InvalidInput, Unavailable
 
 RELEASE = version("nextpoint")
 _CONNECT_SECONDS = 10
+
+
+# Dask may log the repr of a task's arguments.
+@dataclass(frozen=True, repr=False)
+class Job:
+    release: str
+    spec: bytes
+    # The history and the function, pickled without the problem.
+    work: bytes
+    snapshot: bytes | None
+
+
+def run_job(job: Job, key: str, topic: str) -> object:
+    """Dask unpickles a task in its event loops, which importing JAX would stall for seconds."""
+    from nextpoint.experiments.jobs import work_on
+
+    return work_on(job, key, topic)
 
 
 def check_scheduler(address: str) -> None:
@@ -72,6 +89,8 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
 def prepare_worker(release: str) -> None:
     """Every job starts with this, given its sender's `RELEASE`. Another might answer otherwise."""
+    from nextpoint.engine.compiling import configure
+
     if release != RELEASE:
         raise Unavailable(f"a worker has nextpoint {RELEASE}, and the job is for {release}")
     configure()

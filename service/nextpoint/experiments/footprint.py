@@ -18,24 +18,28 @@ _MESSAGE_GROWTH = 8
 
 def footprint(value: object, without: object = None) -> int:
     """In bytes. Compiled code is shared between experiments, and has a bound of its own."""
-    return _size(value, {id(without)})
+    seen, total = {id(without)}, 0
+    # Each with the number of objects that it stands for.
+    waiting = [(value, 1)]
+    while waiting:
+        value, count = waiting.pop()
+        if id(value) in seen or isinstance(value, Program | Structure):
+            continue
+        seen.add(id(value))
+        size, parts = _own_size_and_parts(value)
+        total += count * size
+        # One call, during which no other thread can change the collection.
+        sample = list(itertools.islice(parts, 0, None, step := len(parts) // _SAMPLE or 1))
+        waiting += [(part, count * step) for part in sample]
+    return total
 
 
-def _size(value: object, seen: set[int]) -> int:
-    if id(value) in seen or isinstance(value, Program | Structure):
-        return 0
-    seen.add(id(value))
+def _own_size_and_parts(value: object) -> tuple[int, Collection[object]]:
     if isinstance(value, np.ndarray):
-        return _size(value.base, seen) if isinstance(value.base, np.ndarray) else value.nbytes
+        return (0, [value.base]) if isinstance(value.base, np.ndarray) else (value.nbytes, ())
     if isinstance(value, Message):
-        return _MESSAGE_GROWTH * value.ByteSize()
-    parts: Collection[object] = ()
-    if isinstance(value, dict):
-        parts = value.values()
-    elif isinstance(value, list | tuple):
-        parts = value
-    elif type(value).__module__.startswith("nextpoint."):
-        parts = getattr(value, "__dict__", {}).values()
-    # One call, during which no other thread can change the collection.
-    sample = list(itertools.islice(parts, 0, None, step := len(parts) // _SAMPLE or 1))
-    return sys.getsizeof(value) + step * sum(_size(part, seen) for part in sample)
+        return _MESSAGE_GROWTH * value.ByteSize(), ()
+    if isinstance(value, dict | list | tuple):
+        return sys.getsizeof(value), value.values() if isinstance(value, dict) else value
+    is_ours = type(value).__module__.startswith("nextpoint.")
+    return sys.getsizeof(value), [vars(value)] if is_ours and hasattr(value, "__dict__") else ()

@@ -18,7 +18,7 @@ from distributed import get_worker
 from nextpoint.checkpoints import Watcher, advanced, watched_by
 from nextpoint.engine.build import build_problem
 from nextpoint.engine.problem import Problem
-from nextpoint.experiments.cluster import RELEASE, prepare_worker
+from nextpoint.experiments.cluster import RELEASE, Job, prepare_worker
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.course import Course
 from nextpoint.history.events import Event
@@ -29,16 +29,7 @@ _PROBLEMS_KEPT = 16
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
-# Dask logs the repr of a task's arguments, and of its result.
-@dataclass(frozen=True, repr=False)
-class Job:
-    release: str
-    spec: bytes
-    # The history and the function, pickled without the problem.
-    work: bytes
-    snapshot: bytes | None
-
-
+# Dask may log the repr of a task's result.
 @dataclass(frozen=True, repr=False)
 class Outcome:
     worker: str

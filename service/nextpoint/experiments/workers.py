@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from distributed import KilledWorker
 
 from nextpoint.checkpoints import checkpoint
-from nextpoint.experiments.cluster import connect_cluster
+from nextpoint.experiments.cluster import connect_cluster, run_job
 from nextpoint.experiments.draft import Draft
-from nextpoint.experiments.jobs import Outcome, Report, job_for, work_on
+from nextpoint.experiments.jobs import Outcome, Report, job_for
 from nextpoint_client.errors import LimitExceeded
 
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -77,7 +77,7 @@ class Workers:
         self._jobs[key] = _Flight(experiment_id, Report(key, "", "Waiting for a worker", None))
         try:
             job = job_for(draft, compute)
-            future = client.submit(work_on, job, key, self._topic, key=key, **place)
+            future = client.submit(run_job, job, key, self._topic, key=key, **place)
             outcome = self._await(client, future)
         except KilledWorker:
             # It would most likely kill this server too.
