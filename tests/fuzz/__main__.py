@@ -13,7 +13,10 @@ from pathlib import Path
 
 TARGETS = ("expressions", "specs", "tables", "imports")
 _TOKEN = re.compile(rb'"[^"]*"|[-+.\w]+')
-_EDGES = '0 -1 0.5 1e308 -1e308 1e999 1e-320 1e18 4294967295 NaN null true [] {} ""'.split()
+_EDGES = [
+    *("0", "-1", "0.5", "1e308", "-1e308", "1e999", "1e-320", "1e18", "4294967295", "NaN"),
+    *("null", "true", "[]", "{}", '""'),
+]
 _FAULT = "A fault, from the input"
 
 

@@ -1,5 +1,7 @@
 """Formulas and distributions, from their text to a value."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from nextpoint.model.backends import NUMPY
@@ -24,10 +26,9 @@ def attempt(data):
     text = data.decode(errors="replace")
     tree = parse(text)
     if not any(isinstance(n, Number) and n.value == np.inf for n in nodes_of(tree)):
-        try:
-            assert parse(written(tree)) == tree or "negative" in text
-        except LimitExceeded:
-            pass  # Brackets make it longer and deeper.
+        # Brackets make it longer and deeper.
+        with suppress(LimitExceeded):
+            assert parse(written(tree)) == tree
     reader = FormulaReader(KINDS)
     if isinstance(tree, Call) and tree.function in (*FAMILIES, "truncated"):
         nodes = reader.law("key", text).arguments

@@ -69,10 +69,12 @@ SEEDS = [
     ),
     gzip.compress(export(decay())),
 ]
+_KEYS = (
+    "asked told released voided corrected narrowed struck purged reopened erased seal salt window "
+    "sensor cohort start date history resets patient after_dose group"
+)
 WORDS = [
-    *(f'"{word}"' for word in ("asked told released voided corrected narrowed struck".split())),
-    *(f'"{word}"' for word in ("purged reopened erased seal salt window sensor cohort".split())),
-    *(f'"{word}"' for word in ("start date history resets patient after_dose group".split())),
+    *(f'"{key}"' for key in _KEYS.split()),
     '"\\ud800"',
     '"\\u0000"',
 ]

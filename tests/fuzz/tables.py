@@ -26,8 +26,9 @@ SEEDS = [
     b".,1,0,100,50,1,1,1,12,2,1,.,.,.,.,70\n.,1,3,.,.,0,0,2,.,.,.,1,1,1,1,70\n"
     b"C,1,4,.,.,0,0,.,.,.,.,9,2,0,.,70\n.,1,50,9,.,4,1,2,.,.,.,.,.,.,.,72\n",
 ]
+_COLUMNS = "ID,TIME,AMT,RATE,DUR,EVID,MDV,CMT,II,ADDL,SS,DV,DVID,CENS,LLOQ,LIMIT,BLQ,DATE"
 WORDS = [
-    *("ID,TIME,AMT,RATE,DUR,EVID,MDV,CMT,II,ADDL,SS,DV,DVID,CENS,LLOQ,LIMIT,BLQ,DATE".split(",")),
+    *_COLUMNS.split(","),
     *("point", "subject", "start", "1e308", "-1", "1e-320", "inf", "NaN", "9" * 20, "<=", "BQL"),
     *("9999-12-31", "0001-01-01", "T23:59", "+14:00", " pm", "March", "sep=;\n", "\r\n"),
 ]
