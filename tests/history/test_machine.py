@@ -10,6 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -60,6 +61,13 @@ class Loop(RuleBasedStateMachine):
         if point:
             self.states[point] = "measured"
         return {"x": x, "y": self.counting[self.told][2]}
+
+    @initialize(count=st.integers(1, BUDGET), measured=st.integers(0, 2))
+    def begin(self, count, measured):
+        """Most rules need points, which chance alone would seldom supply."""
+        self.ask(count, None)
+        for _ in range(min(measured, count)):
+            self.measure(0, 0)
 
     @rule(count=st.integers(1, 3), now=st.sampled_from([None, None, 1.2, 6]))
     def ask(self, count, now):
@@ -157,6 +165,7 @@ class Loop(RuleBasedStateMachine):
         assert {o.id: (o.point, o["x"], o["y"]) for o in experiment.observations()} == self.counting
         spent = len(self.where("pending", "measured"))
         assert (status.revision, status.budget_spent) == (self.revision, spent)
+        self.seen.update(self.states.values())
 
     def teardown(self):
         one, other = self.handles
@@ -173,7 +182,8 @@ def chosen(options, pick):
 
 def test_any_sequence_of_calls_keeps_the_rules(tmp_path):
     seen = set()
-    options = settings(max_examples=25, stateful_step_count=30, deadline=None, derandomize=True)
+    options = settings(max_examples=40, stateful_step_count=20, deadline=None, derandomize=True)
     with embed(tmp_path / "lab.db") as one, embed(tmp_path / "lab.db") as other:
         run_state_machine_as_test(lambda: Loop([one, other], seen), settings=options)
     assert seen >= {"ask", "tell", "void", "correct", "narrow", "spent", "again", "import"}
+    assert seen >= {"measured", "voided", "withdrawn", "failed", "unreachable"}
