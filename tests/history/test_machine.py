@@ -12,7 +12,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -23,9 +22,9 @@ from tests.loop import assert_moments, line, line_posterior
 
 BUDGET, END = 5, 10
 SPEC = line({"min": 0, "max": END, "step": 0.5, "clock": True}, budget=BUDGET)
-PICKS = st.integers(0, 99)
+PICKS = st.sampled_from(range(84))
 # Off the grid, so that an extra row settles no point by chance. The last is past the end.
-TIMES = st.sampled_from([0.3, 1.1, 2.7, 4.2, 10.4])
+TIMES = 0.3, 1.1, 0.7, 2.7, 4.2, 1.9, 10.4
 
 
 class Loop(RuleBasedStateMachine):
@@ -65,12 +64,29 @@ class Loop(RuleBasedStateMachine):
     @initialize(count=st.integers(1, BUDGET), measured=st.integers(0, 2))
     def begin(self, count, measured):
         """Most rules need points, which chance alone would seldom supply."""
-        self.ask(count, None)
+        self.check_ask(count, None)
         for _ in range(min(measured, count)):
-            self.measure(0, 0)
+            self.measure(0)
 
-    @rule(count=st.integers(1, 3), now=st.sampled_from([None, None, 1.2, 6]))
-    def ask(self, count, now):
+    @rule(choice=PICKS, pick=PICKS)
+    def act(self, choice, pick):
+        """One rule, since Hypothesis would switch most of a dozen off in each run."""
+        actions = [self.ask] * 3 + [self.tell_extra, self.narrow, self.send_a_bad_batch]
+        actions += [self.lose_the_memory_of_a_server]
+        if self.where("pending", "failed"):
+            actions += [self.measure] * 2
+        if self.where("pending"):
+            actions += [self.measure_without_the_id, *[self.give_up] * 3]
+        if self.counting:
+            actions += [self.void, self.void, self.correct]
+        if self.sent:
+            actions += [self.send_again, self.go_on_in_an_imported_copy]
+        chosen(actions, choice)(pick)
+
+    def ask(self, pick):
+        self.check_ask(pick % 3 + 1, chosen([None, None, 1.2, 6], pick))
+
+    def check_ask(self, count, now):
         held = [self.planned[number] for number in self.where("pending", "measured")]
         present = max([now or 0, *held, *(x for _, x, _ in self.counting.values())])
         barred = {self.planned[number] for number in self.where("unreachable")}
@@ -88,50 +104,38 @@ class Loop(RuleBasedStateMachine):
             assert point["point"] == len(self.planned) + 1
             self.planned[point["point"]], self.states[point["point"]] = point["x"], "pending"
 
-    @precondition(lambda self: self.where("pending", "failed"))
-    @rule(pick=PICKS, late=st.sampled_from([0, 0.1, -0.1]))
-    def measure(self, pick, late):
+    def measure(self, pick):
         point = chosen(self.where("pending", "failed"), pick)
-        row = self.add(point, self.planned[point] + late) | {"point": point}
+        row = self.add(point, self.planned[point] + chosen([0, 0.1, -0.1], pick)) | {"point": point}
         receipt = self.send("tell", [row])
         assert (receipt.observations, receipt.settled) == ([self.told], [point])
 
-    @precondition(lambda self: self.where("pending"))
-    @rule(pick=PICKS)
     def measure_without_the_id(self, pick):
         x = self.planned[chosen(self.where("pending"), pick)]
         first = next(number for number in self.where("pending") if self.planned[number] == x)
         assert self.send("tell", [self.add(first, x)]).settled == [first]
 
-    @rule(x=TIMES)
-    def tell_extra(self, x):
-        assert self.send("tell", [self.add(None, x)]).settled == []
+    def tell_extra(self, pick):
+        assert self.send("tell", [self.add(None, chosen(TIMES, pick))]).settled == []
 
-    @precondition(lambda self: self.where("pending"))
-    @rule(pick=PICKS, how=st.sampled_from(["withdraw", "fail", "mark_unreachable"]))
-    def give_up(self, pick, how):
+    def give_up(self, pick):
+        how = chosen(["withdraw", "fail", "mark_unreachable"], pick)
         self.send(how, point := chosen(self.where("pending"), pick))
         self.states[point] = {"withdraw": "withdrawn", "fail": "failed"}.get(how, "unreachable")
 
-    @precondition(lambda self: self.counting)
-    @rule(pick=PICKS)
     def void(self, pick):
         self.send("void", number := chosen(self.counting, pick), "wrong vial")
         if point := self.counting.pop(number)[0]:
             self.states[point] = "voided"
 
-    @precondition(lambda self: self.counting)
-    @rule(pick=PICKS, x=TIMES)
-    def correct(self, pick, x):
-        number = chosen(self.counting, pick)
+    def correct(self, pick):
+        number, x = chosen(self.counting, pick), chosen(TIMES, pick)
         self.send("correct", number, self.add(self.counting.pop(number)[0], x), "mistyped")
 
-    @rule(end=st.sampled_from([5, END]))
-    def narrow(self, end):
-        self.send("narrow", "x", max=end)
-        self.end = end
+    def narrow(self, pick):
+        self.end = chosen([5, END], pick)
+        self.send("narrow", "x", max=self.end)
 
-    @rule(pick=PICKS)
     def send_a_bad_batch(self, pick):
         bad = [{"x": 1, "y": "nan"}, {"point": len(self.planned) + 1, "y": 1}]
         bad += [{"point": point, "y": 1} for point in self.where("measured")]
@@ -139,21 +143,16 @@ class Loop(RuleBasedStateMachine):
         with pytest.raises((Conflict, InvalidInput, NotFound)):
             self.handles[0].step([*good, {"x": 1.1, "y": 1}, chosen(bad, pick)])
 
-    @precondition(lambda self: self.sent)
-    @rule(pick=PICKS)
     def send_again(self, pick):
         method, arguments, options, reply = chosen(self.sent, pick)
         assert getattr(chosen(self.handles, pick), method)(*arguments, **options) == reply
         self.seen.add("again")
 
-    @rule(pick=PICKS)
     def lose_the_memory_of_a_server(self, pick):
         chosen(self.servers, pick)._transport._service.keeper.shelf.forget(self.handles[0].id)
 
-    @precondition(lambda self: self.sent)
-    @rule()
-    def go_on_in_an_imported_copy(self):
-        self.reopen(self.servers[1].import_(self.handles[0].export()).id)
+    def go_on_in_an_imported_copy(self, pick):
+        self.reopen(chosen(self.servers, pick).import_(self.handles[0].export()).id)
         self.seen.add("import")
 
     @invariant()
@@ -182,7 +181,7 @@ def chosen(options, pick):
 
 def test_any_sequence_of_calls_keeps_the_rules(tmp_path):
     seen = set()
-    options = settings(max_examples=40, stateful_step_count=20, deadline=None, derandomize=True)
+    options = settings(max_examples=20, stateful_step_count=30, deadline=None, derandomize=True)
     with embed(tmp_path / "lab.db") as one, embed(tmp_path / "lab.db") as other:
         run_state_machine_as_test(lambda: Loop([one, other], seen), settings=options)
     assert seen >= {"ask", "tell", "void", "correct", "narrow", "spent", "again", "import"}
