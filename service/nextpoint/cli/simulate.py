@@ -1,6 +1,7 @@
 """The command that runs whole studies on simulated truths."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -44,6 +45,8 @@ def simulate(
     """Run the whole study on simulated truths, beside a fixed and an even plan."""
     from nextpoint.simulate import workers as pools
 
+    if workers and scheduler == os.environ.get("NEXTPOINT_SCHEDULER"):
+        scheduler = None
     if workers and scheduler:
         raise InvalidInput("Give either --workers or a scheduler, whose workers are its own.")
     spec, words = load_spec(spec_path), truth or []

@@ -15,7 +15,9 @@ _STYLES = {"adaptive": ("#0072B2", "o"), "fixed": ("#D55E00", "s"), "even": ("#0
 _COLUMNS, _MOST_QUANTITIES = 3, 16
 
 
-@matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False})
+@matplotlib.rc_context(
+    {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+)
 def picture(simulation: Simulation, title: str, kind: str) -> bytes:
     """`kind` is png, svg or pdf."""
     adaptive = simulation.plans["adaptive"]

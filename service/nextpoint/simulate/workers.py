@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from importlib import import_module
@@ -24,12 +24,8 @@ def cores() -> int:
 @contextmanager
 def workers(count: int, scheduler: str | None) -> Iterator[Map]:
     if scheduler:
-        from nextpoint.experiments.cluster import connect_cluster
-
-        with connect_cluster(scheduler) as client:
-            if not client.nthreads():
-                raise Unavailable(f"the Dask scheduler at {scheduler} has no workers")
-            yield client.get_executor(pure=False).map
+        with _on_dask(scheduler) as mapped:
+            yield mapped
     elif count == 1:
         yield map
     else:
@@ -44,6 +40,22 @@ def workers(count: int, scheduler: str | None) -> Iterator[Map]:
             raise Unavailable("a worker died, perhaps out of memory; try fewer --workers") from None
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _on_dask(scheduler: str) -> Iterator[Map]:
+    """Dask gives a dead worker's runs to another."""
+    from nextpoint.experiments.cluster import connect_cluster
+
+    with connect_cluster(scheduler) as client:
+        from distributed import KilledWorker
+
+        if not client.nthreads():
+            raise Unavailable(f"the Dask scheduler at {scheduler} has no workers")
+        try:
+            yield client.get_executor(pure=False).map
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise Unavailable(f"the Dask cluster at {scheduler} gave up: {error}") from None
 
 
 def one_thread() -> None:

@@ -132,7 +132,7 @@ def _blamed_on(what: str) -> Iterator[None]:
     except (InvalidInput, LimitExceeded):
         raise
     except Exception as error:
-        _log.warning("a model in Python failed", exc_info=True)
+        _log.info("a model in Python failed", exc_info=True)
         cause = str(error).partition("\n")[0][:300]
         raise InvalidInput(f"{what} ({type(error).__name__}: {cause})") from None
 
