@@ -103,7 +103,7 @@ def _check_value(key: str, value: float | str) -> None:
 def _idle(name: str, settings: SearchSettings, space: Space) -> dict[str, str | bool]:
     """For each key that depends on another or on the space, why it cannot act, if it cannot."""
     step, apart = settings.step or "adam", bool(space.separation.any()) and space.line is None
-    exchanges = exchanges_of(settings)
+    exchanges = not apart and exchanges_of(settings)
     treeless = not settings.trees and "it needs `trees`"
     return {
         "momentum": step == "plain" and "plain steps have none",
@@ -114,7 +114,7 @@ def _idle(name: str, settings: SearchSettings, space: Space) -> dict[str, str | 
         "exchanges": apart
         and bool(settings.exchanges)
         and "point exchange repeats a point, and here no two may coincide",
-        "test_draws": name != "ace" and (apart or not exchanges) and "it needs `exchanges`",
+        "test_draws": name != "ace" and not exchanges and "it needs `exchanges`",
         "draws": name in ("muller", "amzal")
         and not exchanges
         and f"it needs `exchanges`; {name} itself takes as many draws as its `power`",

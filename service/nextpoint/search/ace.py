@@ -15,7 +15,7 @@ from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Task
 from nextpoint.space.pools import beside
 
-USES = ("iterations", "restarts", "emulator_points", "draws", "test_draws")
+USES = ("iterations", "restarts", "emulator_points")
 _SWEEPS, _EMULATED, _DRAWS, _TEST_DRAWS = 20, 20, 64, 512
 # The places along a coordinate among which the emulator's peak is sought.
 _PLACES = 512

@@ -29,9 +29,8 @@ def charted(
             kind = f"{settings.schedule} schedule" if settings.schedule else "random design"
             note = f"No {kind} that was tried obeys the constraints; this design merely fits."
             return Found(fallback, task.objective.value(fallback), notes=(note,))
-        return exchange_points(task, found, exchanges_of(settings))._replace(
-            notes=_idle_draws(task)
-        )
+        found = exchange_points(task, found, exchanges_of(settings))
+        return found._replace(notes=_idle_draws(task))
 
     return Search(run, needs_coordinates, (*uses, *_SHARED))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Batched, Game, Guided, Imitable, Sampled, samples_of
-from nextpoint.search.task import Found, Task
+from nextpoint.search.task import Found, Task, best_of
 
 # Points times draws between two looks at the deadline.
 _AT_ONCE = 2**16
@@ -60,10 +60,11 @@ def _in_parts(task: Task, valued: Callable[[Floats], Floats], designs: Floats, s
 
 
 def best_among(task: Task, designs: Floats) -> Found:
-    """The likeliest winner comes first, since it is the answer when there is no time to compare."""
-    compared = len(designs) > 1 and not task.deadline.passed()
-    design = designs[means(task, designs, _FINAL_DRAWS).argmax() if compared else 0]
-    return Found(design, task.objective.value(design))
+    """The likeliest winners come first and last: with no time left, only those are compared."""
+    if len(designs) > 1:
+        hurried = task.deadline.passed()
+        designs = designs[[0, -1] if hurried else [means(task, designs, _FINAL_DRAWS).argmax()]]
+    return best_of(*(Found(design, task.objective.value(design)) for design in designs))
 
 
 def cheaper(task: Task) -> Task | None:

@@ -14,7 +14,7 @@ from nextpoint.search.estimates import best_among
 from nextpoint.search.powered import Gauge, pilot
 from nextpoint.search.task import Found, Task
 
-USES = ("iterations", "particles", "draws", "grid", "schedule")
+USES = ("iterations", "particles", "grid", "schedule")
 _PARTICLES, _DRAWS, _GRID = 96, 32, 400
 # The first stage keeps half of the designs, and the last this many.
 _LAST_KEPT = 4

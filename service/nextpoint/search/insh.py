@@ -6,7 +6,7 @@ from nextpoint.search.chart import Chart
 from nextpoint.search.estimates import best_among, means
 from nextpoint.search.task import Found, Task
 
-USES = ("iterations", "particles", "survivors", "draws", "proposal_sd", "schedule")
+USES = ("iterations", "particles", "survivors", "proposal_sd", "schedule")
 _PARTICLES, _DRAWS = 48, 32
 
 

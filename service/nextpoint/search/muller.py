@@ -40,11 +40,8 @@ def run(task: Task, chart: Chart) -> Found:
     steps = task.settings.iterations or min(300 + 120 * chart.size, 4800)
     powers = np.geomspace(1, final_power(chart), _RISING + 1).round().astype(int)
     walkers = walkers_at(chart, gauge, codes[order[:count]], 1)
-    total, taken, ends = (
-        np.zeros_like(walkers.codes),
-        0,
-        np.linspace(0, steps, _STAGES + 1, dtype=int),
-    )
+    total, taken = np.zeros_like(walkers.codes), 0
+    ends = np.linspace(0, steps, _STAGES + 1, dtype=int)
     for stage in range(_STAGES):
         if task.deadline.passed():
             break

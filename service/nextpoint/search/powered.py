@@ -36,7 +36,9 @@ class Gauge(NamedTuple):
         """[designs, count], or [designs, 1] for an objective without draws. All are positive."""
         if simulates(self.task):
             found = draws(self.task, np.concatenate([self.anchor[None], designs]), count)
-            return self.positive(np.fmax(found[1:] - found[0] + self.height, -np.inf))
+            # A draw at which the anchor has no utility says nothing.
+            gains = np.where(np.isfinite(found[0]), found[1:] - found[0], 0)
+            return self.positive(gains + self.height)
         return self.positive(draws(self.task, designs, count) - self.floor)
 
     def positive(self, heights: Floats) -> Floats:

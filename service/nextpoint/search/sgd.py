@@ -18,7 +18,7 @@ from nextpoint.search.task import Found, Task
 
 USES = (
     *("iterations", "restarts", "step", "learning_rate", "decay", "momentum", "square_momentum"),
-    *("penalty", "penalty_form", "draws"),
+    *("penalty", "penalty_form"),
 )
 _STARTS, _STEPS, _RATE, _DRAWS = 4, 400, 0.04, 32
 # Steps that follow the gradient's own size shrink by themselves near a peak.
@@ -56,9 +56,8 @@ def ascend(
 ) -> Found:
     """`rates` ([points, inputs]) are the first step sizes; the last are `decay` times those.
     If `fenced`, each point stays in the interval in which it starts."""
-    design = _ascend_all(task, start[None], [task.objective], _Course(rates, steps, decay, fenced))[
-        0
-    ]
+    course = _Course(rates, steps, decay, fenced)
+    (design,) = _ascend_all(task, start[None], [task.objective], course)
     return Found(design, task.objective.value(design))
 
 
@@ -127,8 +126,8 @@ class _Rule:
 
     def calibrate(self, gradients: Floats) -> None:
         """Utilities come in any units, so the first gradients set those of the learning rate."""
-        if not (self._adam or self._unit):
-            self._unit = float(np.abs(gradients * self._spans).mean())
+        if not (self._adam or self._unit) and gradients.any():
+            self._unit = float(np.median(np.abs(gradients * self._spans)[gradients != 0]))
 
     def direction(self, gradients: Floats, step: int) -> Floats:
         first, second = self._momentum, self._square_momentum
@@ -139,9 +138,8 @@ class _Rule:
         if not self._adam:
             return self._mean
         self._square = self._square + (1 - second) * (gradients**2 - self._square)
-        return (
-            self._mean / (1 - first**step) / (np.sqrt(self._square / (1 - second**step)) + 1e-300)
-        )
+        root = np.sqrt(self._square / (1 - second**step))
+        return self._mean / (1 - first**step) / (root + 1e-300)
 
 
 def _gradients(task: Task, slopes: Sequence[Differentiable], designs: Floats) -> Floats:
@@ -155,16 +153,13 @@ def _gradients(task: Task, slopes: Sequence[Differentiable], designs: Floats) ->
 
 def _differences(task: Task, designs: Floats, sizes: Floats, lows: Floats, highs: Floats) -> Floats:
     """Without derivatives, one random perturbation of every coordinate gives an estimate (SPSA)."""
-    count = task.settings.draws
     if estimates.simulates(task):
         sizes = np.maximum(sizes, _LEAST_PROBE * task.space.spans)
     inputs = sizes.shape[1]
     signs = task.rng.choice([-1.0, 1.0], (len(designs), *sizes.shape))
     probes = np.array([designs, designs])
-    probes[..., :inputs] = np.clip(
-        probes[..., :inputs] + [signs * sizes, -signs * sizes], lows, highs
-    )
-    above, below = estimates.means(task, np.concatenate(probes), count or _DRAWS).reshape(
-        2, -1, 1, 1
-    )
+    shifts = [signs * sizes, -signs * sizes]
+    probes[..., :inputs] = np.clip(probes[..., :inputs] + shifts, lows, highs)
+    utilities = estimates.means(task, np.concatenate(probes), task.settings.draws or _DRAWS)
+    above, below = utilities.reshape(2, -1, 1, 1)
     return (above - below) * signs / (2 * sizes)
