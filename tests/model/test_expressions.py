@@ -102,3 +102,9 @@ def test_precedence_is_pythons(text):
     with np.errstate(all="ignore"):
         expected = eval(text.replace("1.5", "c"), {}, names | {"c": np.float64(1.5)})
         np.testing.assert_allclose(evaluate(text, **names), expected)
+
+
+@pytest.mark.parametrize("text", ["cos(2pi * t)", "2π", "(a + b)(c)", "a 2"])
+def test_a_missing_product_sign_is_pointed_out(text):
+    with pytest.raises(InvalidInput, match=r"is a \* missing\?"):
+        parse(text)

@@ -79,3 +79,12 @@ def backwards_only(x, y=None):
     same = jax.custom_vjp(lambda a: a)
     same.defvjp(lambda a: (a, None), lambda _, slope: (slope,))
     sample("y", dist.Normal(same(sample("a", dist.Normal()))), obs=y)
+
+
+def solved(x, y=None):
+    import diffrax
+
+    rate, options = sample("rate", dist.LogNormal()), {"adjoint": diffrax.ForwardMode()}
+    term = diffrax.ODETerm(lambda t, level, _: -rate * level)
+    path = diffrax.diffeqsolve(term, diffrax.Tsit5(), 0.0, x, 0.1, 1.0, throw=False, **options)
+    sample("y", dist.Normal(path.ys[0], 0.1), obs=y)

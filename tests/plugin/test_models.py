@@ -58,6 +58,24 @@ def test_nuts_goes_through_a_while_loop():
     assert np.abs(errors).max() < 4 / drawn.effective_draws**0.5
 
 
+@pytest.mark.study
+def test_a_solver_inside_the_function_gives_the_known_design():
+    design = {"criterion": "fisher_log_det", "at": {"rate": 0.5}}
+    assert Loop(spec("solved", design=design)).points()[0, 0] == pytest.approx(2, abs=0.01)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize(
+    "design",
+    [{"criterion": name} for name in ("d_optimal", "posterior_precision", "fisher_adversarial")]
+    + [{"search": name} for name in ("sgd", "ace", "insh")],
+    ids=str,
+)
+def test_other_criteria_and_searches_find_the_ends_of_a_line(design):
+    points = Loop(spec(design={"batch": 2, **design})).points()
+    assert points[:, 0] == pytest.approx([0, 10], abs=0.5)
+
+
 def test_the_fisher_information_is_that_of_the_closed_form():
     scored = score(spec(design={"criterion": "fisher_log_det"}), [{"x": 2}, {"x": 7}])
     assert scored.worth.utility == pytest.approx(np.log(25), abs=1e-6)

@@ -135,6 +135,23 @@ def test_the_stated_errors_are_the_spread_of_the_figures():
 
 
 @pytest.mark.study
+def test_every_plan_gives_each_group_of_a_cohort_its_covariates():
+    groups = [{"subjects": 2, "covariates": {"w": 1}}, {"subjects": 1, "covariates": {"w": 30}}]
+    spec = slope(budget=2, groups=groups) | {"covariates": {"w": 0}}
+    spec["individual"] = {"own": "normal(theta + w, 0.5)"}
+    spec["responses"] = {"y": "normal(own * x, 0.1)"}
+    result = run(spec, 2, cohorts=2)
+    for sites in result.points.values():
+        assert sorted({(s["subject"], s["w"]) for s in sites}) == list(
+            zip("123456", [1, 1, 30] * 2, strict=True)
+        )
+    for plan in result.plans.values():
+        assert plan.samples_by_run == [12, 12]
+        assert plan.quantities["own"].rmse.value < 0.2
+        assert plan.quantities["theta"].rmse.value < 0.6
+
+
+@pytest.mark.study
 @pytest.mark.parametrize(
     ("name", "runs", "options"),
     [("cohort", 6, {"cohorts": 2}), ("one-compartment", 40, {}), ("lake", 20, {})],

@@ -99,15 +99,16 @@ class _Parser:
         self._match = next(self._matches, None)
         self._token = self._match.group().replace("**", "^") if self._match else ""
 
-    def _refusal(self, wanted: str) -> InvalidInput:
+    def _refusal(self, wanted: str, hint: str = "") -> InvalidInput:
         if self._match is None:
             return InvalidInput(f"expected {wanted}, but the formula ends")
-        where = self._match.start() + 1
-        return InvalidInput(f"expected {wanted} at character {where}, not {self._match.group()!r}")
+        where, found = self._match.start() + 1, self._match.group()
+        return InvalidInput(f"expected {wanted} at character {where}, not {found!r}{hint}")
 
     def expect(self, token: str, wanted: str) -> None:
         if self._token != token:
-            raise self._refusal(wanted)
+            starts_a_factor = self._token[:1].isalnum() or self._token == "("
+            raise self._refusal(wanted, "; is a * missing?" * starts_a_factor)
         self._advance()
 
     def expression(self, binding: int, nesting: int) -> tuple[Node, int]:

@@ -2,12 +2,14 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -52,10 +54,16 @@ def _on_dask(scheduler: str) -> Iterator[Map]:
 
         if not client.nthreads():
             raise Unavailable(f"the Dask scheduler at {scheduler} has no workers")
+        executor = client.get_executor(pure=False)
         try:
-            yield client.get_executor(pure=False).map
+            yield lambda run, items: executor.map(partial(_unpacked, pickle.dumps(run)), items)
         except (KilledWorker, CancelledError, OSError) as error:
             raise Unavailable(f"the Dask cluster at {scheduler} gave up: {error}") from None
+
+
+def _unpacked(function: bytes, item: object) -> object:
+    """Dask unpickles a task in its event loops, which importing JAX would stall for seconds."""
+    return pickle.loads(function)(item)
 
 
 def one_thread() -> None:
