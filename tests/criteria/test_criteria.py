@@ -93,7 +93,7 @@ def test_fisher_log_det_over_the_prior():
 def test_a_singular_design_says_so():
     spec = decay(criterion="fisher_log_det")
     assert score(spec, at(3, name="t")).efficiency is None
-    worth, _, efficiency, _ = score(spec, at(3, 3, name="t"))
+    worth, _, efficiency, *_ = score(spec, at(3, 3, name="t"))
     assert efficiency == 0
     assert worth.rse == {"c0": None, "k": None}
     assert "singular" in worth.notes[0]
@@ -138,8 +138,8 @@ def test_the_gradient_is_that_of_the_value(targets):
 
 @quietly
 def test_overlaps_replace_the_laplace_form_only_where_draws_disagree():
-    assert isinstance(objective_for(WAVE, [0])[0], Overlap)
-    assert not isinstance(objective_for(decay(), [0])[0], Overlap)
+    assert isinstance(objective_for(WAVE, [0, 1])[0], Overlap)
+    assert not isinstance(objective_for(decay(), [0, 1])[0], Overlap)
 
 
 def exact_gains(predictions, log_density, noise):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.field.criteria_cases import LENGTH, SD, TREND_SD, Survey, correlation, log_det, task_of
+from tests.loop import Loop
 
 SCALES = {"trend[1]": 2, "trend[x]": 0.5, "trend[y]": 4}
 SLOPES = ["trend[x]", "trend[y]"]
@@ -61,3 +62,10 @@ def test_information_is_d_optimal():
     ]
     assert stages[0].utility == stages[1].utility > 0
     assert stages[0].HasField("utility_error")
+
+
+def test_too_few_sites_for_the_trend_are_called_singular():
+    survey = Survey.random(14, {"criterion": "fisher_log_det"})
+    objective = task_of(Loop(survey.spec()), 3).objective
+    assert objective.worth("fisher_log_det", survey.sites[:2]).singular
+    assert not objective.worth("fisher_log_det", survey.sites[:3]).singular

@@ -22,6 +22,10 @@ from nextpoint.model.structure import Structure
 # Keeps the criterion finite while there are fewer points than parameters. It is relative to the
 # information of one typical point.
 RIDGE = 1e-9
+UNDETERMINED = (
+    "The points do not determine what the criterion is about. The figure given counts each "
+    "undetermined direction as a billionth of a typical point."
+)
 _SEARCH_DRAWS = 64
 SCORED_DRAWS, _PARTS = 4096, 16
 
@@ -91,11 +95,7 @@ def matrix_worth(name: str, setup: Setup, expectation: Expectation, design: Floa
     eased = draws.information(design) + 9 * RIDGE * np.eye(draws.known.shape[-1])
     if abs(draws.utilities(eased) @ draws.weights - utility) <= 0.05 * abs(utility):
         return Worth(name, utility, error)
-    note = (
-        "The points do not determine what the criterion is about. The figure given counts each "
-        "undetermined direction as a billionth of a typical point."
-    )
-    return Worth(name, utility, error, {}, [note], singular=True)
+    return Worth(name, utility, error, {}, [UNDETERMINED], singular=True)
 
 
 class Part(NamedTuple):

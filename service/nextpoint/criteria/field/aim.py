@@ -107,6 +107,10 @@ class Criterion(ABC):
     def efficiency(self, utility: float, best: float, targets: Targets, size: int) -> float:
         return best / utility if utility else 1.0
 
+    def is_singular(self, scene: Scene, before: Process, design: Floats) -> bool:
+        """Whether the utility stands in for that of a matrix with no inverse."""
+        return False
+
     def removal_work(self, scene: Scene) -> float:
         """Roughly the multiplications that it takes to choose and value one sensor's removal."""
         spread = len(scene.over) * (self.spatial and scene.targets.field)

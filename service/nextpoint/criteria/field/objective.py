@@ -22,6 +22,8 @@ from nextpoint.criteria.field.variances import (
     MaxVariance,
     MeanVariance,
 )
+from nextpoint.criteria.fisher_log_det import UNDETERMINED
+from nextpoint.criteria.worth import Worth
 
 CRITERIA: dict[str, Criterion] = {
     "entropy": Entropy(),
@@ -57,6 +59,10 @@ class FieldObjective:
         utility = self.mean(values)
         variance = self.mean([(value - utility) ** 2 for value in values])
         return utility, (variance / max(len(values) - 1, 1)) ** 0.5
+
+    def worth(self, name: str, design: Floats) -> Worth:
+        singular = self.criterion.is_singular(self.scene, self.scene.draws[0][1], design)
+        return Worth(name, *self.estimate(design), {}, [UNDETERMINED] * singular, singular)
 
     def error(self, design: Floats) -> float:
         return self.estimate(design)[1] if len(self.scene.draws) > 1 else 0.0

@@ -72,6 +72,11 @@ class FisherLogDet(Fisher):
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:
         return _log_precision(scene, _without_prior(scene, before.given(design)))
 
+    def is_singular(self, scene: Scene, before: Process, design: Floats) -> bool:
+        after = before.given(design)
+        eased = _log_precision(scene, _without_prior(scene, after, 10 * RIDGE))
+        return eased - _log_precision(scene, _without_prior(scene, after)) > 1
+
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
         terms = DOptimal().recipe(scene, level, design)
         return terms and (lambda process: terms(_without_prior(scene, process)))
@@ -105,13 +110,13 @@ class Precision(DOptimal):
         return (utility / best) ** (1 / len(targets.coefficients)) if best else 1.0
 
 
-def _without_prior(scene: Scene, process: Process) -> Process:
+def _without_prior(scene: Scene, process: Process, ridge: float = RIDGE) -> Process:
     """A billionth of a typical reading stands in for it, so that too few sites can be ranked."""
     sites = process.unread().at(scene.probe)
     typical = sites.regressors / np.sqrt((own_variances(sites) + sites.noise).mean() * len(sites))
     sizes = np.linalg.norm(typical, axis=1)
     rows = np.vstack([typical.T, np.diag(np.where(sizes > 0, 1e-9 * sizes, 1.0))])
-    root = np.linalg.qr(rows).R * math.sqrt(RIDGE * process.scale)
+    root = np.linalg.qr(rows).R * math.sqrt(ridge * process.scale)
     return replace(process, trend_prior=process.trend_prior._replace(root=root))
 
 
