@@ -16,7 +16,7 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 
 # One input leaves a small pool, and so time for more draws.
-_DRAWS, _DRAWS_ALONG_A_LINE = 64, 256
+_DRAWS, _DRAWS_ALONG_A_LINE = 96, 256
 # In sds of the noise: the most that the predictions may span, and the room left on each side.
 # Below `_NARROW` the model is nearly linear, and beyond `_SPAN` each draw would stand alone.
 _NARROW, _SPAN, _MARGIN = 2, 24, 4
