@@ -200,3 +200,11 @@ def test_refusals_for_a_formula_model(search, settings, message):
 def test_refusals_for_a_field(search, settings, error, message):
     with pytest.raises(error, match=message):
         Loop(field(search=search, search_settings=settings))
+
+
+def test_settings_travel_through_the_service(client):
+    spec = decay(budget=3, batch=3, **SCHEDULED[0])
+    first, second, third = (point["t"] for point in client.create(spec).ask().points)
+    assert second / first == pytest.approx(third / second, rel=1e-4)
+    with pytest.raises(InvalidInput, match=r"search_settings\.power: insh does not use it"):
+        client.create(decay(**quickly("insh", power=2)))
