@@ -13,10 +13,11 @@ from tests.fuzz.__main__ import TARGETS
 @pytest.mark.parametrize("name", TARGETS)
 def test_the_seeds_are_read_and_noise_is_refused(name):
     target = importlib.import_module(f"tests.fuzz.{name}")
-    for seed in target.SEEDS:
+    # The first specs are the examples, which have tests of their own.
+    for seed in target.SEEDS[len(EXAMPLES) if name == "specs" else 0 :]:
         target.attempt(seed)
     with pytest.raises(InvalidInput):
-        target.attempt(b"0)(\n)(")
+        target.attempt(b"0)(\n\0)(")
 
 
 @pytest.mark.parametrize(
@@ -33,4 +34,4 @@ def test_a_spec_is_refused_by_name(example, old, new, cause):
 
 def test_an_export_with_half_a_character_is_refused():
     with pytest.raises(InvalidInput):
-        imports.attempt(imports.SEEDS[0].replace(b'"design"', b'"\\ud800"'))
+        imports.attempt(imports.SEEDS[0].replace(b'"parameters"', b'"\\ud800"'))

@@ -13,7 +13,7 @@ from nextpoint.history.state import History
 from nextpoint.history.told_doses import check_size, dose_record
 from nextpoint.history.views import known_subject
 from nextpoint.model.dynamics.regimen import MAX_DOSES
-from nextpoint.model.messages import about
+from nextpoint.model.messages import about, suggestion
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.results_pb2 import Prediction
 from nextpoint_client.v1.service_pb2 import PredictRequest, PredictResponse
@@ -70,7 +70,12 @@ def _places(history: History, request: PredictRequest, subject: str) -> list[Rea
     problem = history.problem
     if not _needs_no_input(problem, request.response):
         if not request.rows and problem.follows_subjects:
-            raise InvalidInput(f"give the {problem.clock_name or 'inputs'} to predict at")
+            # It may be a misspelling of a name that needs none.
+            structure = problem.model.structure
+            names = (*structure.parameters, *structure.quantities)
+            is_known = request.response in ("", *structure.responses, *structure.defined)
+            hint = "" if is_known else suggestion(request.response, names)
+            raise InvalidInput(f"give the {problem.clock_name or 'inputs'} to predict at{hint}")
         return read_points(history, request.rows, subject)
     anywhere = {axis.name: axis.low for axis in problem.space.axes}
     return read_points(history, request.rows or [Row()], subject, anywhere)
