@@ -194,3 +194,12 @@ def test_settings_that_cannot_act_are_refused(criterion, settings, words):
     with pytest.raises((InvalidInput, LimitExceeded), match=words) as refusal:
         problem_of(line(criterion=criterion, criterion_settings=settings))
     assert str(refusal.value).startswith("design.criterion_settings.")
+
+
+@pytest.mark.parametrize("criterion", ["information", "a_optimal", "fisher_log_det"])
+def test_the_error_kept_from_an_exchange_is_the_one_worked_out_afresh(criterion):
+    objective, pool = objective_of(decay(criterion=criterion, at={"c0": 10}), 1), column(1, 5, 9)
+    afresh = objective.error(pool[1:2])
+    objective.exchanger(pool[:0], pool).values(0)
+    assert objective.error(pool[1:2]) == pytest.approx(afresh, 1e-4)
+    assert afresh > 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
 from nextpoint.criteria.measures import Measure, cholesky, updated_log_dets
-from nextpoint.criteria.objective import Exchanger, WholeDesigns
+from nextpoint.criteria.objective import Exchanger, Seen, WholeDesigns
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
@@ -36,10 +37,14 @@ class Expectation(NamedTuple):
         utility = float(utilities @ self.draws.weights)
         if self.coarser:
             return utility, abs(utility - Expectation(self.coarser).estimate(design)[0])
-        # Each part spreads evenly by itself, so their means differ by less than independent draws.
-        count = math.gcd(len(utilities), _PARTS)
-        parts = utilities.reshape(-1, count).mean(axis=0) if count > 1 else utilities
-        return utility, float(parts.std() / math.sqrt(max(len(parts) - 1, 1)))
+        return utility, _standard_error(utilities)
+
+
+def _standard_error(utilities: Floats) -> float:
+    # Each part spreads evenly by itself, so their means differ by less than independent draws.
+    count = math.gcd(len(utilities), _PARTS)
+    parts = utilities.reshape(-1, count).mean(axis=0) if count > 1 else utilities
+    return float(parts.std() / math.sqrt(max(len(parts) - 1, 1)))
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,7 @@ class MatrixObjective:
         chain, (count, size, _) = self.draws.chain, self.draws.known.shape
         self.cost = 100.0 * chain.theta.shape[1] if chain else count * max(1.0, size**2 / 9)
         self.stochastic = count > 1 and expectation.coarser is None
+        self._seen = Seen()
 
     @property
     def baseline(self) -> float:
@@ -125,7 +131,10 @@ class MatrixObjective:
         return _utilities(self.setup.picked(count, rng), designs)
 
     def error(self, design: Floats) -> float:
-        return self.expectation.estimate(design)[1]
+        seen = self._seen.at(design) if self.stochastic and not self.setup.pooled else None
+        if seen is None:
+            return self.expectation.estimate(design)[1]
+        return _standard_error(seen + self.draws.offset)
 
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         return WholeDesigns(self.values, design, pool)
@@ -152,7 +161,9 @@ class Independent(MatrixObjective):
         return self._tabled[1]
 
     def exchanger(self, design: Floats, pool: Floats) -> "RankUpdates":
-        return RankUpdates(self.draws, design, self.plain_table(pool))
+        return RankUpdates(
+            self.draws, design, self.plain_table(pool), partial(self._seen.add, pool)
+        )
 
     def fresh(self, rng: np.random.Generator) -> Draws:
         return self.setup.picked(DRAW_TILE, rng) if self.stochastic else self.draws
@@ -207,7 +218,11 @@ def _added(draws: Draws, designs: Floats) -> Floats:
 class RankUpdates:
     """Values a whole pool for one slot with one factorisation for each draw."""
 
-    def __init__(self, draws: Draws, design: Floats, table: Floats) -> None:
+    def __init__(
+        self, draws: Draws, design: Floats, table: Floats, alone: Callable[[Floats], None]
+    ) -> None:
+        """`alone` is told each draw's utilities for the pool's points as designs of one."""
+        self._alone = alone
         self._draws = draws
         self._table = table
         self._factors = table[..., :0]
@@ -226,6 +241,8 @@ class RankUpdates:
     def values(self, slot: int) -> Floats:
         draws = self._draws
         utilities = draws.measure.updated(*self._vacated(slot))
+        if not slot and self._factors.shape[-1] <= 1:
+            self._alone(utilities)
         return draws.weights @ utilities + draws.weights @ draws.offset
 
     def put(self, slot: int, choice: int) -> None:

@@ -137,6 +137,24 @@ def error_of(objective: Objective, design: Floats) -> float | None:
     return objective.error(design) if isinstance(objective, Uncertain) else None
 
 
+class Seen:
+    """What exchanges found for designs of one point, so that a quick step's error costs nothing."""
+
+    def __init__(self) -> None:
+        self._tables: list[tuple[Floats, Floats]] = []
+
+    def add(self, pool: Floats, utilities: Floats) -> None:
+        """`utilities` are [draws, pool]."""
+        self._tables = [(pool, utilities), *self._tables[:7]]
+
+    def at(self, design: Floats) -> Floats | None:
+        """[draws], at a point that differs from the design by no more than its rounding."""
+        for pool, utilities in self._tables if len(design) == 1 else ():
+            if (near := (np.abs(pool - design) <= 1e-4 * np.abs(design)).all(axis=1)).any():
+                return utilities[:, near.argmax()]
+        return None
+
+
 class WholeDesigns:
     """An exchanger for criteria that have no shortcut: it values each altered design in full."""
 

@@ -7,6 +7,7 @@ reading is simulated. With targets, the same figure among draws that share the t
 subtracted. Where a design separates every pair of draws, the Laplace gain takes over.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import local_frames, make_draws
 from nextpoint.criteria.matrix_objective import Expectation, Independent, RankUpdates, Setup
+from nextpoint.criteria.objective import Seen
 from nextpoint.criteria.pairs import ALIKE, INNER, OUTER, Predicted, predict
 from nextpoint.criteria.situation import Situation
 
@@ -36,19 +38,27 @@ class Overlap:
         draws = make_draws(situation, outer, root, None, rng)
         self._laplace = Independent(Setup(situation, root, None), Expectation(draws))
         self._tabled: tuple[Floats, Predicted] | None = None
+        self._seen = Seen()
         self.cost = 100.0 * scale**3
 
     def exchanger(self, design: Floats, pool: Floats) -> "OverlapExchanger":
         if self._tabled is None or self._tabled[0] is not pool:
             self._tabled = pool, self._predict(pool)
         laplace = self._laplace.exchanger(design, pool)
-        return OverlapExchanger(self._tabled[1], self._pairs(design), self._pending, laplace)
+        return OverlapExchanger(
+            self._tabled[1],
+            self._pairs(design),
+            self._pending,
+            laplace,
+            partial(self._seen.add, pool),
+        )
 
     def value(self, design: Floats) -> float:
         return float(self.exchanger(design[:-1], design[-1:]).values(len(design) - 1)[0])
 
     def error(self, design: Floats) -> float:
-        gains = self.exchanger(design[:-1], design[-1:]).gains(len(design) - 1)
+        if (gains := self._seen.at(design)) is None:
+            gains = self.exchanger(design[:-1], design[-1:]).gains(len(design) - 1)
         return float(gains.std() / len(gains) ** 0.5)
 
     def _pairs(self, points: Floats) -> list[Floats]:
@@ -61,8 +71,14 @@ class OverlapExchanger:
     """Its values are gains beyond that of the pending points."""
 
     def __init__(
-        self, table: Predicted, design: list[Floats], pending: list[Floats], laplace: RankUpdates
+        self,
+        table: Predicted,
+        design: list[Floats],
+        pending: list[Floats],
+        laplace: RankUpdates,
+        alone: Callable[[Floats], None],
     ) -> None:
+        self._alone = alone
         self._table = table
         self._design = design
         self._laplace = laplace
@@ -75,7 +91,10 @@ class OverlapExchanger:
         self._total = sum(design, self._total)
 
     def values(self, slot: int) -> Floats:
-        return self.gains(slot).mean(axis=0)
+        gains = self.gains(slot)
+        if not slot and len(self._design) <= 1:
+            self._alone(gains)
+        return gains.mean(axis=0)
 
     def gains(self, slot: int) -> Floats:
         """[outer draws, pool]"""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import WholeDesigns
+from nextpoint.criteria.objective import Seen, WholeDesigns
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 
@@ -40,6 +40,7 @@ class Regression:
         targets = situation.particles.positions.take(chosen, 1)
         if situation.aim.targets:
             targets = np.nan_to_num(situation.target_values(self._theta), posinf=0, neginf=0)
+        self._seen = Seen()
         # Orthonormal rows: the constant, then what the targets add to it.
         self._axes = np.linalg.qr(np.vstack([np.ones(_DRAWS), targets]).T)[0].T
 
@@ -47,7 +48,8 @@ class Regression:
         return float(self._value_all(design[None])[0])
 
     def error(self, design: Floats) -> float:
-        return regression_error(self.value(design), 1, _DRAWS)
+        seen = self._seen.at(design)
+        return regression_error(self.value(design) if seen is None else seen[0], 1, _DRAWS)
 
     def exchanger(self, design: Floats, pool: Floats) -> WholeDesigns:
         return WholeDesigns(self._value_all, design, pool)
@@ -61,4 +63,5 @@ class Regression:
             total = np.einsum("dp,dp->p", centred, centred) + _DRAWS * np.ravel(spread) ** 2
             explained = ((self._axes[1:] @ centred) ** 2).sum(axis=0)
             gains -= 0.5 * np.log1p(-np.nan_to_num(explained / total).clip(0, 1 - 1e-15))
+        self._seen.add(designs[:, 0], gains[None])
         return gains
