@@ -11,8 +11,8 @@ STUDY = cohorts.STUDIES["warfarin"]
 SUBJECTS, EARLIER = 32, 24
 TIMES = np.array([0.5, 1, 2, 6, 24, 36, 72, 120])
 WARMUP, DRAWS = 500, 2000
-# Each repeat takes seconds on both sides.
-MOST_REPEATS = 5
+# Each repeat takes seconds on both sides, but the peer varies sixfold between data sets.
+MOST_REPEATS = 10
 
 
 def simulated_records(seed: int) -> list[dict]:

@@ -56,7 +56,7 @@ def cohort_kernels(
     hierarchy: Hierarchy, constant_count: int, sparse: bool = False
 ) -> CohortKernels:
     # A march stops at the last line that is filled, so blanks cost it next to nothing.
-    lines = 24 if _marches(hierarchy.structure) else FEW_LINES if sparse else 12
+    lines = 24 if _marches(hierarchy.structure) else FEW_LINES if sparse else 8
     with _registry_lock:
         return _registry(hierarchy, constant_count, lines)
 

@@ -58,7 +58,9 @@ class Mover:
         density, self._sweeps = self.density, self._sweeps + 1
         odd = self._sweeps % 2
         framed = self._subjects_in_frames(chains)
-        framed = self._carried_step(framed, "all", np.arange(len(chains.theta)))
+        # Once the guide has settled, this is the move that gives most for its pass over the data.
+        for _ in range(1 if self.learning else 2):
+            framed = self._carried_step(framed, "all", np.arange(len(chains.theta)))
         if len(density.direct) and len(density.indirect) and (self.power < 1 or not odd):
             framed = self._carried_step(framed, "direct", density.direct)
         if self.power == 1 and self._shelves.nearness.any():

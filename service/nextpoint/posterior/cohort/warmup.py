@@ -157,8 +157,10 @@ def _seeded(density: Density, explored: Chains, seed: int, rng: np.random.Genera
 def _settled(start: Mode, known: list[Mode]) -> Mode:
     """Moves until the chains stop drifting and spreading, or join a known mode."""
     mover, chains, calm = start.mover, start.chains, 0
+    recent: list[Chains] = []
     for _ in range(_MOST_ROUNDS):
-        before, recent = mover.guide, []
+        # After a steady round, its states are still worth learning from.
+        before, recent = mover.guide, recent if calm else []
         for _ in range(_SWEEPS_IN_A_ROUND):
             recent.append(chains := mover.sweep(chains))
         mover.learn(recent[1:])
