@@ -34,14 +34,14 @@ def aliases_of(
     """`mode` is [population, 1]."""
     low, centre, high = np.quantile(prior.positions, [0.16, 0.5, 0.84], axis=1, keepdims=True)
     scale, exact = (high - low) / 2, density.panel.exact
-    used = np.unravel_index(rng.permutation(np.flatnonzero(exact))[:_MOST_VALUES], exact.shape)
+    readings, responses = rng.permutation(np.argwhere(exact))[:_MOST_VALUES].T
 
     def typical(position: Floats) -> Floats:
         """[location and spread, values, chains]"""
         theta, _ = density.population(position)
         spread = density.spread(theta)
         places = spread.places(np.zeros((len(spread.means), len(density.panel.subjects), CHAINS)))
-        return density.fits(theta, spread, places).shapes().swapaxes(0, 1)[:2, *used]
+        return density.fits(theta, spread, places).shapes().swapaxes(0, 1)[:2, readings, responses]
 
     locations, spreads = typical(mode + np.zeros(CHAINS))[..., :1]
     lanes = np.arange(len(mode)) % CHAINS
