@@ -59,11 +59,7 @@ def check_search(aim: FieldAim, belief: FieldBelief, space: Space, fallback: Flo
 def worth(aim: FieldAim, belief: FieldBelief, pending: Floats, design: Floats) -> Worth:
     """Exact, but for the draws that stand for kernel parameters that are being learned."""
     draws = _CAREFUL_DRAWS if len(aim.over) <= _MOST_CAREFUL_POINTS else _QUICK_DRAWS
-    scene = (objective := _objective(aim, belief, pending, len(design), draws)).scene
-    values = [aim.criterion.utility(scene, draw, design) for _, draw in scene.draws]
-    utility = objective.mean(values)
-    variance = objective.mean([(value - utility) ** 2 for value in values])
-    return Worth(aim.name, utility, (variance / max(len(values) - 1, 1)) ** 0.5)
+    return _objective(aim, belief, pending, len(design), draws).worth(aim.name, design)
 
 
 def efficiency(aim: FieldAim, utility: float, best: float, size: int) -> float:
