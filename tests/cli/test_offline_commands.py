@@ -65,3 +65,12 @@ def test_refusals(cli):
     assert "line 4" in cli.refusal("fit", "line.yaml", "data.csv", "--json").lower()
     assert "plan.json: expected JSON like" in cli.refusal("score", "line.yaml", "plan.json")
     assert "Cannot read absent.yaml" in cli.refusal("design", "absent.yaml")
+
+
+def test_a_weak_search_does_not_flatter_a_score(cli):
+    path = cli.folder / "line.yaml"
+    weak = "search: muller, search_settings: {iterations: 1, restarts: 1, exchanges: 0}"
+    path.write_text(path.read_text().replace("budget: 4", f"budget: 4, {weak}"))
+    (cli.folder / "points.csv").write_text("x\n" + "0.5\n" * 4)
+    best = cli.json("score", "line.yaml", "points.csv")["best"]
+    assert best == pytest.approx(math.log(1 + 1.23456789**2) / 2, abs=0.01)

@@ -1,6 +1,7 @@
 """The same loop with no server and no store: one fit, one design or one score."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 from nextpoint.arrays import Floats
@@ -108,7 +109,7 @@ def score(
     if len(points) > MAX_PLAN:
         raise LimitExceeded(f"a design may have {MAX_PLAN:,} points at most")
     progress("Fitting" if rows else "Compiling", 0.0)
-    draft, receipt = _told(spec, rows)
+    draft, receipt = _told(_with_best_search(spec), rows)
     problem, groups = (
         draft.history.problem,
         read_ask(draft.history, AskOptions(subjects=subjects)).groups,
@@ -154,6 +155,17 @@ def score(
         return Scored(worth, best, 0.0, notes)
     curve = sensitivity(problem, stages.situation_of(draft, groups), standings[0], designs[0])
     return Scored(worth, best, efficiency, notes, curve)
+
+
+def _with_best_search(spec: Spec) -> Spec:
+    """Against a weaker search's best, any design would look efficient."""
+    if spec.design.search in ("", "auto", "branch_and_bound"):
+        return spec
+    build_problem(spec)
+    plain = deepcopy(spec)
+    plain.design.ClearField("search")
+    plain.design.ClearField("search_settings")
+    return plain
 
 
 def _schedules(history: History, groups: Sequence[Group], rows: Sequence[Row]) -> list[Floats]:
