@@ -8,6 +8,7 @@ from typing import Any
 
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.exports import check_target, save, write_table
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1 import spec_pb2, views_pb2
 from nextpoint_client.values import as_whole
@@ -93,16 +94,23 @@ def _beside(own: dict[str, Any], cells: dict[str, Any]) -> dict[str, Any]:
 
 
 def _observations(experiment: AnalysisCalls) -> Table:
+    spec = experiment.status().spec
+    names, inputs = SiteNames(spec), [entry.name for entry in spec.inputs]
     return [
-        _beside({"observation": o.id, "point": o.point}, o.row) for o in experiment.observations()
+        _beside(
+            {"observation": o.id, "point": o.point},
+            names.at(o.row) | {name: o.row[name] for name in inputs} | o.row,
+        )
+        for o in experiment.observations()
     ]
 
 
 def _points(experiment: AnalysisCalls) -> Table:
+    names = SiteNames(experiment.status().spec)
     return [
         _beside(
             {"point": p.id, "state": p.state} | ({"subject": p.subject} if p.subject else {}),
-            p.inputs | p.covariates,
+            names.at(p.inputs) | p.inputs | p.covariates,
         )
         for p in experiment.points()
     ]

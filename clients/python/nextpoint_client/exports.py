@@ -11,6 +11,7 @@ from typing import Any
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.geojson import feature_collection, plane_of
 from nextpoint_client.numerals import parse_numeral
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.tables import FORMULA
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1.spec_pb2 import Cell, Row, Spec
@@ -37,6 +38,7 @@ def check_target(
 def write_sites(path: FilePath, points: Sequence[Mapping[str, float]], spec: Spec) -> None:
     """Each site has an empty cell for each response, so a CSV can be filled in and told."""
     responses = [entry.name for entry in spec.responses] or [spec.field.response]
+    points = SiteNames(spec).added_to(points)
     names = dict.fromkeys(name for point in points for name in point)
     write_table(path, [*sorted(names, key=lambda name: name != "point"), *responses], points, spec)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from nextpoint_client import geojson
 from nextpoint_client.columns import LONG, parse_matrix, plain_columns, to_columns
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.headings import check_units
 from nextpoint_client.spec_values import entries, items, resolved
 from nextpoint_client.table_layout import find_layout
 from nextpoint_client.tables import MAX_TABLE_BYTES, rows_of, to_row
@@ -91,7 +92,9 @@ class Inliner(NamedTuple):
     def _rows_in(self, text: str) -> list[Row]:
         if geojson.is_json(text):
             return geojson.points_in(geojson.parse_json(text), geojson.plane_of(self.spec))
-        return rows_of(find_layout(text))
+        layout = find_layout(text)
+        check_units(self.spec, layout.header.filled)
+        return rows_of(layout)
 
     def _read(
         self, name: object, path: str, parse: Callable[[str], Content], most: int = MAX_TABLE_BYTES

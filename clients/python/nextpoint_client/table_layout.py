@@ -10,6 +10,7 @@ from itertools import dropwhile, islice
 
 from nextpoint_client.dates import spellings
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.headings import KNOWN_UNITS, name_and_unit
 from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
 
 SPACES = " "
@@ -19,6 +20,7 @@ _DECLARED_SEPARATOR = re.compile(r'\A"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECAS
 _MARKDOWN_FENCE = "```"
 _SAMPLE_RECORDS = 200
 _NO_UNIT = re.compile(r"[<>#]|b[lq]|nan|-?inf", re.IGNORECASE)
+_UNIT_MARK = re.compile(r"[/%°\[(]")
 # Under a column of labels that nothing reads, such a row would otherwise count as a reading.
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
 
@@ -74,7 +76,7 @@ def find_layout(text: str) -> Layout:
     while body and is_summary(body[-1].cells):
         body.pop()
     if body and _gives_units(body[0], body[1:_SAMPLE_RECORDS]):
-        del body[0]
+        header = _with_units(header, body.pop(0))
     _check_header(header)
     for record in body:
         _check_width(record, header, separator)
@@ -92,6 +94,8 @@ def find_matrix(text: str) -> Layout:
     separator, text = _declared(text)
     separator = separator or max(_SEPARATORS, key=fit)
     records = [r for r in _records(text, separator, strict=True) if not r.is_comment]
+    if records and is_summary(last := records[-1].cells) and last[0] not in records[0].cells:
+        records.pop()
     if not (data := [record for record in records if record.is_data]):
         raise InvalidInput("the file has no numbers.")
     width = len(data[-1].filled)
@@ -171,6 +175,9 @@ def _fit(text: str, separator: str) -> tuple[bool, int, int]:
     marks = "\t;|," if separator == SPACES or len(header.filled) == 1 else "\t;|"
     is_split = not any(mark in name for name in header.cells for mark in marks)
     if separator == SPACES:
+        if not data and len({len(record.cells) for record in records}) > 1:
+            # A list of names, some of several words.
+            return False, 0, 0
         fitting = sum(len(record.cells) == len(header.cells) for record in data)
         return is_split and fitting > 0, fitting, len(header.cells)
     fitting = sum(not any(record.cells[len(header.cells) :]) for record in data)
@@ -187,9 +194,11 @@ def _header_position(records: list[Record]) -> int | None:
             break
         names = _uncommented(record, "").filled
         if names and not any(map(parse_numeral, names)):
-            plain_share = sum(name.isidentifier() for name in names) / len(names)
+            plain_share = sum(name_and_unit(name)[0].isidentifier() for name in names) / len(names)
             coverage = min(len(names), width or len(names))
-            candidates.append((not record.is_comment, coverage, plain_share, -position))
+            candidates.append(
+                (not record.is_comment, coverage, plain_share * bool(width), -position)
+            )
     return -max(candidates)[-1] if candidates else None
 
 
@@ -211,10 +220,28 @@ def _gives_units(record: Record, below: list[Record]) -> bool:
     """Whether it has no number, and a word above each of several columns of numbers."""
     numeric = {n for row in below for n, cell in enumerate(row.cells) if parse_numeral(cell)}
     words = [record.cells[n] if n < len(record.cells) else "" for n in numeric]
-    # A row of readings that are all missing or censored has none of these.
-    is_unit = (word.casefold() not in EMPTY_CELLS and not _NO_UNIT.match(word) for word in words)
-    has_digits = any(map(parse_numeral, record.cells)) or any(map(spellings, record.cells))
-    return len(words) > 1 and all(is_unit) and not has_digits
+    if any(map(parse_numeral, record.cells)) or any(map(spellings, record.cells)):
+        return False
+    # Some columns, such as an id, have no unit. What is there must then look like one.
+    units, given = ([cell for cell in row if cell.strip("-–")] for row in (words, record.cells))
+    is_plain = len(units) == len(given) and all(map(_is_word, units))
+    is_marked = any(unit.lower() in KNOWN_UNITS or _UNIT_MARK.search(unit) for unit in units)
+    return (len(words) > 1 and all(map(_is_word, words))) or (is_plain and is_marked) or not given
+
+
+def _is_word(cell: str) -> bool:
+    """A row of readings that are all missing or censored has none."""
+    return cell.casefold() not in EMPTY_CELLS and not _NO_UNIT.match(cell)
+
+
+def _with_units(header: Record, units: Record) -> Record:
+    """Keeps those that can be checked against an input's own."""
+    names = [*header.cells]
+    for index, (name, cell) in enumerate(zip(header.cells, units.cells, strict=False)):
+        unit = cell.strip("()[]")
+        if name and unit.lower() in KNOWN_UNITS and not name_and_unit(name)[1]:
+            names[index] = f"{name} ({unit})"
+    return Record(header.line, names)
 
 
 def _check_header(header: Record) -> None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 from nextpoint_client.dates import respelled
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.headings import name_and_unit
 from nextpoint_client.numerals import Habits, Numeral, decimal_mark, parse_numeral
 from nextpoint_client.table_layout import Layout, find_layout
 from nextpoint_client.text_files import FilePath, read_text, text_of
@@ -17,6 +19,7 @@ MAX_TABLE_BYTES = 32 << 20
 # Text that a spreadsheet would run, or that has been guarded against that.
 FORMULA = re.compile(r"'*\s*[-=+@＝＋－＠]")
 _SUBJECT_COLUMNS = ("subject", "id")
+_DEGREE_COLUMNS = ("longitude", "latitude", "lon", "lat", "lng")
 _SPELLING_MATTERS = re.compile(r"0[0-9]+|[0-9]+\.[0-9]*0|[0-9]{15,}")
 
 
@@ -77,6 +80,9 @@ def rows_of(layout: Layout) -> list[Row]:
         if name
     }
     numerals = {name: [_numeral(name, text) for text in column] for name, column in texts.items()}
+    for name in numerals:
+        if name_and_unit(name)[0] in _DEGREE_COLUMNS:
+            numerals[name] = [*map(_in_degrees, numerals[name])]
     table_habits = Habits(numeral for column in numerals.values() for numeral in column)
     for name, column in numerals.items():
         habits = Habits(column)
@@ -96,7 +102,7 @@ def rows_of(layout: Layout) -> list[Row]:
 
 def _words(name: str, texts: list[str], numerals: list[Numeral | None]) -> list[str]:
     """The cells, with dates in one spelling and without the guard that `exports` gives text."""
-    if name.casefold() not in _SUBJECT_COLUMNS and not all(numerals):
+    if name_and_unit(name)[0] not in _SUBJECT_COLUMNS and not all(numerals):
         dates = respelled(["" if n else text for text, n in zip(texts, numerals, strict=True)])
         texts = [date or text for date, text in zip(dates, texts, strict=True)]
     return [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in texts]
@@ -104,14 +110,21 @@ def _words(name: str, texts: list[str], numerals: list[Numeral | None]) -> list[
 
 def _numeral(column: str, text: str) -> Numeral | None:
     """The subjects 007 and 7 are two, and so are 1.1 and 1.10."""
-    if column.casefold() in _SUBJECT_COLUMNS and _SPELLING_MATTERS.fullmatch(text):
+    if _SPELLING_MATTERS.fullmatch(text) and name_and_unit(column)[0] in _SUBJECT_COLUMNS:
         return None
     return parse_numeral(text)
+
+
+def _in_degrees(numeral: Numeral | None) -> Numeral | None:
+    """No angle runs to thousands, so 46,778 has one reading."""
+    if numeral and numeral.is_ambiguous:
+        return replace(numeral, marks="," if "," in numeral.digits else ".")
+    return numeral
 
 
 def _ambiguous(line: int, column: str, text: str, numeral: Numeral) -> InvalidInput:
     whole, fraction = sorted((numeral.spelled(mark) for mark in ".,"), key=len)
     return InvalidInput(
         f"line {line}: `{text}` in the column `{column}` could be {fraction} or {whole}. "
-        f"Write {fraction}0 or {whole}."
+        f"Write {text}0 or {whole}."
     )

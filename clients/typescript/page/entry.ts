@@ -41,7 +41,7 @@ export class Entry {
     return !this.lines.length;
   }
 
-  show(pending: Point[]): void {
+  show(pending: Point[], sites: string[]): void {
     const wanted = new Set(pending.map(({ id }) => id));
     const isGone = (line: Line) => line.point !== undefined && !wanted.has(line.point.id);
     this.drop((line) => isGone(line) && !this.hasResponse(line));
@@ -51,11 +51,11 @@ export class Entry {
       line.element.querySelector("button")!.replaceWith(this.remover(line.element));
     }
     const present = new Set(this.lines.map((line) => line.point?.id));
-    for (const point of pending) if (!present.has(point.id)) this.add(point);
+    for (const [n, point] of pending.entries()) if (!present.has(point.id)) this.add(point, sites[n]);
   }
 
   /** A line with no point is for a result that was not asked for. */
-  add(point?: Point): HTMLInputElement | undefined {
+  add(point?: Point, site = ""): HTMLInputElement | undefined {
     const title = point ? `point ${point.id}` : "the extra result";
     const planned = new Map(point?.inputs.map(({ name, value }) => [name, String(value)]));
     if (point) planned.set("subject", point.subject);
@@ -72,7 +72,8 @@ export class Entry {
     const remove = point
       ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
       : this.remover(element);
-    const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
+    const label = point ? String(point.id) : "extra";
+    const heading = el("th", { scope: "row" }, label, remarks(point, site));
     const boxes = cells.map(([, box]) => el("td", {}, box));
     element.append(heading, ...boxes, el("td", {}, remove));
     this.lines.push({ point, element, boxes: new Map(cells) });
@@ -140,10 +141,11 @@ export class Entry {
   }
 }
 
-function remarks(point: Point | undefined): HTMLElement | undefined {
+function remarks(point: Point | undefined, site: string): HTMLElement | undefined {
   if (!point) return undefined;
   const ends = point.windowDates.length ? point.windowDates : [point.window?.min, point.window?.max];
   const parts = [
+    site,
     point.date,
     point.sensor && `sensor ${point.sensor}`,
     point.window && `from ${ends.join(point.date ? "\nto " : " to ")}`,

@@ -11,6 +11,7 @@ export class Measure {
   readonly element: HTMLElement;
   private readonly notice = new Notice();
   private readonly entry: Entry;
+  private readonly covariates = new Map<string, HTMLInputElement>();
   private readonly hint = el("p", { class: "quiet" });
   private readonly tellButton = el("button", { class: "primary" }, "Tell results");
 
@@ -33,13 +34,18 @@ export class Measure {
     this.element.classList.add("measure");
   }
 
-  show({ pending, pendingCount }: GetOverviewResponse): void {
-    this.entry.show(pending);
+  show({ kind, pending, pendingCount, pendingSites, covariates }: GetOverviewResponse): void {
+    this.entry.show(pending, pendingSites);
+    for (const { name, value } of covariates) {
+      const box = this.covariates.get(name);
+      if (box) box.placeholder = String(value);
+    }
     this.tellButton.hidden = this.entry.isEmpty;
     const more = pendingCount - pending.length;
     this.hint.textContent = pending.length
-      ? "Type what was measured, and correct an input that was not as planned. A reading below " +
-        `a limit is written like <0.5.${more ? ` ${counted(more, "more point")} will follow.` : ""}`
+      ? "Type what was measured, and correct an input that was not as planned." +
+        (kind === "field" ? "" : " A reading below a limit is written like <0.5.") +
+        (more ? ` ${counted(more, "more point")} will follow.` : "")
       : "No point awaits a result.";
   }
 
@@ -50,10 +56,11 @@ export class Measure {
     const now = el("input", { placeholder: clock?.unit ? `in ${clock.unit}` : "optional" });
     const subjects = el("input", { placeholder: "the latest", title: "Names, with commas" });
     const newCohort = el("input", { type: "checkbox" });
-    const covariates = overview.covariates.map(({ name, value }) => {
-      const placeholder = Number.isNaN(value) ? "" : String(value);
-      return { name, box: el("input", { type: "number", step: "any", placeholder }) };
-    });
+    // One with no value comes from the table of candidates, and is not the asker's to give.
+    const covariates = overview.covariates
+      .filter(({ value }) => !Number.isNaN(value))
+      .map(({ name }) => ({ name, box: el("input", { type: "number", step: "any" }) }));
+    for (const { name, box } of covariates) this.covariates.set(name, box);
     const submit = async () => {
       const time = now.value.trim();
       const options = {

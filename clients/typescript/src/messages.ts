@@ -1463,7 +1463,7 @@ export interface GetOverviewResponse {
   inputs: Input[];
   /** The names of what is measured. */
   responses: string[];
-  /** The covariates, with their defaults. */
+  /** The covariates, with their defaults or one patient's latest values. NaN if candidates give them. */
   covariates: NamedNumber[];
   /** The first 100 pending points, in order of id. */
   pending: Point[];
@@ -1475,6 +1475,8 @@ export interface GetOverviewResponse {
   subjectCount: number;
   /** It takes no changes until it is reopened. */
   archived: boolean;
+  /** For each of `pending`, the name that the candidates give its site, if any. */
+  pendingSites: string[];
 }
 
 /** Asks for plots. */

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -31,6 +31,7 @@ from nextpoint_client import (
 from nextpoint_client.arguments import map_request, removals_request
 from nextpoint_client.client import DEFAULT_ADDRESS
 from nextpoint_client.exports import TABLE_ENDINGS, check_target, write_table
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import read_rows
 
@@ -43,7 +44,7 @@ def map_field(
     data: Data = None,
     out: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="A .csv, .geojson, .png, .svg or .pdf. May be repeated."),
+        Option(metavar="FILE", help="A .csv, .xlsx, .geojson, .png, .svg or .pdf; repeatable."),
     ] = None,
     grid: Annotated[int | None, Option(min=2, help="Values along each input.")] = None,
     at: Annotated[
@@ -81,13 +82,17 @@ def map_field(
     # An input may itself be called `mean` or `sd`.
     prefix = f"{spec.field.response}_" if {"mean", "sd"} & set(found.inputs) else ""
     columns = found.inputs | {f"{prefix}mean": found.mean, f"{prefix}sd": found.sd}
+    names = SiteNames(spec)
+    headings = [*names.at({}), *columns]
     for path in out or ():
         if path.suffix.lower() in _PICTURE_ENDINGS:
             from nextpoint.report.map_picture import draw_map
 
             draw_map(path, found, spec, sites, pending, original_scale)
         else:
-            write_table(path, list(columns), _rows(columns), spec, replace=True)
+            write_table(path, headings, _rows(columns, names), spec, replace=True)
+    if spec.field.transform == "log" and not original_scale:
+        notes.append(f"This is log {spec.field.response}. Add --original-scale for its own units.")
     notes = list(dict.fromkeys(notes + found.diagnostics.notes))
     if as_json:
         table = {"inputs": found.inputs, "mean": found.mean, "sd": found.sd}
@@ -101,9 +106,9 @@ def map_field(
         advice = "Add --out map.csv for the table, or --out map.png for a picture."
         print_line(f"Wrote {', '.join(map(str, out))}." if out else advice)
     else:
-        places = zip(*columns.values(), strict=True)
+        places = map(dict.values, _rows(columns, names))
         lines = ([*place, to_precision(m, sd), to_precision(sd, sd)] for *place, m, sd in places)
-        print_table(list(columns), lines)
+        print_table(headings, lines)
     print_notes(notes)
 
 
@@ -125,19 +130,25 @@ def removals(
             from nextpoint.experiments import offline
 
             rows, request = read_rows(data) if data else [], removals_request(count, sensors)
-            messages, receipt = offline.removals(load_spec(source), rows, request)
+            messages, receipt = offline.removals(spec := load_spec(source), rows, request)
             found = [Removal.from_message(message) for message in messages]
             notes = receipt_notes(Receipt.from_message(receipt))
         else:
             with connect(server) as client:
-                found = client.get(source).removals(count, sensors)
+                experiment = client.get(source)
+                found, spec = experiment.removals(count, sensors), experiment.status().spec
     if as_json:
         print_json({"removals": [asdict(removal) for removal in found]}, notes)
         return
-    lines = ([*each.site.values(), f"{each.loss:.4g}", f"{each.utility:.5g}"] for each in found)
-    print_table([*found[0].site, "loss", "utility left"], lines)
+    sites = SiteNames(spec).added_to(each.site for each in found)
+    lines = (
+        [*site.values(), f"{each.loss:.4g}", f"{each.utility:.5g}"]
+        for site, each in zip(sites, found, strict=True)
+    )
+    print_table([*sites[0], "loss", "utility left"], lines)
     print_notes(notes)
 
 
-def _rows(columns: dict[str, list[float]]) -> Iterator[dict[str, float]]:
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+def _rows(columns: dict[str, list[float]], names: SiteNames) -> Iterator[dict[str, Any]]:
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return ({**names.at(row), **row} for row in rows)

@@ -11,6 +11,7 @@ from nextpoint.report.wording import counted as counted
 from nextpoint.report.wording import summary_cells as summary_cells
 from nextpoint.report.wording import to_precision as to_precision
 from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1.spec_pb2 import Spec
 
 SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
@@ -23,6 +24,7 @@ def listed(items: Sequence[object]) -> str:
 
 
 def print_points(points: Sequence[Point], spec: Spec) -> None:
+    points = SiteNames(spec).added_to(points)
     units = {entry.name: entry.unit for entry in spec.inputs}
     names = sorted(
         points[0], key=lambda name: (name != "point", name != "subject", name != "group")

@@ -34,6 +34,7 @@ from nextpoint_client import (
     write_sites,
 )
 from nextpoint_client.client import DEFAULT_ADDRESS
+from nextpoint_client.site_names import SiteNames
 
 
 def list_experiments(
@@ -159,8 +160,11 @@ def observations(
     elif readings:
         inputs = [entry.name for entry in spec.inputs]
         names = inputs + sorted({name for reading in readings for name in reading} - {*inputs})
-        rows = ([r.id, r.point, *map(r.get, names), _remark(r)] for r in readings)
-        print_table(["observation", "point", *names, ""], rows, text_columns=[""])
+        sites = SiteNames(spec)
+        rows = (
+            [r.id, r.point, *sites.at(r).values(), *map(r.get, names), _remark(r)] for r in readings
+        )
+        print_table(["observation", "point", *sites.at({}), *names, ""], rows, text_columns=[""])
     else:
         print_line("No observations yet.")
 

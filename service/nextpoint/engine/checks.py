@@ -12,6 +12,7 @@ from nextpoint.model.parser import Name, nodes_of, parse
 from nextpoint.space.packing import packing
 from nextpoint.space.tables import candidate_headings
 from nextpoint_client.errors import Infeasible, InvalidInput, LimitExceeded
+from nextpoint_client.headings import name_and_unit
 from nextpoint_client.v1.spec_pb2 import Design, NamedNumber, Spec
 
 Entry = TypeVar("Entry")
@@ -19,7 +20,7 @@ Entry = TypeVar("Entry")
 
 def table_covariates(spec: Spec, formulas: Iterable[tuple[str, str]]) -> list[str]:
     """The candidates' further columns that the formulas (key and text) use."""
-    if not (columns := {column.strip().casefold() for column in candidate_headings(spec)}):
+    if not (columns := {name_and_unit(column)[0] for column in candidate_headings(spec)}):
         return []
     used: set[str] = set()
     for key, text in formulas:

@@ -20,8 +20,10 @@ from nextpoint.space.packing import packing
 from nextpoint.space.pools import cover, every_point
 from nextpoint.space.sites import read_sites
 from nextpoint.space.space import Space
+from nextpoint.space.tables import candidate_headings
 from nextpoint_client.errors import Infeasible, InvalidInput, LimitExceeded
 from nextpoint_client.geojson import DEFAULT_PLANE
+from nextpoint_client.headings import name_and_unit
 from nextpoint_client.v1.spec_pb2 import Spec
 
 MAX_EXISTING = 2000
@@ -85,13 +87,23 @@ def _completed(given: Spec) -> Spec:
     spec.design.repeats = given.design.repeats
     if spec.field.covariance:
         _complete_site(spec)
-    elif spec.region and not spec.inputs:
+    elif not spec.inputs and (spec.region or _has_degrees(spec)):
         spec.inputs.add(name=DEFAULT_PLANE[0], longitude=True)
         spec.inputs.add(name=DEFAULT_PLANE[1], latitude=True)
     if not spec.inputs:
+        if columns := sorted(candidate_headings(spec)):
+            raise InvalidInput(
+                f"candidates: say which of {listing(columns)} are the coordinates, as in "
+                "`inputs: {x: {}, y: {}}` or "
+                "`inputs: {lon: {longitude: true}, lat: {latitude: true}}`"
+            )
         raise InvalidInput("inputs: a field needs some, or a region, or a covariance matrix")
     declared_names(spec)
     return spec
+
+
+def _has_degrees(spec: Spec) -> bool:
+    return {name_and_unit(heading)[0] for heading in candidate_headings(spec)} >= {*DEFAULT_PLANE}
 
 
 def _complete_site(spec: Spec) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 
 from nextpoint.engine.problem import Problem
 from nextpoint.history.course import Course
@@ -19,6 +20,7 @@ SAME_MOMENT_SECONDS = 60
 _DATE_LIKE = re.compile(r"\d:\d\d|\d[-/]\d+[-/]\d")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _WHOLE = re.compile(r"(0|[1-9]\d*)\.0*|\d\.\d+[eE]\+\d\d")
+_SERIAL, _SERIAL_EPOCH = re.compile(r"[2-7]\d{4}(\.\d*)?"), datetime(1899, 12, 30)
 _MAX_NAME = 200
 _EMPTY = Cell()
 _BELOW_LIMIT = "blq", "bql", "bloq", "blloq", "<lloq", "<loq"
@@ -64,6 +66,15 @@ def time_in(cell: Cell, name: str, course: Course) -> float:
         return calendar.time_of(cell.text, course.start)
 
 
+def _date_in(cell: Cell) -> str:
+    """A spreadsheet that has lost a date's format shows the days since its epoch."""
+    if not _SERIAL.fullmatch(text := text_in(cell)):
+        return text
+    moment = _SERIAL_EPOCH + timedelta(seconds=round(float(text) * 86400))
+    # A whole number is a day with no time, which is not to be taken for midnight.
+    return str(moment if float(text) % 1 else moment.date())
+
+
 def row_time(cells: Mapping[str, Cell], course: Course, planned: HandedOut | None) -> float:
     """From the clock's own column, a `date`, or both. NaN if the row gives none."""
     name, calendar = course.problem.clock_name or "", course.problem.calendar
@@ -71,7 +82,7 @@ def row_time(cells: Mapping[str, Cell], course: Course, planned: HandedOut | Non
     if (
         not calendar
         or "date" not in marks_of(course.problem)
-        or not (date := text_in(cells.get("date")))
+        or not (date := _date_in(cells.get("date", _EMPTY)))
     ):
         return time_in(cell, name, course)
     if _TIME_OF_DAY.fullmatch(cell.text.strip()):

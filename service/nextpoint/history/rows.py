@@ -17,7 +17,16 @@ from nextpoint.history.cells import (
 from nextpoint.history.course import Course
 from nextpoint.history.events import HandedOut, Reading, Told
 from nextpoint.history.ledger import Ledger
-from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
+from nextpoint.history.lines import (
+    Line,
+    columns_of,
+    lines_of,
+    marks_of,
+    model_names,
+    receipt_for,
+    unit_notes,
+    without_units,
+)
 from nextpoint.history.nonmem.columns import data_items, is_data_set
 from nextpoint.history.nonmem.reader import read_data_set
 from nextpoint.history.state import History
@@ -27,6 +36,7 @@ from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing
 from nextpoint.space.ruler import check_degrees
 from nextpoint_client.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from nextpoint_client.site_names import located
 from nextpoint_client.v1.results_pb2 import Receipt, ToldDose
 from nextpoint_client.v1.spec_pb2 import Cell, Row
 
@@ -47,9 +57,11 @@ class Batch(NamedTuple):
 def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] = ()) -> Batch:
     problem, ledger = history.problem, Ledger(history)
     check_room(history, len(rows))
+    rows = located(problem.spec, rows)
     lines: Iterable[Line]
-    if is_data_set(problem, headings := all_columns(rows)):
-        lines, receipt = read_data_set(ledger, rows)
+    headings, plain = all_columns(rows), without_units(problem, rows)
+    if is_data_set(problem, all_columns(plain)):
+        lines, receipt = read_data_set(ledger, plain)
     else:
         columns = columns_of(problem, rows, (*model_names(problem), *marks_of(problem)))
         ledger.add_starts(lines_of(rows, columns))
@@ -91,7 +103,7 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     receipt.observations.extend(reading["id"] for reading in readings)
     receipt.settled.extend(reading["point"] for reading in readings if reading["point"])
     receipt.records.extend(record["id"] for record in ledger.records)
-    receipt.notes.extend(ledger.notes)
+    receipt.notes.extend(ledger.notes + unit_notes(headings, receipt.ignored_columns))
     if beyond := [r["id"] for r in readings if quantified(problem, r) is not r]:
         receipt.notes.append(
             f"Beyond a limit of quantification, and so censored: observation {listing(beyond)}."
@@ -112,9 +124,12 @@ def read_points(
     `subject` and `inputs` are for the rows that leave them out.
     """
     problem, points = history.problem, []
-    if problem.spec.odes and is_data_set(problem, all_columns(rows)):
-        dosing = [column for column, item in data_items(problem, rows).items() if item == "AMT"]
-        if any(text_in(row.cells.get(c)) not in ("", "0") for row in rows for c in dosing):
+    rows = located(problem.spec, rows)
+    if problem.spec.odes and is_data_set(
+        problem, all_columns(plain := without_units(problem, rows))
+    ):
+        dosing = [column for column, item in data_items(problem, plain).items() if item == "AMT"]
+        if any(text_in(row.cells.get(c)) not in ("", "0") for row in plain for c in dosing):
             raise InvalidInput(f"these rows are places, so {dosing[0]} cannot give doses in them")
     usual = HandedOut(id=0, inputs=inputs, covariates={}) if inputs else None
     marks = [name for name in marks_of(problem) if name not in ("point", "start")]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.headings import name_and_unit
 from nextpoint_client.numerals import EMPTY_CELLS
 from nextpoint_client.v1.spec_pb2 import Cell, Row
 
@@ -62,4 +63,19 @@ def column_names(rows: Sequence[Row], names: Sequence[str]) -> dict[str, str]:
             if len(free) > 1 or rivals:
                 raise InvalidInput(f"the column {column!r} is ambiguous; spell it {free[0]!r}")
             meanings[column] = free[0]
-    return meanings
+    return meanings | _with_units(columns.difference(meanings), {*names} - {*meanings.values()})
+
+
+def _with_units(columns: set[str], names: set[str]) -> dict[str, str]:
+    """`conc (mg/L)` stands for `conc`, if no column has that very name."""
+    pairs = [
+        (column, name)
+        for column in sorted(columns)
+        if (parts := name_and_unit(column))[1]
+        for name in sorted(names)
+        if name.casefold() == parts[0]
+    ]
+    for column, name in pairs:
+        if sum(column == other or name == its for other, its in pairs) > 1:
+            raise InvalidInput(f"the column {column!r} is ambiguous; call the right one {name!r}")
+    return dict(pairs)

@@ -8,6 +8,7 @@ from nextpoint.history.views import point_message
 from nextpoint.report.cells import inputs_named
 from nextpoint.report.tables import kinds_of
 from nextpoint.report.wording import counted
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1.spec_pb2 import Input, NamedNumber
 from nextpoint_client.v1.views_pb2 import GetOverviewResponse
 
@@ -17,8 +18,11 @@ _MOST_PENDING = 100
 def overview(history: History, revision: int) -> GetOverviewResponse:
     problem = history.problem
     spec, structure = problem.spec, problem.model.structure
-    covariates = zip(structure.covariates, problem.model.defaults.tolist(), strict=True)
-    pending = islice(history.pending.values(), _MOST_PENDING)
+    covariates = dict(zip(structure.covariates, problem.model.defaults.tolist(), strict=True))
+    if problem.follows_subjects and not problem.is_cohort:
+        covariates |= history.course("").covariates_at(math.inf)
+    pending = [*islice(history.pending.values(), _MOST_PENDING)]
+    names = SiteNames(spec)
     return GetOverviewResponse(
         name=spec.name,
         revision=revision,
@@ -29,8 +33,9 @@ def overview(history: History, revision: int) -> GetOverviewResponse:
             for entry in inputs_named(spec.inputs, structure.inputs)
         ],
         responses=structure.responses,
-        covariates=[NamedNumber(name=name, value=value) for name, value in covariates],
+        covariates=[NamedNumber(name=name, value=value) for name, value in covariates.items()],
         pending=[point_message(history, point, "pending") for point in pending],
+        pending_sites=[", ".join(names.at(point["inputs"]).values()) for point in pending],
         pending_count=len(history.pending),
         tables=kinds_of(history),
         subject_count=len(subject_names(history)),

@@ -183,6 +183,7 @@ class GetOverviewResponse(_message.Message):
     TABLES_FIELD_NUMBER: _builtins.int
     SUBJECT_COUNT_FIELD_NUMBER: _builtins.int
     ARCHIVED_FIELD_NUMBER: _builtins.int
+    PENDING_SITES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The spec's name."""
     revision: _builtins.int
@@ -209,7 +210,7 @@ class GetOverviewResponse(_message.Message):
 
     @_builtins.property
     def covariates(self) -> _containers.RepeatedCompositeFieldContainer[_spec_pb2.NamedNumber]:
-        """The covariates, with their defaults."""
+        """The covariates, with their defaults or one patient's latest values. NaN if candidates give them."""
 
     @_builtins.property
     def pending(self) -> _containers.RepeatedCompositeFieldContainer[_results_pb2.Point]:
@@ -218,6 +219,10 @@ class GetOverviewResponse(_message.Message):
     @_builtins.property
     def tables(self) -> _containers.RepeatedScalarFieldContainer[Global___TableKind.ValueType]:
         """The tables that it has."""
+
+    @_builtins.property
+    def pending_sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For each of `pending`, the name that the candidates give its site, if any."""
 
     def __init__(
         self,
@@ -234,10 +239,11 @@ class GetOverviewResponse(_message.Message):
         tables: _abc.Iterable[Global___TableKind.ValueType] | None = ...,
         subject_count: _builtins.int = ...,
         archived: _builtins.bool = ...,
+        pending_sites: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "covariates", b"covariates", "facts", b"facts", "inputs", b"inputs", "kind", b"kind", "name", b"name", "pending", b"pending", "pending_count", b"pending_count", "responses", b"responses", "revision", b"revision", "subject_count", b"subject_count", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "covariates", b"covariates", "facts", b"facts", "inputs", b"inputs", "kind", b"kind", "name", b"name", "pending", b"pending", "pending_count", b"pending_count", "pending_sites", b"pending_sites", "responses", b"responses", "revision", b"revision", "subject_count", b"subject_count", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ export class Entry {
     get isEmpty() {
         return !this.lines.length;
     }
-    show(pending) {
+    show(pending, sites) {
         const wanted = new Set(pending.map(({ id }) => id));
         const isGone = (line) => line.point !== undefined && !wanted.has(line.point.id);
         this.drop((line) => isGone(line) && !this.hasResponse(line));
@@ -38,11 +38,11 @@ export class Entry {
             line.element.querySelector("button").replaceWith(this.remover(line.element));
         }
         const present = new Set(this.lines.map((line) => line.point?.id));
-        for (const point of pending)
+        for (const [n, point] of pending.entries())
             if (!present.has(point.id))
-                this.add(point);
+                this.add(point, sites[n]);
     }
-    add(point) {
+    add(point, site = "") {
         const title = point ? `point ${point.id}` : "the extra result";
         const planned = new Map(point?.inputs.map(({ name, value }) => [name, String(value)]));
         if (point)
@@ -61,7 +61,8 @@ export class Entry {
         const remove = point
             ? button("Skip", () => this.release(point), { "aria-label": `Skip ${title}` })
             : this.remover(element);
-        const heading = el("th", { scope: "row" }, point ? String(point.id) : "extra", remarks(point));
+        const label = point ? String(point.id) : "extra";
+        const heading = el("th", { scope: "row" }, label, remarks(point, site));
         const boxes = cells.map(([, box]) => el("td", {}, box));
         element.append(heading, ...boxes, el("td", {}, remove));
         this.lines.push({ point, element, boxes: new Map(cells) });
@@ -122,11 +123,12 @@ export class Entry {
         this.changed();
     }
 }
-function remarks(point) {
+function remarks(point, site) {
     if (!point)
         return undefined;
     const ends = point.windowDates.length ? point.windowDates : [point.window?.min, point.window?.max];
     const parts = [
+        site,
         point.date,
         point.sensor && `sensor ${point.sensor}`,
         point.window && `from ${ends.join(point.date ? "\nto " : " to ")}`,

@@ -8,6 +8,7 @@ export class Measure {
     element;
     notice = new Notice();
     entry;
+    covariates = new Map();
     hint = el("p", { class: "quiet" });
     tellButton = el("button", { class: "primary" }, "Tell results");
     constructor(experimentId, overview, changed) {
@@ -26,13 +27,19 @@ export class Measure {
         this.element = card("Measure", this.askForm(overview), telling, this.notice.element);
         this.element.classList.add("measure");
     }
-    show({ pending, pendingCount }) {
-        this.entry.show(pending);
+    show({ kind, pending, pendingCount, pendingSites, covariates }) {
+        this.entry.show(pending, pendingSites);
+        for (const { name, value } of covariates) {
+            const box = this.covariates.get(name);
+            if (box)
+                box.placeholder = String(value);
+        }
         this.tellButton.hidden = this.entry.isEmpty;
         const more = pendingCount - pending.length;
         this.hint.textContent = pending.length
-            ? "Type what was measured, and correct an input that was not as planned. A reading below " +
-                `a limit is written like <0.5.${more ? ` ${counted(more, "more point")} will follow.` : ""}`
+            ? "Type what was measured, and correct an input that was not as planned." +
+                (kind === "field" ? "" : " A reading below a limit is written like <0.5.") +
+                (more ? ` ${counted(more, "more point")} will follow.` : "")
             : "No point awaits a result.";
     }
     askForm(overview) {
@@ -42,10 +49,11 @@ export class Measure {
         const now = el("input", { placeholder: clock?.unit ? `in ${clock.unit}` : "optional" });
         const subjects = el("input", { placeholder: "the latest", title: "Names, with commas" });
         const newCohort = el("input", { type: "checkbox" });
-        const covariates = overview.covariates.map(({ name, value }) => {
-            const placeholder = Number.isNaN(value) ? "" : String(value);
-            return { name, box: el("input", { type: "number", step: "any", placeholder }) };
-        });
+        const covariates = overview.covariates
+            .filter(({ value }) => !Number.isNaN(value))
+            .map(({ name }) => ({ name, box: el("input", { type: "number", step: "any" }) }));
+        for (const { name, box } of covariates)
+            this.covariates.set(name, box);
         const submit = async () => {
             const time = now.value.trim();
             const options = {
