@@ -106,6 +106,15 @@ def test_under_a_clock_the_next_point_is_the_best_that_is_allowed(direct):
     assert named(plot, "next").y[0] > np.nanmax(y) - 0.02 * (np.nanmax(y) - np.nanmin(y))
 
 
+def test_the_utility_curve_keeps_the_deadline(direct):
+    experiment = direct.client.create(decay({"min_gap": 1}, budget=5, batch=2, deadline=8))
+    experiment.ask(now=2)
+    (plot,) = direct.plots(experiment, "UTILITY").plots
+    x, y = np.array(named(plot, "utility").x), np.array(named(plot, "utility").y)
+    assert np.isnan(y[x > 8]).all()
+    assert max(named(plot, "planned").x) <= 8
+
+
 @pytest.mark.parametrize("is_watched", [False, True])
 def test_uncertainty_stage_by_stage(direct, is_watched):
     experiment, x = direct.client.create(line()), np.linspace(0, 10, 40)

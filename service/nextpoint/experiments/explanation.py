@@ -57,7 +57,8 @@ def explain(draft: Draft, asked: Asked | None) -> Explanation | None:
     covariates = point["covariates"] if point else {}
 
     def standing(history: History) -> Standing:
-        return standing_of(history, asked["now"] if asked else None, covariates, subjects)
+        now = asked["now"] if asked else None
+        return standing_of(history, now, covariates, subjects, _deadline(history))
 
     trial = draft.branch()
     later = _later(trial, standing(history), subjects) if point else None
@@ -79,6 +80,15 @@ def explain(draft: Draft, asked: Asked | None) -> Explanation | None:
     rules = rules._replace(turn=asked["points"][0]["id"] - 1) if asked else rules
     objective = make_task(problem, situation, room, rules, _SEARCH_SECONDS).objective
     return Explanation(point, subjects, space, room.fallback, objective)
+
+
+def _deadline(history: History) -> float | None:
+    """The spec's, unless a pending point shows that its ask set a later one."""
+    design, clock = history.problem.spec.design, history.problem.clock_name or ""
+    if not design.HasField("deadline"):
+        return None
+    is_kept = all(point["inputs"][clock] <= design.deadline for point in history.pending.values())
+    return design.deadline if is_kept else None
 
 
 def _later(draft: Draft, standing: Standing, subjects: list[str]) -> Floats | None:

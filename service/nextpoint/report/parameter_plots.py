@@ -103,7 +103,7 @@ def progress_plot(checkpoints: Sequence[Checkpoint], response: str | None, is_wh
     else:
         label = "% of the prior's interval"
         caption = "The width of each 95% interval, after each batch of results."
-    caption += " A void or a correction is a stage too."
+    caption += " Anything else that was told or voided is a stage too."
     caption += f" The first {_MOST_LINES} quantities are shown." * (len(names) > _MOST_LINES)
     caption += " Earlier stages are still being worked out." * (not is_whole)
     values = series.finite([value for each in layers for value in each.y])
