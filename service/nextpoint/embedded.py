@@ -1,12 +1,13 @@
 """The Python client with no separate server: the service runs in the caller's process."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
 from google.protobuf.message import Message
 
 from nextpoint.api.service import Service
+from nextpoint.api.settings import database_url
 from nextpoint_client import Client, InvalidInput
 
 
@@ -19,7 +20,7 @@ class _Direct:
     def call(self, request: Message) -> Any:
         return _copy(self._handle(request))
 
-    def stream(self, request: Message) -> Iterator[Any]:
+    def stream(self, request: Message) -> Generator[Any, None, None]:
         for reply in self._handle(request):
             if self._service is None:
                 return
@@ -48,6 +49,4 @@ def embed(database: str | os.PathLike[str] | None = None) -> Client:
     A server may have the same database open, and its page then shows the experiment.
     """
     location = os.fspath(database) if database else os.environ.get("NEXTPOINT_DB")
-    if location and "://" not in location:
-        location = f"sqlite:///{location}"
-    return Client(_Direct(Service(location)))
+    return Client(_Direct(Service(database_url(location))))

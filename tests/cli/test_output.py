@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 
@@ -39,3 +40,16 @@ def test_progress_in_a_log_goes_to_standard_error(capsys, monkeypatch):
     with progress.progress("Starting") as report:
         report("Searching", 0.25)
     assert capsys.readouterr() == ("", "Searching: 25%\n")
+
+
+def test_a_log_does_not_repeat_its_progress(monkeypatch, capsys):
+    seconds = iter(range(0, 1000, 2))
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(seconds)))
+    with progress.progress("Asking") as report:
+        for done in (0, 0, 0, 0.5):
+            report("Searching", done)
+    assert capsys.readouterr().err == "Searching: 0%\nSearching: 50%\n"
+
+
+def test_a_database_may_be_named_by_its_file(cli):
+    assert cli.refusal("tokens", "--db", "lab.db") == "Error: there is no database at lab.db"

@@ -88,6 +88,8 @@ def _fill_message(
         "region": inliner.region,
         "forbidden": inliner.forbidden,
     }
+    if value is not None and not isinstance(value, Mapping):
+        raise wrong_type(path, f"a mapping, with keys such as `{next(iter(fields))}:`", value)
     # Coordinates and lengths are read by the names of the inputs.
     for key, item, where in sorted(entries(value, path), key=lambda entry: entry[2] != "inputs"):
         if key not in fields:
@@ -123,6 +125,8 @@ def _fill_repeated(
     elif is_written_as_mapping(kind):
         # Those with one other field give it bare.
         others = [other for other in kind.fields if other.name != "name"]
+        if path in ("lloq", "uloq") and isinstance(value, str | int | float):
+            raise wrong_type(path, "each response and its limit, as in {conc: 0.5}", value)
         for name, item, where in entries(value, path):
             if len(others) == 1:
                 target.add(name=name, **{others[0].name: scalar(others[0], item, where)})

@@ -8,6 +8,7 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from nextpoint_client.dates import spellings
 from nextpoint_client.documents import DUPLICATE
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.values import as_number, as_text, as_whole, unwrap, wrong_type
@@ -64,6 +65,11 @@ def scalar(field: FieldDescriptor, value: object, path: str) -> object:
     if field.type in _UNSIGNED_BITS:
         return as_whole(resolved(value), path, _UNSIGNED_BITS[field.type])
     if field.type == FieldDescriptor.TYPE_DOUBLE:
+        if isinstance(value, str) and spellings(value):
+            raise InvalidInput(
+                f"{path}: here a time is a number, such as the hours since the clock's `start`, "
+                f"and not {value[:40]!r}."
+            )
         return as_number(resolved(value), path)
     if isinstance(value, str):
         return as_text(value, path)

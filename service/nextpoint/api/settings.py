@@ -1,6 +1,7 @@
 """How a server is to listen, and the refusal of what would be unsafe."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,12 @@ from nextpoint_client.route import is_loopback
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_RATE = 1000.0
+
+
+def database_url(location: str | None) -> str | None:
+    """A file's path stands for that SQLite file. What may hold a password is left to be refused."""
+    is_path = location and not re.search(r"^\w\w+:|password=", location)
+    return f"sqlite:///{location}" if is_path else location
 
 
 @dataclass(frozen=True)

@@ -88,5 +88,5 @@ def predict(
         chance = [f"{prediction.probability:.1%}"] if between else []
         table.append([number, *summary_cells(prediction), *reading, *chance])
     headings = ["row", *SUMMARY_HEADINGS, "reading 2.5%", "reading 97.5%"]
-    print_table(headings + ["in range"] * bool(between), table)
+    print_table(headings + ["in range"] * bool(between), table, drop_empty=True)
     print_notes(notes)

@@ -10,7 +10,7 @@ from nextpoint.cli.output import print_error
 # Takes what is being done, and the fraction of it that is finished.
 Report = Callable[[str, float], None]
 
-_SECONDS_BETWEEN_LINES = 2.0
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_REPEATS = 2.0, 30.0
 
 
 @contextmanager
@@ -30,12 +30,14 @@ def progress(activity: str) -> Iterator[Report]:
 
 
 def _line_reporter() -> Report:
-    last_line = time.monotonic()
+    last_time, last_line = time.monotonic(), ""
 
     def report(doing: str, done: float) -> None:
-        nonlocal last_line
-        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
-            last_line = time.monotonic()
-            print_error(f"{doing}: {done:.0%}")
+        nonlocal last_time, last_line
+        line = f"{doing}: {done:.0%}"
+        pause = _SECONDS_BETWEEN_REPEATS if line == last_line else _SECONDS_BETWEEN_LINES
+        if time.monotonic() - last_time >= pause:
+            last_time, last_line = time.monotonic(), line
+            print_error(line)
 
     return report

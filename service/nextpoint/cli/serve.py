@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from nextpoint.api.settings import DEFAULT_RATE, LOOPBACK, Settings
+from nextpoint.api.settings import DEFAULT_RATE, LOOPBACK, Settings, database_url
 from nextpoint.cli.options import AsJson
 from nextpoint.cli.output import print_json
 from nextpoint.experiments.turns import DEFAULT_COMPUTE_LIMIT
@@ -28,7 +28,12 @@ def _setting(name: str, metavar: str, help: str, **limits: Any) -> Any:
 
 Database = Annotated[
     str | None,
-    _setting("db", "URL", "A SQLAlchemy URL; by default a SQLite file in your data folder."),
+    _setting(
+        "db",
+        "FILE | URL",
+        "A SQLite file or a SQLAlchemy URL; by default a file in your data folder.",
+        callback=database_url,
+    ),
 ]
 
 
@@ -97,12 +102,12 @@ def serve(
 
 @contextmanager
 def running_server(
-    port: int, database_url: str | None, settings: Settings | None = None, **work: Any
+    port: int, database: str | None, settings: Settings | None = None, **work: Any
 ) -> Iterator["RunningServer"]:
     """A server that finishes its calls when the block ends, as it does on SIGINT or SIGTERM."""
     from nextpoint.api.server import start_server
 
-    server = start_server(port, database_url, settings, **work)
+    server = start_server(port, database, settings, **work)
     try:
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)

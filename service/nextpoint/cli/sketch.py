@@ -27,7 +27,7 @@ def sketch(plot: views.Plot) -> list[str]:
     margin = max(map(len, edges.values()))
     left, right = f"{plot.x.min:.4g}", f"{plot.x.max:.4g}"
     return [
-        plot.title if plot.y.label in plot.title else f"{plot.title} ({plot.y.label})",
+        plot.title if plot.y.label in plot.title else f"{plot.title} ({plot.y.label} upwards)",
         *(f"{edges.get(n, ''):>{margin}} |{''.join(row)}".rstrip() for n, row in enumerate(grid)),
         f"{'':{margin}} +{'-' * _WIDTH}",
         f"{'':{margin}}  {left}{plot.x.label:^{_WIDTH - len(left) - len(right)}}{right}",
@@ -45,8 +45,8 @@ def _marks(plot: views.Plot, series: views.Series) -> Iterator[tuple[int, int, s
         yield from _shaded(across, ups, series.values)
     elif series.mark in (views.MARK_LINE, views.MARK_BAND):
         for column in range(_WIDTH):
-            ends = (_between(column, across, edge or ups) for edge in (lows, highs))
-            yield from _upright(column, *ends, symbol)
+            low, high = (_between(column, across, edge or ups) for edge in (lows, highs))
+            yield from _upright(column, low, high, symbol)
     else:
         if series.mark == views.MARK_DOTS and series.style in ("next", "pending"):
             symbol = _COMING

@@ -53,5 +53,5 @@ ARGUMENTS = {
     "revoke": "3f2a9c1b",
     "certify": "spectrometer --out spectrometer.pem",
     "whoami": "--server lab.example.org:50051 --ca ca.pem",
-    "health": "--json",
+    "health": "--server lab.example.org:50051",
 }
