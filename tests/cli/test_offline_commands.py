@@ -72,5 +72,5 @@ def test_a_weak_search_does_not_flatter_a_score(cli):
     weak = "search: muller, search_settings: {iterations: 1, restarts: 1, exchanges: 0}"
     path.write_text(path.read_text().replace("budget: 4", f"budget: 4, {weak}"))
     (cli.folder / "points.csv").write_text("x\n" + "0.5\n" * 4)
-    best = cli.json("score", "line.yaml", "points.csv")["best"]
-    assert best == pytest.approx(math.log(1 + 1.23456789**2) / 2, abs=0.01)
+    best = cli.json("score", "line.yaml", "points.csv")["best"]["utility"]
+    assert best == pytest.approx(math.log(1 + HIGHEST**2) / 2, abs=0.01)
