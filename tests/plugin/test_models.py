@@ -81,11 +81,13 @@ def test_the_fisher_information_is_that_of_the_closed_form():
     assert scored.worth.utility == pytest.approx(np.log(25), abs=1e-6)
 
 
+@pytest.mark.study
 def test_it_can_be_simulated_under_another_prior():
     request = Request(load_spec(spec(design={"budget": 2})), 2, changes={"c_1": "30"})
     assert simulate(request).plans["adaptive"].quantities["c_1"].bias.value < -0.01
 
 
+@pytest.mark.study
 def test_every_family_has_numpyros_density():
     model = problem_of({"model": "families"}).model
     assert model.structure.responses == ("y_0", "y_1")

@@ -36,6 +36,7 @@ def test_two_processes_give_the_same_result_and_a_picture(cli, alone):
     assert "exists already" in cli.refusal(*ARGUMENTS, "--plot", "study.svg")
 
 
+@pytest.mark.study
 def test_a_dask_cluster_gives_the_same_result_in_tables(cli, alone):
     with scheduler_address(1) as address:
         lines = cli.text(*ARGUMENTS, "--scheduler", address).splitlines()

@@ -48,6 +48,7 @@ def test_error_and_coverage_are_those_of_the_closed_form():
     assert_near(result.plans["even"].quantities["theta"].rmse_ratio, (45 / 23) ** 0.5)
 
 
+@pytest.mark.study
 def test_a_wrong_prior_costs_what_it_should():
     result = run(slope(budget=2, batch=2), 30, changes={"theta": "3"})
     theta = result.plans["adaptive"].quantities["theta"]

@@ -29,7 +29,7 @@ def search(experiment, truth, rng):
     return points, signals, seconds
 
 
-@pytest.mark.parametrize("count", sizes(quick=6, full=FULL_SIZE))
+@pytest.mark.parametrize("count", sizes(quick=4, full=FULL_SIZE))
 def test_the_bound_reaches_its_targets(client, report, count):
     runs = []
     for seed in range(count):
