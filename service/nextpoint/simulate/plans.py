@@ -118,8 +118,8 @@ def _even_schedule(problem: Problem, size: int) -> list[Site]:
         found = Plan(points, points[:0], sensors=room.sensors.tolist())
         draft.record(stages.asked(history, group, standing, found))
     structure, table = problem.model.structure, problem.space.table
-    listed = () if table is None else ~np.isnan(table).all(axis=0)
-    kept = [*structure.inputs, *(n for n, k in zip(structure.settings, listed, strict=False) if k)]
+    listed = [] if table is None else np.flatnonzero(~np.isnan(table).all(axis=0)).tolist()
+    kept = [*structure.inputs, *(structure.settings[index] for index in listed)]
     sites = sites_of(draft.history, draft.history.pending.values())
     return _interleaved(problem, [{name: site[name] for name in kept} for site in sites])
 
@@ -134,7 +134,7 @@ def _spread(room: Room, clock: int | None, taken: Floats) -> Floats:
     else:
         targets = _even_places(space, count, clock, spans)
         pool = np.vstack([pool, snapped(space, targets * spans)] if space.table is None else [pool])
-    guard, chosen = Guard(space, room.fallback, pool, placed=False), []
+    guard, chosen = Guard(space, room.fallback, pool, placed=False), list[int]()
     places = pool[:, :inputs] / spans
     for slot in range(count):
         if (shut := guard.shut(slot)).all():

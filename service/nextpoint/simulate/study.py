@@ -115,7 +115,8 @@ class _Study:
 
     def _following(self, plan: Stages) -> Iterator[Sequence[Site]]:
         """With no stop rule to check, the stages between two marks are told together."""
-        ruled, waiting, taken = bool(self._problem.spec.design.stop.ListFields()), [], 0
+        ruled = bool(self._problem.spec.design.stop.ListFields())
+        waiting, taken = list[Site](), 0
         for sites in plan:
             if ruled and (self._precise(_names(sites)) or self._spent(_names(sites))):
                 return

@@ -33,7 +33,7 @@ def check_keys(spec: Spec, *others: str) -> None:
 def written_out(spec: Spec, columns: Collection[str]) -> Spec:
     """With the function's sites as formulas. `columns` are those of the candidates."""
     check_keys(spec, "responses")
-    known = {entry.name for entry in (*spec.inputs, *spec.covariates, *spec.define)}
+    known = {e.name for key in ("inputs", "covariates", "define") for e in getattr(spec, key)}
     columns = {column.strip().casefold() for column in columns}
     with about("model"):
         model, arguments = installed(spec.model), []
