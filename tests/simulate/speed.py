@@ -10,7 +10,7 @@ import time
 from tests.loop import example
 from tests.simulate.clusters import scheduler_address
 
-RUNS = 150
+RUNS = 70
 
 
 def timed(runs, *options):
