@@ -189,3 +189,10 @@ def test_steady_states_rates_and_resets_of_a_data_set(client, tmp_path):
     assert predicted(experiment, 45) == pytest.approx(infused, rel=1e-6)
     with pytest.raises(InvalidInput, match="AMT cannot give doses"):
         experiment.predict(path)
+
+
+def test_a_dose_that_passes_the_next_gets_a_note(client):
+    experiment = client.create(patient())
+    assert not experiment.tell(doses={"name": "iv:2", "time": 13}).notes
+    (note,) = experiment.tell(doses={"name": "iv:2", "time": 24.25}).notes
+    assert "iv:2 at 24.25 is now no earlier than iv:3 at 24" in note

@@ -31,9 +31,9 @@ def spellings(text: str) -> dict[str, str]:
         hour, rest, half, zone = found.groups("")
         if half and not 1 <= int(hour) <= 12:
             return {}
-        hour = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+        hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
         offset = "Z" if zone in ("z", "utc") else zone
-        day, clock = day[: found.start()], f"{hour:02}{rest}{offset}"
+        day, clock = day[: found.start()], f"{hours:02}{rest}{offset}"
         if not day:
             return dict.fromkeys(("dmy", "mdy", "ymd"), clock)
     return {order: f"{when} {clock}".strip() for order, when in _days(day).items()}

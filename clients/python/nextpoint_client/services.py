@@ -34,11 +34,11 @@ class Method(NamedTuple):
 
 
 def role_name(role: int) -> str:
-    return access_pb2.Role.Name(role).removeprefix("ROLE_").lower()
+    return access_pb2.Role.Name(access_pb2.Role.ValueType(role)).removeprefix("ROLE_").lower()
 
 
 def _method(descriptor: MethodDescriptor) -> Method:
-    role = descriptor.GetOptions().Extensions[access_pb2.role]  # type: ignore[index]
+    role = descriptor.GetOptions().Extensions[access_pb2.role]
     assert role, f"{descriptor.full_name} declares no role"
     return Method(
         descriptor.containing_service.full_name,

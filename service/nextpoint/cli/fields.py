@@ -19,7 +19,8 @@ from nextpoint.cli.options import (
 )
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import counted, receipt_notes, to_precision
+from nextpoint.cli.reports import receipt_notes
+from nextpoint.report.wording import counted, to_precision
 from nextpoint_client import (
     InvalidInput,
     Map,

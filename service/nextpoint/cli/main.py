@@ -115,7 +115,7 @@ def _build_app() -> typer.Typer:
     )
     for panel, commands in _COMMANDS.items():
         for name, command in commands.items():
-            example = f"Example: nextpoint {name} {usage.ARGUMENTS.get(name)}"
+            example = f"Example: nextpoint {name} {usage.ARGUMENTS[name]}"
             wrapped = with_credentials(_with_lines(command))
             app.command(name, rich_help_panel=panel, epilog=example)(wrapped)
     return app

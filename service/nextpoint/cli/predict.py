@@ -17,11 +17,8 @@ from nextpoint.cli.options import (
 )
 from nextpoint.cli.output import print_json, print_notes, print_table
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import (
-    SUMMARY_HEADINGS,
-    summary_cells,
-    to_precision,
-)
+from nextpoint.cli.reports import SUMMARY_HEADINGS
+from nextpoint.report.wording import summary_cells, to_precision
 from nextpoint_client import (
     InvalidInput,
     UnreliablePosteriorWarning,

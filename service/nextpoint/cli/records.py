@@ -12,8 +12,9 @@ from typer import Argument, Exit, Option
 from nextpoint.cli.options import AsJson, ExperimentId, Reason, RequestId, Server, Subject
 from nextpoint.cli.output import print_error, print_json, print_line, print_notes
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import counted, posterior_notes, print_posterior
+from nextpoint.cli.reports import posterior_notes, print_posterior
 from nextpoint.cli.serve import Database
+from nextpoint.report.wording import counted
 from nextpoint_client import InvalidInput, UnreliablePosteriorWarning, connect
 from nextpoint_client.client import DEFAULT_ADDRESS
 from nextpoint_client.export_files import read_export

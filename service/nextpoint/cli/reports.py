@@ -6,9 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
-from nextpoint.report.wording import METHODS
-from nextpoint.report.wording import counted as counted
-from nextpoint.report.wording import summary_cells as summary_cells
+from nextpoint.report.wording import METHODS, counted, summary_cells
 from nextpoint.report.wording import to_precision as to_precision
 from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
 from nextpoint_client.site_names import SiteNames

@@ -19,13 +19,13 @@ from nextpoint.cli.output import print_json, print_line, print_notes, print_tabl
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
     annotated,
-    counted,
     posterior_notes,
     print_doses,
     print_points,
     print_posterior,
 )
 from nextpoint.cli.sketch import sketch
+from nextpoint.report.wording import counted
 from nextpoint_client import (
     Observation,
     Status,

@@ -7,8 +7,9 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria import exact
-from nextpoint.criteria.foreseen import Foreseen, Prospect, Simulated, approximated, reweighting
+from nextpoint.criteria.foreseen import Prospect, Simulated, approximated, reweighting
 from nextpoint.criteria.matrix_objective import Independent, MatrixObjective
+from nextpoint.criteria.objective import Objective
 
 # The share of a slope's square that its mean must hold for the Laplace form to be trusted.
 _COHERENT = 0.5
@@ -34,7 +35,7 @@ def foreseen_objective(
     linearised: MatrixObjective,
     on_nodes: exact.OnNodes | None,
     rng: np.random.Generator,
-) -> Foreseen | MatrixObjective:
+) -> Objective:
     """The method that the spec names. Else exact sums if the counts are small, the linearised model
     if it can be trusted, and reweighting if that leaves enough draws."""
     situation, pool = prospect.situation, prospect.pool

@@ -150,8 +150,8 @@ class Simulated(Foreseen):
 
 def even_draws(particles: Particles, count: int, rng: np.random.Generator) -> Particles:
     chosen = particles.pick(count, rng)
-    arrays = particles.positions, particles.theta, particles.log_density
-    return Particles(*(array.take(chosen, -1) for array in arrays), even_log_weights(count))
+    positions, theta = particles.positions.take(chosen, 1), particles.theta.take(chosen, 1)
+    return Particles(positions, theta, particles.log_density[chosen], even_log_weights(count))
 
 
 def reweighting(prospect: Prospect, pilot: Floats, rng: np.random.Generator) -> Simulated | None:

@@ -101,10 +101,12 @@ class Variances(NamedTuple):
         if loadings.shape[1] == 1:
             return Variances("total", loadings)
         # A trace and the eigenvalues are the same for any rotation of the quantities.
-        return Variances(size, loadings if size == "largest" else np.linalg.qr(loadings, mode="r"))
+        return Variances(size, loadings if size == "largest" else np.linalg.qr(loadings).R)
 
     def utilities(self, information: Floats) -> Floats:
-        return -size_of(self.size, self._spread(self._factor(cholesky(information))), self.squarings)
+        return -size_of(
+            self.size, self._spread(self._factor(cholesky(information))), self.squarings
+        )
 
     def slopes(self, information: Floats) -> Floats:
         factor = self._factor(root := cholesky(information))

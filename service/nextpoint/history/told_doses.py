@@ -73,6 +73,19 @@ def double_dose_note(course: Course, record: DoseRecord) -> list[str]:
     ]
 
 
+def overtaking_note(course: Course, record: DoseRecord) -> list[str]:
+    """A dose that has passed its neighbour in a series may have been given the wrong day."""
+    if "time" not in record or not (moved := course.doses.get(record["name"])):
+        return []
+    series = [g for g in course.doses.values() if g.series == moved.series and not g.missed]
+    return [
+        f"The dose {first.name} at {first.dose.time:g} is now no earlier than {second.name} at "
+        f"{second.dose.time:g}. If a time is mistyped, void record {record['id']}."
+        for first, second in pairwise(sorted(series, key=lambda given: given.number))
+        if moved in (first, second) and first.dose.time >= second.dose.time
+    ]
+
+
 def _check_amendment(course: Course, told: ToldDose, record: DoseRecord) -> None:
     name, doses = record["name"], course.doses
     if name not in doses:

@@ -60,7 +60,8 @@ def _chances(joint: Floats, masses: Floats, states: Indices) -> Floats:
     """[outcomes, values]: the probability of each outcome so far with each next count."""
     chances = np.empty((len(joint), masses.shape[1]))
     for state, own in enumerate(masses):
-        chances[rows] = joint[rows := states == state] @ own.T
+        rows = states == state
+        chances[rows] = joint[rows] @ own.T
     return chances
 
 
