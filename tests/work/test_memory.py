@@ -109,6 +109,7 @@ def test_started_asks_are_bounded_and_end_with_the_server(tmp_path, monkeypatch)
     assert [each.state for each in found] == [operations_pb2.OPERATION_STATE_INTERRUPTED] * 3
 
 
+@pytest.mark.study
 def test_nuts_can_be_stopped_and_its_pauses_change_nothing(monkeypatch):
     loop = Loop(single("normal(0, 1)", "normal(theta, 1)"))
     loop.tell({"y": 2})

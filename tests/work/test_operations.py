@@ -105,6 +105,7 @@ def test_a_stream_has_every_change_once_whichever_server_made_it(clients):
         next(first.watch(after=28))
 
 
+@pytest.mark.study
 def test_a_full_queue_and_every_stream_leave_other_experiments_served(clients):
     own = clients[0]
     busy, quick = own.create(endless()), own.create(plot())
