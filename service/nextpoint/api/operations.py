@@ -87,7 +87,7 @@ def _message(operation: StoredOperation) -> api.Operation:
         state = "interrupted" if operation.is_interrupted else "running"
     message = api.Operation(
         id=operation.id,
-        state=f"OPERATION_STATE_{state.upper()}",
+        state=api.OperationState.Value(f"OPERATION_STATE_{state.upper()}"),
         start_time=timestamp(operation.created),
         error_code=operation.error_code,
         error=operation.error,

@@ -69,7 +69,9 @@ def local_cluster(workers: int) -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
     # Each of Dask's processes opens an HTTP port even with no dashboard; these then serve nothing.
-    no_pages = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    no_pages: dict[str, list[str]] = {
+        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
+    }
     with (
         dask.config.set(no_pages),
         LocalCluster(

@@ -59,7 +59,9 @@ class _Run:
     def row(self) -> StoredOperation:
         request = self.request
         content = request.DESCRIPTOR.name, request.SerializeToString(), digest_of(request)
-        return StoredOperation(*self.key, *content, self.created, time.time(), doing=_WAITING)
+        return StoredOperation(
+            request.experiment_id, request.request_id, *content, self.created, time.time()
+        )._replace(doing=_WAITING)
 
 
 class _Lost(Exception):

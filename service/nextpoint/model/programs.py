@@ -37,7 +37,9 @@ class Program:
     ) -> None:
         """The loops of a `brief` one take less time than handing half of them to another thread."""
         self._function = function
-        self._options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
+        self._options: Any = (
+            {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
+        )
         described = partial(jax.ShapeDtypeStruct, dtype=dtype)
         self._arguments = [
             Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)

@@ -94,7 +94,8 @@ def _whole_chain(
     advance: Callable[..., tuple[Floats, ...]], start: Floats, root: Floats
 ) -> tuple[Floats, float]:
     """The draws and the share of divergences. Where the chain pauses has no effect on them."""
-    state, trace = np.zeros(_state_size(len(start))), np.zeros((_LENGTH, len(start) + 1))
+    state: Floats = np.zeros(_state_size(len(start)))
+    trace: Floats = np.zeros((_LENGTH, len(start) + 1))
     steps: Floats = np.zeros(())
     leaps = 64.0
     while steps < _LENGTH:
