@@ -10,9 +10,10 @@ from typer import Option
 from nextpoint.cli.options import AsJson
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import posterior_notes, to_precision
+from nextpoint.cli.reports import posterior_notes
 from nextpoint.cli.serve import running_server
 from nextpoint.examples import EXAMPLES
+from nextpoint.report.wording import to_precision
 from nextpoint_client import Experiment, Posterior, Summary, connect
 from nextpoint_client.spec_file import load_spec
 

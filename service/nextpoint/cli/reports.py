@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.report.wording import METHODS, counted, summary_cells
-from nextpoint.report.wording import to_precision as to_precision
 from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
 from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1.spec_pb2 import Spec

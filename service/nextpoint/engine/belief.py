@@ -2,15 +2,16 @@
 
 import hashlib
 import io
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import quietly
-from nextpoint.model.data import Data
+from nextpoint.criteria.situation import Situation
+from nextpoint.model.data import Data, data_of
 from nextpoint.posterior.particles import PARTICLES, Particles, from_prior
-from nextpoint.posterior.update import update
+from nextpoint.posterior.update import polished, update
 
 if TYPE_CHECKING:
     from nextpoint.engine.formula import FormulaProblem
@@ -84,3 +85,12 @@ def from_snapshot(snapshot: bytes, data: Data) -> Belief | None:
     values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
     values["surprises"] = tuple(arrays["surprises"].tolist())
     return Belief(prefix, Particles(**values))
+
+
+@quietly
+def for_reporting(situation: Situation, seed: int) -> Situation:
+    """With as many effective draws as a report deserves."""
+    if not situation.particles.richness:
+        return situation
+    data = data_of(situation.model, situation.readings, situation.pending)
+    return replace(situation, particles=polished(situation.particles, data, seed))

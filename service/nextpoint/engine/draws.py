@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices, quietly
 from nextpoint.criteria.situation import Situation
+from nextpoint.engine.belief import for_reporting
 from nextpoint.engine.field import FieldSituation
 from nextpoint.engine.field_summary import quantities
 from nextpoint.engine.problem import Known
@@ -32,7 +33,7 @@ def posterior_draws(situation: Known, count: int, seed: int) -> Drawn:
         new_subject = len(situation.roster.subjects)
         return _of_subject(situation, new_subject, situation.cohort.hierarchy.shared, count, seed)
     assert isinstance(situation, Situation)
-    return _of_formula(situation, situation.particles, count, seed)
+    return _of_formula(situation, for_reporting(situation, seed).particles, count, seed)
 
 
 @quietly

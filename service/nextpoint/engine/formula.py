@@ -1,7 +1,7 @@
 """A model of parameters and responses, as the loop sees it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,12 +11,11 @@ from nextpoint.criteria.entropy import ENTROPY
 from nextpoint.criteria.situation import Aim, Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.engine import formula_plan, summary
-from nextpoint.engine.belief import Belief, believe, from_snapshot, to_snapshot
+from nextpoint.engine.belief import Belief, believe, for_reporting, from_snapshot, to_snapshot
 from nextpoint.engine.compiling import compile_ahead
 from nextpoint.engine.problem import BaseProblem
 from nextpoint.model.data import Readings, data_of, settings_of
 from nextpoint.model.model import Model
-from nextpoint.posterior.update import polished
 from nextpoint.search.task import Deadline, Found, Search, Task
 from nextpoint.space.pools import make_pool
 from nextpoint.space.space import Space
@@ -64,14 +63,6 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         model = self.model.given(subject.regimen, subject.covariates)
         return model, readings._replace(settings=settings_of(model, readings))
 
-    @quietly
-    def polished(self, situation: Situation) -> Situation:
-        """With as many effective draws as a report deserves."""
-        if not situation.particles.richness:
-            return situation
-        data = data_of(situation.model, situation.readings, situation.pending)
-        return replace(situation, particles=polished(situation.particles, data, self.spec.seed))
-
     def surprises(self, situation: Situation) -> Sequence[int]:
         return situation.particles.surprises
 
@@ -79,7 +70,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         return summary.doubts(situation.particles)
 
     def summarise(self, situation: Situation, observation_ids: Sequence[int]) -> Posterior:
-        situation = self.polished(situation)
+        situation = for_reporting(situation, self.spec.seed)
         posterior = summary.summarise(situation, observation_ids)
         summary.count_failures(situation, situation.pending[-1:], posterior.diagnostics)
         return posterior
@@ -94,7 +85,7 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
     ) -> PredictResponse:
         if original_scale:
             raise InvalidInput("original_scale: only a `field` has a transform to undo")
-        situation = self.polished(situation)
+        situation = for_reporting(situation, self.spec.seed)
         diagnostics = summary.diagnose(situation.particles, observation_ids)
         summary.count_failures(situation, points[:0], diagnostics)
         predictions = summary.predict(situation, points, response, diagnostics)
@@ -103,12 +94,14 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
     def probabilities(
         self, situation: Situation, points: Floats, response: str, low: float, high: float
     ) -> Floats:
-        return summary.probabilities(self.polished(situation), points, response, low, high)
+        return summary.probabilities(
+            for_reporting(situation, self.spec.seed), points, response, low, high
+        )
 
     def precise_enough(self, situation: Situation) -> str | None:
         holds = partial(formula_plan.precise_enough, self.spec.design.stop)
         # The study ends on the very figures that will be reported.
-        return holds(situation) and holds(self.polished(situation))
+        return holds(situation) and holds(for_reporting(situation, self.spec.seed))
 
     def lookahead(self) -> int:
         return 2 * len(self.model.structure.parameters)
@@ -140,7 +133,9 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         progress: Progress,
     ) -> Worth:
         pool = make_pool(self.open_space, 128, rng).points
-        return self.criterion.worth(self.polished(situation), pool, design, rng, progress)
+        return self.criterion.worth(
+            for_reporting(situation, self.spec.seed), pool, design, rng, progress
+        )
 
     def efficiency(self, worth: Worth, best: Worth, points: int) -> float:
         size = len(self.aim.targets or self.model.structure.parameters)
