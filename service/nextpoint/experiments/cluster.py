@@ -100,7 +100,7 @@ def prepare_worker(release: str) -> None:
 
 def _need_dask() -> None:
     if not find_spec("distributed"):
-        raise InvalidInput("workers need Dask: pip install 'nextpoint[dask]'")
+        raise InvalidInput("workers need Dask: install the extra `dask`")
 
 
 def _is_loopback(host: str) -> bool:

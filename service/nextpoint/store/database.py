@@ -62,7 +62,7 @@ def engine_for(location: str | sa.URL | None, create: bool) -> sa.Engine:
         # The text is not repeated, since it may hold a password.
         raise InvalidInput(f"the database URL cannot be read; {_URL_HINT}") from None
     except ImportError:
-        raise InvalidInput("PostgreSQL needs a driver: pip install 'nextpoint[postgres]'") from None
+        raise InvalidInput("PostgreSQL needs a driver: install the extra `postgres`") from None
     except OSError as error:
         raise Unavailable(f"the database cannot be opened: {error}") from None
     raise InvalidInput(f"a database of the kind {url.drivername!r} cannot be used; {_URL_HINT}")
