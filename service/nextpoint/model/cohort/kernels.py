@@ -31,7 +31,7 @@ class CohortKernels:
         dynamics, population = structure.dynamics, (hierarchy.population_count, CHAINS)
         self.lines = lines
         self.events_shape = (CAPACITY + 1, table_width(dynamics)) if dynamics else (1, 0)
-        self.prior = Program(partial(_prior, hierarchy), constants, population)
+        self.prior = Program(partial(_prior, hierarchy), constants, population, brief=True)
         self.fits = Program(
             partial(_fits, structure),
             constants,
@@ -42,6 +42,7 @@ class CohortKernels:
             (SHEETS, self.events_shape[1]),
             (),
             (),
+            brief=not _marches(structure),
         )
 
     def compile(self) -> None:
