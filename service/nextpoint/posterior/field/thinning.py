@@ -48,7 +48,11 @@ def _features(white: Floats, scales: Floats, weights: Floats) -> Floats:
     """Standardised: two moments of the positions, and what a predicted variance follows."""
     first, second = np.triu_indices(len(white))
     steepness = (scales[:, -2] / scales[:, :-2].T) ** 1.5
-    features = np.vstack([white, white[first] * white[second], scales[:, -2:].T ** 2, steepness])
+    # With few readings, most places are about a length from the nearest, where variances level off.
+    shortness = np.median(scales[:, :-2], axis=0)[:, None] / scales[:, :-2].T
+    levels = [scales[:, -2] ** 2 * -np.expm1(-((reach * shortness) ** 2)) for reach in (0.5, 1.5)]
+    moments_of_white = white, white[first] * white[second]
+    features = np.vstack([*moments_of_white, scales[:, -2:].T ** 2, steepness, *levels])
     features /= np.abs(features).max(axis=1, keepdims=True) + 1e-300
     features -= (features @ weights)[:, None]
     return features / (np.sqrt(np.square(features) @ weights)[:, None] + 1e-9)
