@@ -34,7 +34,7 @@ def test_a_date_is_the_time_that_has_elapsed(cells, hours):
     [
         ({"TIME": "2027-03-28 01:30"}, "does not exist"),
         ({"TIME": "2027-10-31 01:30"}, r"came twice.*01:30\+01:00 or"),
-        ({"TIME": "03/04/2027 08:00"}, "write it like"),
+        ({"TIME": "03/04/2027 08:00"}, "could be 2027-03-04 08:00 or 2027-04-03 08:00"),
         ({"TIME": "2027-03-28"}, "not a date and time"),
         ({"TIME": 3, "date": "2027-03-26 09:00"}, "the date makes it 1"),
     ],

@@ -148,7 +148,7 @@ def test_what_would_be_misread_is_refused(text, cause):
         Chart(oral_pkpd()).tell(f"ID,TIME,{text}")
 
 
-@pytest.mark.parametrize("name", ["C1", "Total"])
+@pytest.mark.parametrize("name", ["C1", "Note"])
 def test_a_remark_is_not_taken_for_a_subject(name):
     with pytest.raises(InvalidInput, match=r"line 4: .* could be a subject or a remark"):
         Chart(cohort()).tell(f"ID,TIME,AMT\n,h,mg\n1,0,1\n{name},1,1")

@@ -94,7 +94,7 @@ class OperationStore:
 
     def take_over(self, key: Key) -> bool:
         """True for just one of those who find it interrupted."""
-        return self._update(key, _interrupted(), state=RUNNING, seen=time.time())
+        return self._update(key, _interrupted(), state=RUNNING, seen=time.time(), progress=None)
 
     def cancel(self, key: Key) -> bool:
         allowed = (_ROW.state == RUNNING) | _interrupted()
