@@ -1,9 +1,8 @@
 """A server with real Dask processes, which are killed."""
 
-import psutil
 import pytest
 
-from nextpoint.experiments.cluster import check_scheduler, connect_cluster, local_cluster
+from nextpoint.experiments.cluster import check_scheduler, connect_cluster
 from nextpoint_client import connect
 from nextpoint_client.errors import Cancelled, InvalidInput
 from tests.databases import wait_until
@@ -90,17 +89,3 @@ def test_designs_survive_the_death_of_a_worker_and_of_the_scheduler(client, tmp_
 def test_an_address_is_refused_before_anything_is_sent(address, cause):
     with pytest.raises(InvalidInput, match=cause):
         check_scheduler(address)
-
-
-def test_a_cluster_of_our_own_is_closed_to_others():
-    def listening(*processes):
-        found = (c for process in processes for c in process.net_connections())
-        return {connection.laddr for connection in found if connection.status == "LISTEN"}
-
-    before = listening(psutil.Process())
-    with local_cluster(1) as dask:
-        (pid,) = dask.run(lambda: psutil.Process().pid).values()
-        opened = listening(psutil.Process(), psutil.Process(pid)) - before
-        assert {address.ip for address in opened} == {"127.0.0.1"}
-        assert dask.scheduler.address.startswith("tls://")
-        assert not hasattr(dask.cluster.scheduler, "bokeh_application")

@@ -1,9 +1,6 @@
 """Connections to Dask, which runs whatever it is sent and so is never left open to strangers."""
 
 import ipaddress
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -59,34 +56,6 @@ def connect_cluster(address: str) -> Any:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, RuntimeError, TypeError) as error:
         raise Unavailable(f"the Dask scheduler at {address} cannot be reached: {error}") from None
-
-
-@contextmanager
-def local_cluster(workers: int) -> Iterator[Any]:
-    """A client of new worker processes. Passing keys shut out the machine's other users."""
-    _need_dask()
-    import dask.config
-    from distributed import Client, LocalCluster
-
-    # Each of Dask's processes opens an HTTP port even with no dashboard; these then serve nothing.
-    no_pages: dict[str, list[str]] = {
-        f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")
-    }
-    with (
-        dask.config.set(no_pages),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            security=True,
-            memory_limit=0,
-            silence_logs=logging.ERROR,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def prepare_worker(release: str) -> None:
