@@ -5,7 +5,7 @@ import pytest
 
 from nextpoint.cli import progress
 from nextpoint.cli.output import print_json, print_table
-from nextpoint.cli.reports import to_precision
+from nextpoint.report.wording import to_precision
 
 
 def test_json_is_strict_and_notes_are_also_shown(capsys):

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nextpoint.arrays import Floats, quietly
+from nextpoint.arrays import Floats
 from nextpoint.criteria.entropy import ENTROPY
 from nextpoint.criteria.situation import Aim, Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
