@@ -148,10 +148,10 @@ def test_what_would_be_misread_is_refused(text, cause):
         Chart(oral_pkpd()).tell(f"ID,TIME,{text}")
 
 
-@pytest.mark.parametrize("name", ["C1", "Note"])
+@pytest.mark.parametrize("name", ["C1", "Total"])
 def test_a_remark_is_not_taken_for_a_subject(name):
     with pytest.raises(InvalidInput, match=r"line 4: .* could be a subject or a remark"):
-        Chart(cohort()).tell(f"ID,TIME,AMT\n,h,mg\n1,0,1\n{name},1,1")
+        Chart(cohort()).tell(f"ID,TIME,AMT\n,h,mg\n1,0,1\n{name},1,1\n2,0,1")
 
 
 def test_a_rate_that_is_filled_down_makes_no_dose():
