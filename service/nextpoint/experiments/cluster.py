@@ -1,6 +1,5 @@
 """Connections to Dask, which runs whatever it is sent and so is never left open to strangers."""
 
-import ipaddress
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nextpoint_client.errors import InvalidInput, Unavailable
+from nextpoint_client.route import is_loopback
 
 RELEASE = version("nextpoint")
 _CONNECT_SECONDS = 10
@@ -40,7 +40,7 @@ def check_scheduler(address: str) -> None:
         host = None
     if not host:
         raise InvalidInput(f"--scheduler: {address!r} must be tcp://HOST:PORT or tls://HOST:PORT")
-    if parts.scheme != "tls" and not _is_loopback(host):
+    if parts.scheme != "tls" and not is_loopback(host):
         raise InvalidInput(
             f"--scheduler: {host} is another machine, so the address must start with tls://; "
             "docs/workers.md says how to secure a cluster"
@@ -70,10 +70,3 @@ def prepare_worker(release: str) -> None:
 def _need_dask() -> None:
     if not find_spec("distributed"):
         raise InvalidInput("workers need Dask: install the extra `dask`")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
