@@ -34,7 +34,7 @@ reproduce: $(VENV)/.installed-dev
 # A peer that does not install is reported from its recorded figures.
 bench: $(VENV)/.installed-dev
 	-$(INSTALL) -e '.[bench]'
-	"$(BIN)/python" -m tests.benchmarks
+	"$(BIN)/python" -m tests.benchmarks $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check .

@@ -25,7 +25,7 @@ def time_command(command: Command) -> list[Result]:
             for repeat in range(REPEATS):
                 cache = folder / (f"empty-{repeat}" if state == "empty" else state)
                 points = _design(command, repeat, folder, cache, stopwatch)
-            tool = f"nextpoint, whole process, {state} cache"
+            tool = f"`nextpoint design`, {state} cache"
             results.append(Result(tool, stopwatch.laps, command.score(points)))
         return results
 

@@ -1,13 +1,17 @@
 """What each benchmark provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from nextpoint_client import Client, connect
+from tests.benchmarks.copies import Copies
 from tests.benchmarks.timing import Result, Stopwatch
+from tests.servers import ServerProcess
 from tests.studies.harness import Instrument, measure
 
 OURS = "nextpoint, gRPC, warm"
@@ -30,22 +34,14 @@ class Job(ABC):
     timed: str
     # How many times faster than the first peer we aim to be.
     target: float
+    # The same for the whole process of `nextpoint design`, with an empty cache and a filled one.
+    command_targets: tuple[float, ...] = ()
     # How the repeats are summarised.
     average: Callable = staticmethod(np.median)
 
-    def __init__(
-        self,
-        repeats: int,
-        optbayesexpt: Path | None = None,
-        peer_pythons: Sequence[Path] = (),
-        poped: Path | None = None,
-    ) -> None:
+    def __init__(self, repeats: int, copies: Copies | None = None) -> None:
         self.repeats = repeats
-        self.optbayesexpt = optbayesexpt
-        # Other interpreters to look for peers in.
-        self.peer_pythons = peer_pythons
-        # An Rscript that has PopED.
-        self.poped = poped
+        self.copies = copies or Copies()
 
     def missing(self) -> str | None:
         """What the job needs and does not have."""
@@ -61,6 +57,12 @@ class Job(ABC):
 
     @abstractmethod
     def command(self) -> Command: ...
+
+
+@contextmanager
+def fresh_server(database: Path) -> Iterator[Client]:
+    with ServerProcess(database) as server, connect(server.address) as client:
+        yield client
 
 
 def timed_steps(experiment, instrument: Instrument, steps: int, stopwatch: Stopwatch) -> list[dict]:

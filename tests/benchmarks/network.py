@@ -1,7 +1,11 @@
 """Proving which stations of a network of 63 say the most."""
 
+import subprocess
+import sys
+
 import numpy as np
 
+from tests.benchmarks.copies import PEERS
 from tests.benchmarks.job import OURS, Command, Job
 from tests.benchmarks.timing import Result, Stopwatch, other_priors
 from tests.conftest import SHARED_DATA
@@ -9,13 +13,14 @@ from tests.studies.harness import column, read_numbers
 from tests.studies.networks import network_spec, subset_log_det
 
 _MATRIX, _OPTIMA = SHARED_DATA / "entropy" / "cov63.csv", SHARED_DATA / "entropy" / "optima.csv"
+_PATIENCE_SECONDS = 60
 
 
 class NetworkOfTen(Job):
     name = "network-10"
     timed = "`create` with the matrix, and then `ask` with `search: branch_and_bound`"
     target = 10
-    count, peer = 10, Result("MESPpy", [65], "proved", recorded=True)
+    count, recorded = 10, Result("MESPpy", [65], "proved", recorded=True)
 
     def missing(self) -> str | None:
         return None if _MATRIX.exists() and _OPTIMA.exists() else "../shared/data/entropy"
@@ -34,7 +39,22 @@ class NetworkOfTen(Job):
         return Result(OURS, stopwatch.laps, quality, met)
 
     def peers(self) -> list[Result]:
-        return [self.peer]
+        if self.copies.mesppy is None:
+            return [self.recorded]
+        command = [
+            sys.executable,
+            PEERS / "mesppy.py",
+            self.copies.mesppy,
+            _MATRIX,
+            f"{self.count}",
+        ]
+        try:
+            output = subprocess.check_output(command, text=True, timeout=_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            # Its imports, which are not to count, take well under a second of that.
+            return [Result("MESPpy", [_PATIENCE_SECONDS - 1], "not proved", unfinished=True)]
+        seconds, value = map(float, output.split()[-2:])
+        return [Result("MESPpy", [seconds], f"log det {value:.6f}, proved")]
 
     def command(self) -> Command:
         matrix = np.loadtxt(_MATRIX, delimiter=",")
@@ -49,4 +69,5 @@ class NetworkOfTen(Job):
 
 class NetworkOfTwenty(NetworkOfTen):
     name = "network-20"
-    count, peer = 20, Result("MESPpy, the least in its own logs", [436], "proved", recorded=True)
+    count = 20
+    recorded = Result("MESPpy, the least in its own logs", [436], "proved", recorded=True)

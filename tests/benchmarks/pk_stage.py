@@ -37,10 +37,8 @@ class PkStage(Job):
                     times[taken:] = numpyro_stage.next_plan(seed, done, readings, plan)
             return times
 
-        return [
-            self._over_patients("NumPyro NUTS and contrastive design, jit", sample, Stopwatch()),
-            Result("NumPyro, an earlier hand-tuned version", [0.10], recorded=True),
-        ]
+        tool = "NumPyro NUTS and contrastive design, jit"
+        return [self._over_patients(tool, sample, Stopwatch())]
 
     def command(self) -> Command:
         points = [{"t": float(t)} for t in pk.BEST_FIXED_PLAN[: pk.BATCH]]

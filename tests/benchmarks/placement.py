@@ -3,17 +3,17 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from tests.benchmarks.copies import PEERS
 from tests.benchmarks.job import OURS, Command, Job
 from tests.benchmarks.timing import Result, Stopwatch, other_priors
 from tests.oracles import placement
 from tests.studies.harness import example, measure
 
-_PROGRAM = Path(__file__).with_name("peers") / "placement.py"
+_PROGRAM = PEERS / "placement.py"
 
 
 class Peer(NamedTuple):
@@ -82,7 +82,7 @@ class Placement(Job):
     def _run(self, peer: Peer) -> Result | None:
         repeats = 0 if peer.first_call else min(self.repeats, peer.repeats)
         arguments = [_PROGRAM, peer.tool, *map(str, (self.side, self.count, repeats))]
-        for python in (sys.executable, *self.peer_pythons):
+        for python in (sys.executable, *self.copies.pythons):
             output = subprocess.run([python, *arguments], capture_output=True, text=True)
             if output.returncode:
                 raise RuntimeError(f"{peer.title} failed: {output.stderr}")

@@ -26,9 +26,9 @@ class ResonanceCycle(Job):
         return self._over_truths(OURS, run, stopwatch)
 
     def peers(self) -> list[Result]:
-        if self.optbayesexpt is None:
+        if self.copies.optbayesexpt is None:
             return [Result(PEER, [0.0046], "median sd 0.0062 over other truths", recorded=True)]
-        with optbayesexpt_link.serving(self.optbayesexpt) as new_experiment:
+        with optbayesexpt_link.serving(self.copies.optbayesexpt) as new_experiment:
 
             def run(instrument: Instrument, _: int | None, stopwatch: Stopwatch) -> list[dict]:
                 return timed_steps(new_experiment(), instrument, STEPS, stopwatch)

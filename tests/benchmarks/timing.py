@@ -39,6 +39,8 @@ class Result:
     good_enough: bool | None = None
     # Measured earlier on another two-core machine, and not in this run.
     recorded: bool = False
+    # It was stopped after this long, so its true time is longer.
+    unfinished: bool = False
 
 
 def other_priors(spec: dict, repeat: int | None) -> dict:

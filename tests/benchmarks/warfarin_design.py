@@ -1,26 +1,22 @@
 """Eight times for a cohort of 32, by the first-order population information."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 
 from tests.benchmarks.job import OURS, Command, Job
+from tests.benchmarks.peers import poped
 from tests.benchmarks.timing import Result, Stopwatch, other_priors
 from tests.oracles.population import log_det, warfarin_information
 from tests.pk.design_cases import warfarin
 
 _LEAST_SCORE = 52.755
-_POPED_SCRIPT = Path(__file__).parent / "peers" / "poped_warfarin.R"
-_POPED_RUNS = {
-    "PopED, its default methods": ("FALSE", "ARS", "BFGS", "LS"),
-    "PopED, its default methods, on every core": ("TRUE", "ARS", "BFGS", "LS"),
-    "PopED, BFGS alone": ("FALSE", "BFGS"),
-}
 
 
 def _score(points) -> float:
     return log_det(warfarin_information(sorted({point["TIME"] for point in points})))
+
+
+def _describe(designs: np.ndarray) -> str:
+    return f"log det {np.median([log_det(warfarin_information(each)) for each in designs]):.3f}"
 
 
 class WarfarinDesign(Job):
@@ -46,18 +42,9 @@ class WarfarinDesign(Job):
 
     def peers(self) -> list[Result]:
         """The fastest comes first, whatever its quality. PopED need not keep the samples apart."""
-        if not self.poped:
+        if not self.copies.has_r_package("PopED"):
             return []
-        results = [self._poped(tool, *arguments) for tool, arguments in _POPED_RUNS.items()]
-        return sorted(results, key=lambda result: np.median(result.seconds))
-
-    def _poped(self, tool: str, *arguments: str) -> Result:
-        command = [self.poped, _POPED_SCRIPT, str(min(self.repeats, 3)), *arguments]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        lines = [line.split()[1:] for line in output.splitlines() if line.startswith("design ")]
-        runs = np.array(lines, float)
-        scores = [log_det(warfarin_information(times)) for times in runs[:, 1:]]
-        return Result(tool, list(runs[:, 0]), f"log det {np.median(scores):.3f}")
+        return poped.fastest_first(poped.runs(self.copies, "warfarin", self.repeats, _describe))
 
     def command(self) -> Command:
         return Command(warfarin(), score=lambda points: f"log det {_score(points):.3f}")
