@@ -52,8 +52,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PROGRAM",
-        help="another interpreter that has peers installed, such as sgptools, which needs NumPy 1;"
-        " may be repeated",
+        help="another interpreter that has peers installed, and may be repeated. sgptools and"
+        " MESPpy need NumPy 1, and MESPpy is run by the first",
     )
 
 

@@ -41,13 +41,8 @@ class NetworkOfTen(Job):
     def peers(self) -> list[Result]:
         if self.copies.mesppy is None:
             return [self.recorded]
-        command = [
-            sys.executable,
-            PEERS / "mesppy.py",
-            self.copies.mesppy,
-            _MATRIX,
-            f"{self.count}",
-        ]
+        python = next(iter(self.copies.pythons), sys.executable)
+        command = [python, PEERS / "mesppy.py", self.copies.mesppy, _MATRIX, str(self.count)]
         try:
             output = subprocess.check_output(command, text=True, timeout=_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:

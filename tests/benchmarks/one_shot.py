@@ -47,10 +47,10 @@ class OneShot(Job):
     def describe_designs(self, designs: np.ndarray) -> str:
         return self.describe([self.score(times) for times in designs])
 
-    def acebayes(self, tool: str, job: str, recorded: tuple[float, float]) -> Result:
+    def acebayes(self, tool: str, job: str, repeats: int, recorded: tuple[float, float]) -> Result:
         if not self.copies.has_r_package("acebayes"):
             return Result(tool, [recorded[0]], self.describe([recorded[1]]), recorded=True)
-        seconds, designs = self.copies.designs_in_r("acebayes.R", job, 2)
+        seconds, designs = self.copies.designs_in_r("acebayes.R", job, repeats)
         return Result(tool, seconds, self.describe_designs(designs))
 
 
@@ -64,7 +64,7 @@ class PkFisher(OneShot):
         return pk.expected_log_det(times)
 
     def peers(self) -> list[Result]:
-        acebayes = self.acebayes("acebayes, quadrature", "fisher", (12, 22.66))
+        acebayes = self.acebayes("acebayes, quadrature", "fisher", 3, (12, 22.66))
         if not self.copies.has_r_package("PopED"):
             # It took from 4.6 to 10 s; the target is held against the faster.
             return [Result("PopED", [4.6], self.describe([22.661]), recorded=True), acebayes]
@@ -83,7 +83,7 @@ class PkStagedAtOnce(OneShot):
         return information_gain(times).value if pk.is_feasible(times) else -np.inf
 
     def peers(self) -> list[Result]:
-        acebayes = self.acebayes("acebayes, reduced settings", "staged", (49, 4.479))
+        acebayes = self.acebayes("acebayes, reduced settings", "staged", 1, (49, 4.479))
         if not find_spec("pyro"):
             return [Result("Pyro", [49], self.describe([4.494]), recorded=True), acebayes]
         # More steps than 1,000 gain nothing. The second row trades some quality for speed.
