@@ -4,8 +4,7 @@ Compiled code cannot be interrupted, so each long loop calls `checkpoint` betwee
 watcher only looks or raises: it never changes an answer.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 
 # Takes what is being done ("" if that is unchanged), and the fraction of it finished, if known.
@@ -33,13 +32,16 @@ def advanced(
     return progress if not doing or (done is None and doing == progress[0]) else (doing, done)
 
 
-@contextmanager
-def watched_by(watcher: Watcher) -> Iterator[None]:
+class watched_by:
     """What a watcher raises comes out of the innermost of these blocks."""
-    token = _WATCHERS.set((*_WATCHERS.get(), watcher))
-    try:
-        yield
-    except _Stop as stop:
-        raise stop.args[0] from None
-    finally:
-        _WATCHERS.reset(token)
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def __enter__(self) -> None:
+        self._token = _WATCHERS.set((*_WATCHERS.get(), self._watcher))
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        _WATCHERS.reset(self._token)
+        if isinstance(error, _Stop):
+            raise error.args[0] from None

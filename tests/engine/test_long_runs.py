@@ -31,7 +31,7 @@ def test_a_snapshot_resumes_to_the_same_particles():
     loop.tell({"x": 9, "y": 31})
     problem, (data, particles) = loop.draft.history.problem, loop.draft.belief
     resumed = from_snapshot(snapshot, data)
-    assert resumed.data.batch_ends == (1,)
+    assert [*resumed.data.batch_ends] == [1]
     for start in (resumed, None):
         rebuilt = believe(problem, data, start).particles
         np.testing.assert_array_equal(rebuilt.theta, particles.theta)

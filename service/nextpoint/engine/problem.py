@@ -5,7 +5,7 @@ saved) and a *situation* (that belief, with all else that is known when a stage 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
@@ -100,6 +100,10 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
     def subject_covariates(self) -> tuple[str, ...]:
         """The covariates that need one value for the whole subject."""
         return ()
+
+    def covariates(self, given: Mapping[str, float]) -> list[float]:
+        """In the model's order, with the default of each that is not given."""
+        return [*map(given.get, self.model.structure.covariates, self.model.defaults.tolist())]
 
     def with_covariates(self, site: Floats) -> Floats:
         """Fills those of a site's covariates that are NaN, where the spec lists that site."""

@@ -2,15 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
 from nextpoint.history import dosing
-from nextpoint.history.events import Reading, Record, is_reading, is_record
+from nextpoint.history.events import HandedOut, Reading, Record, is_reading, is_record
 from nextpoint.model.dynamics.regimen import Change, Regimen
 from nextpoint.model.subjects import Subject
 
@@ -23,7 +24,7 @@ class Course:
     entries: tuple[Reading | Record, ...] = ()
 
     def adding(self, entries: Iterable[Reading | Record]) -> "Course":
-        return replace(self, entries=(*self.entries, *entries))
+        return Course(self.problem, self.name, (*self.entries, *entries))
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -86,13 +87,26 @@ class Course:
     def baseline(self) -> dict[str, float]:
         return {name: values[0] for name, (_, values) in self.paths.items()}
 
+    def settings_of(self, entry: HandedOut | Reading) -> list[float]:
+        """With the covariates that it leaves out as they are at its time."""
+        inputs, model = entry["inputs"], self.problem.model
+        given = entry["covariates"]
+        if self.entries:
+            given = self.covariates_at(self.time_of(inputs)) | given
+        return [*map(inputs.__getitem__, model.structure.inputs), *self.problem.covariates(given)]
+
+    @cached_property
+    def table(self) -> Floats:
+        """For each reading: its id, whether it followed a dose, and its settings."""
+        rows = [[r["id"], r.get("after_dose", False), *self.settings_of(r)] for r in self.readings]
+        return np.array(rows, float)
+
     def time_of(self, inputs: dict[str, float]) -> float:
         return 0.0 if self._clock is None else inputs[self._clock]
 
     @cached_property
     def subject(self) -> Subject:
-        model = self.problem.model
-        covariates = [*map(self.baseline.get, model.structure.covariates, model.defaults.tolist())]
+        covariates = self.problem.covariates(self.baseline)
         changes = [
             Change(time, name, value)
             for name, path in sorted(self.paths.items())

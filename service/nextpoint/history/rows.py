@@ -30,7 +30,7 @@ from nextpoint.history.lines import (
 from nextpoint.history.nonmem.columns import data_items, is_data_set
 from nextpoint.history.nonmem.reader import read_data_set
 from nextpoint.history.state import History
-from nextpoint.history.table_rows import quantified
+from nextpoint.history.table import quantified
 from nextpoint.model.cells import all_columns, number_in
 from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing

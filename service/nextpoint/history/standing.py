@@ -24,15 +24,17 @@ def standing_of(
     own_readings: Mask | slice = slice(None)
     own_pending: Mask | slice = slice(None)
     if problem.is_cohort:
-        readings = map(history.observations.__getitem__, history.counted)
-        own_readings = np.array([reading["subject"] in names for reading in readings], bool)
+        whose = history.whose
+        own_readings = np.array([name in names for name in whose.names], bool)[whose.places]
         own_pending = np.array([p["subject"] in names for p in history.pending.values()], bool)
     ranges = {model.structure.inputs.index(name): ends for name, ends in history.ranges.items()}
     present = 0.0
     if model.clock is not None:
         name = model.structure.inputs[model.clock]
         low, high = ranges.get(model.clock, (-math.inf, math.inf))
-        passed = [float(history.held_times[own_readings].max(initial=low))]
+        passed = [low, history.table.latest_held]
+        if problem.is_cohort:
+            passed = [float(history.table.held_times[own_readings].max(initial=low))]
         passed += [point["inputs"][name] for point in of_subjects(history.pending.values(), names)]
         passed += [] if now is None else [now + problem.spec.design.lead_time]
         present = max(passed)
@@ -43,7 +45,7 @@ def standing_of(
         max(spent[name] for name in names),
         ranges,
         history.settings_of(of_subjects(history.unreachable, names)),
-        np.array(history.covariates({**in_force, **covariates}), float),
+        np.array(problem.covariates({**in_force, **covariates}), float),
         history.point_count,
         history.cost_spent,
         *_sensors(history),
@@ -102,8 +104,8 @@ def _sensors(history: History) -> tuple[Floats, Indices]:
 
 def _displaced(history: History, subjects: Collection[str]) -> Floats:
     names, pairs = history.problem.model.structure.inputs, []
-    for point, number in () if history.problem.space.repeats else history.settled.items():
+    for point, number in history.displaced.items():
         both = history.points[point]["inputs"], history.observations[number]["inputs"]
-        if both[0] != both[1] and history.points[point].get("subject", "") in subjects:
+        if history.points[point].get("subject", "") in subjects:
             pairs.append([[inputs[name] for name in names] for inputs in both])
-    return np.reshape(pairs, (len(pairs), 2, len(names)))
+    return np.array(pairs).reshape(len(pairs), 2, len(names))

@@ -1,8 +1,7 @@
 """Where an experiment stands after its events."""
 
-import copy
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,8 +10,9 @@ from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
 from nextpoint.history.course import Course
 from nextpoint.history.events import Event, HandedOut, Reading, Record
+from nextpoint.history.growing import GrowingArray, GrowingMap
 from nextpoint.history.remains import remains
-from nextpoint.history.table_rows import table_row
+from nextpoint.history.table import Table, Whose, whose
 from nextpoint.model.data import Readings
 from nextpoint.model.dynamics.regimen import after_dose
 from nextpoint.model.subjects import Roster
@@ -20,27 +20,35 @@ from nextpoint_client.errors import Conflict
 
 Entry = TypeVar("Entry", bound=HandedOut | Reading | Record)
 
+_CHANGED_IN_PLACE = (
+    *("points", "pending", "settled", "released", "observations", "voided", "corrects", "ranges"),
+    *("unreachable", "records", "struck", "courses", "enrolled", "erased", "purged_subjects"),
+    "displaced",
+)
+
 
 class History:
     """`after` makes a new history and leaves this one as it is, so threads may share one."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.points: dict[int, HandedOut] = {}
+        self.points: GrowingMap[HandedOut] = GrowingMap()
         self.pending: dict[int, HandedOut] = {}
         # The observation that settles each measured point, and why each other point was given up.
-        self.settled: dict[int, int] = {}
-        self.released: dict[int, str] = {}
-        self.observations: dict[int, Reading] = {}
+        self.settled: GrowingMap[int] = GrowingMap()
+        self.released: GrowingMap[str] = GrowingMap()
+        # Where no point may be used again: the observation of each that was measured elsewhere.
+        self.displaced: GrowingMap[int] = GrowingMap()
+        self.observations: GrowingMap[Reading] = GrowingMap()
         # The reason for each observation that no longer counts, and what each correction replaced.
         self.voided: dict[int, str] = {}
         self.corrects: dict[int, int] = {}
         self.ranges: dict[str, tuple[float, float]] = {}
         # The observations that count, in order, and how many there are after each batch.
-        self.counted: list[int] = []
-        self._batch_ends: list[int] = []
+        self._counted = GrowingArray(np.zeros(0, np.intp))
+        self._batch_ends = GrowingArray(np.zeros(0, np.intp))
         self.unreachable: list[HandedOut] = []
-        self.records: dict[int, Record] = {}
+        self.records: GrowingMap[Record] = GrowingMap()
         # The reason for each record that no longer counts.
         self.struck: dict[int, str] = {}
         # Where the model follows subjects: each one that has appeared, in that order.
@@ -55,23 +63,20 @@ class History:
         # How many entries purges took, and the serial numbers of the subjects who had them.
         self.erased = {"points": 0, "observations": 0, "records": 0}
         self.purged_subjects: list[str] = []
-        # A row for each counted observation: settings (NaN if not carried), values and kinds, and
-        # last the time that it holds the clock at.
-        structure = problem.model.structure
-        self._table = np.zeros((0, len(structure.settings) + 2 * len(structure.responses) + 1))
+        # Made when they are needed. The table may lack the last observations until then.
+        self._table = Table.empty(problem)
+        self._whose: Whose | None = None
+        self._blank = Course(problem, "")
 
     def after(self, events: Iterable[Event]) -> Self:
-        later = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, dict | list):
-                setattr(later, name, value.copy())
+        later = object.__new__(type(self))
+        later.__dict__ = parts = self.__dict__.copy()
+        for name in _CHANGED_IN_PLACE:
+            parts[name] = parts[name].copy()
         for event in remains(later, events) if self.problem.is_cohort else events:
             later._apply(event)
             if self.problem.follows_subjects:
                 later._follow(event)
-        if new := later.counted[len(later._table) :]:
-            rows = [table_row(self.problem, later.observations[n], later.points) for n in new]
-            later._table = np.concatenate([later._table, rows])
         return later
 
     def _apply(self, event: Event) -> None:
@@ -81,9 +86,9 @@ class History:
         elif event["kind"] == "told":
             for reading in event["readings"]:
                 self._add(reading)
-                self.counted.append(reading["id"])
             if event["readings"]:
-                self._batch_ends.append(len(self.counted))
+                self._counted = self._counted.extended([r["id"] for r in event["readings"]])
+                self._batch_ends = self._batch_ends.extended([len(self._counted.array)])
         elif event["kind"] == "released":
             for number in event["points"]:
                 point, self.released[number] = self.pending.pop(number), event["state"]
@@ -91,13 +96,14 @@ class History:
                     self.unreachable.append(point)
         elif event["kind"] == "voided":
             position = self._retire(event["observation"], event["reason"])
-            del self.counted[position]
-            ends = (end - (end > position) for end in self._batch_ends)
-            self._batch_ends = [end for end in dict.fromkeys(ends) if end]
+            self._counted = GrowingArray(np.delete(self._counted.array, position))
+            ends = self._batch_ends.array - (self._batch_ends.array > position)
+            self._batch_ends = GrowingArray(ends[np.diff(ends, prepend=0) > 0])
         elif event["kind"] == "corrected":
             # The replacement takes the old row's place, as if it had been told so at first.
-            replacement = event["replacement"]
-            self.counted[self._retire(event["observation"], event["reason"])] = replacement["id"]
+            replacement, counted = event["replacement"], self._counted.array.copy()
+            counted[self._retire(event["observation"], event["reason"])] = replacement["id"]
+            self._counted = GrowingArray(counted)
             self.corrects[replacement["id"]] = event["observation"]
             self._add(replacement)
         elif event["kind"] == "narrowed":
@@ -107,6 +113,8 @@ class History:
 
     def _follow(self, event: Event) -> None:
         """Keeps each subject's course up to date."""
+        if event["kind"] not in ("asked", "released"):
+            self._whose = None
         if event["kind"] == "asked":
             self.cohort = event.get("cohort", self.cohort)
             # Those with covariates have appeared already, ahead of their turn.
@@ -117,7 +125,8 @@ class History:
                 self.courses[subject] = self.course(subject)
         elif event["kind"] == "told":
             self.patient = event.get("patient", self.patient)
-            self.records.update({record["id"]: record for record in event.get("records", [])})
+            for record in event.get("records", []):
+                self.records[record["id"]] = record
             added: dict[str, list[Reading | Record]] = {}
             for entry in (*event["readings"], *event.get("records", [])):
                 added.setdefault(entry.get("subject", ""), []).append(entry)
@@ -156,17 +165,25 @@ class History:
         self.observations[reading["id"]] = reading
         if point := reading["point"]:
             self.pending.pop(point, None)
-            self.released.pop(point, None)
+            self.released.discard(point)
             self.settled[point] = reading["id"]
+            if not self.problem.space.repeats and self.points[point]["inputs"] != reading["inputs"]:
+                self.displaced[point] = reading["id"]
 
     def _retire(self, observation: int, reason: str) -> int:
         self.voided[observation] = reason
         if point := self.observations[observation]["point"]:
-            del self.settled[point]
+            self.settled.discard(point)
+            self.displaced.discard(point)
             self.released[point] = "voided"
-        position = self.counted.index(observation)
-        self._table = self._table[:position]
+        position = int(np.flatnonzero(self._counted.array == observation)[0])
+        self._table = self._table.first(position)
         return position
+
+    @property
+    def counted(self) -> Sequence[int]:
+        """The ids of the observations that count, in order."""
+        return self._counted.array.data
 
     @property
     def point_count(self) -> int:
@@ -194,7 +211,9 @@ class History:
         return math.fsum(space.costs(self.settings_of(points)))
 
     def course(self, subject: str) -> Course:
-        return self.courses.get(subject) or Course(self.problem, subject)
+        return self.courses.get(subject) or (
+            Course(self.problem, subject) if subject else self._blank
+        )
 
     def refuse_purged(self, subject: str) -> None:
         if subject in self.purged_subjects:
@@ -206,59 +225,50 @@ class History:
         timed = [r for r in course.records if r["kind"] in ("dose", "history") or r.get("time")]
         return bool(course.readings or timed or of_subjects(self.pending.values(), [subject]))
 
+    @property
+    def table(self) -> Table:
+        table = self._table
+        if new := self.counted[len(table) :]:
+            readings = map(self.observations.__getitem__, new)
+            self._table = table = table.extended(self.problem, readings, self.points)
+        return table
+
+    @property
+    def whose(self) -> Whose:
+        """Only where the model follows subjects."""
+        if (found := self._whose) is None:
+            width = len(self.problem.model.structure.settings)
+            self._whose = found = whose(self._counted.array, self.courses.values(), width)
+        return found
+
     def roster(self, focus: Sequence[Course], later: Sequence[Sequence[Course]]) -> Roster:
         """The courses given stand in for those of the same name."""
-        readings = [self.observations[number] for number in self.counted]
-        names = [
-            [entry.get("subject", "") for entry in e] for e in (readings, self.pending.values())
-        ]
-        courses = {name: self.course(name) for name in dict.fromkeys([*names[0], *names[1]])}
+        whose, waiting = self.whose, [point.get("subject", "") for point in self.pending.values()]
+        courses = {name: self.course(name) for name in dict.fromkeys([*whose.names, *waiting])}
         if not self.problem.is_cohort:
             courses[""] = self.course("")
         courses.update({course.name: course for group in (focus, *later) for course in group})
         places = {name: place for place, name in enumerate(courses)}
-        of_readings, of_pending = (np.array([places[n] for n in each], np.intp) for each in names)
         first, *others = (tuple(places[c.name] for c in group) for group in (focus, *later))
         return Roster(
             tuple(course.subject for course in courses.values()),
-            of_readings,
-            of_pending,
-            np.array([reading.get("after_dose", False) for reading in readings], bool),
+            whose.places,
+            np.array([places[name] for name in waiting], np.intp),
+            whose.after_dose,
             first,
             tuple(others),
         )
 
-    @property
-    def held_times(self) -> Floats:
-        """For each counted observation, the time that it holds its subject's clock at."""
-        return self._table[:, -1]
-
     def readings(self) -> Readings:
-        model = self.problem.model
-        structure, covariates = model.structure, model.defaults.copy()
-        inputs, width, count = (
-            len(structure.inputs),
-            len(structure.settings),
-            len(structure.responses),
-        )
-        settings = self._table[:, :width].copy()
-        roster = self.roster([], []) if self.problem.follows_subjects else None
-        if roster:
-            for row in np.flatnonzero(np.isnan(settings).any(axis=1)):
-                settings[row] = self._settings(self.observations[self.counted[row]])
-            covariates = covariates if self.problem.is_cohort else roster.subjects[0].covariates
-        for name in () if roster else self.problem.subject_covariates:
-            index = structure.covariates.index(name)
-            recorded = settings[~np.isnan(settings[:, inputs + index])]
-            if len(recorded):
-                earliest = 0 if model.clock is None else recorded[:, model.clock].argmin()
-                covariates[index] = recorded[earliest, inputs + index]
-        np.copyto(settings[:, inputs:], model.defaults, where=np.isnan(settings[:, inputs:]))
-        values, kinds = self._table[:, width : width + count], self._table[:, width + count : -1]
-        return Readings(settings, values, kinds, tuple(self._batch_ends), covariates, roster)
+        readings = self.table.readings(self.problem, self._batch_ends.array.data)
+        if not self.problem.follows_subjects:
+            return readings
+        roster, is_cohort = self.roster([], []), self.problem.is_cohort
+        covariates = readings.covariates if is_cohort else roster.subjects[0].covariates
+        return readings._replace(settings=self.whose.settings, covariates=covariates, roster=roster)
 
     def settings_of(self, points: Iterable[HandedOut | Reading]) -> Floats:
-        rows = [self._settings(point) for point in points]
+        rows = [self.course(point.get("subject", "")).settings_of(point) for point in points]
         return np.array(rows, float).reshape(len(rows), len(self.problem.model.structure.settings))
 
     def points_of(self, places: Sequence[Reading]) -> Floats:
@@ -268,16 +278,6 @@ class History:
             if place.get("after_dose"):
                 point[clock] = after_dose(point[clock])
         return points
-
-    def _settings(self, entry: HandedOut | Reading) -> list[float]:
-        inputs, given = entry["inputs"], entry["covariates"]
-        if course := self.courses.get(entry.get("subject", "")):
-            given = course.covariates_at(course.time_of(inputs)) | given
-        return [*(inputs[n] for n in self.problem.model.structure.inputs), *self.covariates(given)]
-
-    def covariates(self, given: Mapping[str, float]) -> list[float]:
-        model = self.problem.model
-        return list(map(given.get, model.structure.covariates, model.defaults.tolist()))
 
 
 def of_subjects(entries: Iterable[Entry], subjects: Collection[str]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """Readings, and the form in which the likelihood takes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,11 +29,14 @@ class Readings(NamedTuple):
     # [rows, responses] of `Kind`.
     kinds: Floats
     # The number of rows after each batch.
-    batch_ends: tuple[int, ...]
+    batch_ends: Sequence[int]
     # The subject's value of each covariate: the earliest recorded, else the default.
     covariates: Floats
     # Set where the model has `odes` or `individual`.
     roster: Roster | None = None
+    # The settings, the values with 0 where missing, and the kinds, side by side. It is used only
+    # while `settings` is a view of it.
+    joined: Floats | None = None
 
 
 def settings_of(model: Model, readings: Readings) -> Floats:
@@ -62,7 +66,7 @@ class Data:
     covariates: Floats
     # [rows, conditions + values + kinds]. A lagged response that is not known is NaN.
     rows: Floats
-    batch_ends: tuple[int, ...]
+    batch_ends: Sequence[int]
     gaps: tuple[Gap, ...] = ()
 
     def log_likelihood(self, theta: Floats, rows: Indices | slice) -> Floats:
@@ -129,8 +133,14 @@ def timeline(model: Model, readings: Readings, pending: Floats) -> Timeline:
     return Timeline(settings[order], np.concatenate([readings.values, unknown])[order], rows[order])
 
 
+def _is_view(columns: Floats, table: Floats) -> bool:
+    return columns.base is table.base is not None and len(columns) == len(table)
+
+
 def data_of(model: Model, readings: Readings, pending: Floats) -> Data:
-    structure = model.structure
+    structure, joined = model.structure, readings.joined
+    if joined is not None and not structure.lagged and _is_view(readings.settings, joined):
+        return Data(model, readings.covariates, joined, readings.batch_ends)
     told = np.where(readings.kinds == Kind.MISSING, 0.0, readings.values), readings.kinds
     if not structure.lagged or not readings.batch_ends:
         lagged = np.zeros(

@@ -85,7 +85,7 @@ def _curve(draft: Draft, section: Section, response: str, subject: str | None) -
             # Covariates may change along the clock.
             inputs = len(problem.space.axes)
             places[:, inputs:] = [
-                history.covariates(course.covariates_at(t)) for t in places[:, index]
+                history.problem.covariates(course.covariates_at(t)) for t in places[:, index]
             ]
         return _predicted(draft, situation, places, response)
 

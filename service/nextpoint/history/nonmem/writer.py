@@ -8,7 +8,7 @@ from nextpoint.history.course import Course
 from nextpoint.history.events import Reading
 from nextpoint.history.nonmem.record import DOSE, OTHER, RESET, SAMPLE
 from nextpoint.history.state import History
-from nextpoint.history.table_rows import quantified
+from nextpoint.history.table import quantified
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.dynamics.regimen import Dose
 from nextpoint.model.expressions import Scope
@@ -56,7 +56,7 @@ def _records(history: History, course: Course) -> Iterator[tuple[float, int, Cel
     problem, names = history.problem, history.problem.model.structure.covariates
 
     def covariates(time: float) -> Cells:
-        return dict(zip(names, history.covariates(course.covariates_at(time)), strict=True))
+        return dict(zip(names, history.problem.covariates(course.covariates_at(time)), strict=True))
 
     def other(time: float, order: int, event: int, cells: Cells) -> tuple[float, int, Cells]:
         return time, order, covariates(time) | {"TIME": time, "EVID": event, "MDV": 1} | cells

@@ -1,0 +1,140 @@
+"""The readings that count, as the numbers that the model takes."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices
+from nextpoint.engine.problem import Problem
+from nextpoint.history.course import Course
+from nextpoint.history.events import HandedOut, Reading
+from nextpoint.history.growing import GrowingArray
+from nextpoint.model.data import Readings
+from nextpoint.model.densities import Kind
+from nextpoint.model.families import FAMILIES
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A row depends on none after it, so a new reading only adds a row."""
+
+    # As `Readings.joined`, with the default of each covariate that a reading leaves out.
+    joined: GrowingArray
+    # The values, with NaN where missing; for each covariate of the subject, the time and the value
+    # of its earliest record so far; the time that the row holds the clock at, and the latest such.
+    marks: GrowingArray
+
+    @staticmethod
+    def empty(problem: Problem) -> "Table":
+        structure = problem.model.structure
+        widths = (
+            len(structure.settings) + 2 * len(structure.responses),
+            len(structure.responses) + 2 * len(problem.subject_covariates) + 2,
+        )
+        return Table(*(GrowingArray(np.zeros((0, width))) for width in widths))
+
+    def __len__(self) -> int:
+        return len(self.joined.array)
+
+    def first(self, rows: int) -> "Table":
+        return Table(GrowingArray(self.joined.array[:rows]), GrowingArray(self.marks.array[:rows]))
+
+    @property
+    def held_times(self) -> Floats:
+        """For each reading, the time that it holds its subject's clock at."""
+        return self.marks.array[:, -2]
+
+    @property
+    def latest_held(self) -> float:
+        return float(self.marks.array[-1, -1]) if len(self) else -math.inf
+
+    def extended(
+        self, problem: Problem, readings: Iterable[Reading], points: Mapping[int, HandedOut]
+    ) -> "Table":
+        structure, clock = problem.model.structure, problem.clock_name
+        laws = [(name, FAMILIES[law.family].discrete) for name, law in structure.likelihoods]
+        earliest, latest = self._earliest(problem), self.latest_held
+        joined, marks = [], []
+        for reading in readings:
+            inputs, given = reading["inputs"], reading["covariates"]
+            time, held, limited = 0.0, -math.inf, quantified(problem, reading)
+            if clock is not None:
+                time = inputs[clock]
+                held = max(time, points.get(reading["point"], reading)["inputs"][clock])
+                latest = max(latest, held)
+            for place, name in enumerate(problem.subject_covariates):
+                if name in given and time < earliest[2 * place]:
+                    earliest[2 * place : 2 * place + 2] = time, given[name]
+            values, kinds = zip(*[_value_and_kind(limited, *law) for law in laws], strict=True)
+            settings = [inputs[name] for name in structure.inputs] + problem.covariates(given)
+            joined.append([*settings, *[0.0 if math.isnan(v) else v for v in values], *kinds])
+            marks.append([*values, *earliest, held, latest])
+        return Table(self.joined.extended(joined), self.marks.extended(marks))
+
+    def readings(self, problem: Problem, batch_ends: Sequence[int]) -> Readings:
+        joined, count = self.joined.array, len(problem.model.structure.responses)
+        covariates = problem.model.defaults
+        if (names := problem.subject_covariates) and not problem.follows_subjects:
+            recorded = dict(zip(names, self._earliest(problem)[1::2], strict=True))
+            covariates = np.array(problem.covariates(recorded))
+        settings, kinds = joined[:, : -2 * count], joined[:, -count:]
+        values = self.marks.array[:, :count]
+        return Readings(settings, values, kinds, batch_ends, covariates, None, joined)
+
+    def _earliest(self, problem: Problem) -> list[float]:
+        model = problem.model
+        if len(self):
+            return self.marks.array[-1, len(model.structure.responses) : -2].tolist()
+        defaults = dict(zip(model.structure.covariates, model.defaults.tolist(), strict=True))
+        return [each for name in problem.subject_covariates for each in (math.inf, defaults[name])]
+
+
+class Whose(NamedTuple):
+    """What the subjects' courses say of the readings."""
+
+    # Of those with readings, in the order of their first.
+    names: list[str]
+    # For each reading: its subject's place among those, and whether it followed a dose.
+    places: Indices
+    after_dose: Indices
+    # With the covariates that were in force at the time.
+    settings: Floats
+
+
+def whose(counted: Indices, courses: Iterable[Course], width: int) -> Whose:
+    """`width` is the number of settings."""
+    courses = [course for course in courses if course.readings]
+    table = np.concatenate([np.zeros((0, 2 + width)), *(course.table for course in courses)])
+    by_id = np.argsort(table[:, 0])
+    rows = by_id[np.searchsorted(table[by_id, 0], counted)]
+    owners = np.repeat(np.arange(len(courses)), [len(each.readings) for each in courses])[rows]
+    order = np.argsort(np.unique(owners, return_index=True)[1])
+    names = [courses[place].name for place in order]
+    return Whose(names, np.argsort(order)[owners], table[rows, 1].astype(bool), table[rows, 2:])
+
+
+def quantified(problem: Problem, reading: Reading) -> Reading:
+    """A value beyond a limit of quantification says no more than that it is."""
+    for (name, relation), limit in problem.limits.items():
+        value = reading["responses"].get(name, limit)
+        beyond = value < limit if relation == "<" else value > limit
+        if beyond and name not in reading["relations"]:
+            reading = reading.copy()
+            reading["responses"] = reading["responses"] | {name: limit}
+            reading["relations"] = reading["relations"] | {name: relation}
+    return reading
+
+
+def _value_and_kind(reading: Reading, name: str, discrete: bool) -> tuple[float, float]:
+    if name not in reading["responses"]:
+        return math.nan, Kind.MISSING
+    value, relation = reading["responses"][name], reading["relations"].get(name)
+    if relation is None:
+        return value, Kind.EXACT
+    # For a count, "<3" is "at most 2" and ">=3" is "above 2".
+    if discrete and relation in ("<", ">="):
+        value = math.ceil(value) - 1
+    return value, Kind.AT_MOST if relation.startswith("<") else Kind.ABOVE
