@@ -76,12 +76,17 @@ def connected(engine: sa.Engine) -> Iterator[sa.Connection]:
             yield connection
     except sa.exc.IntegrityError:
         raise
-    except sa.exc.DBAPIError as error:
-        # PostgreSQL's further lines may quote a row.
-        cause = str(error.orig).partition("\n")[0]
-        raise Unavailable(f"the database failed: {cause}") from error
-    except sa.exc.TimeoutError:
-        raise Unavailable("the database is too busy") from None
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        raise failure(error) from error
+
+
+def failure(error: Exception) -> Unavailable:
+    """For an error of the driver's, or of the pool's."""
+    if isinstance(error, sa.exc.TimeoutError):
+        return Unavailable("the database is too busy")
+    # PostgreSQL's further lines may quote a row.
+    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    return Unavailable(f"the database failed: {cause}")
 
 
 @contextmanager
@@ -193,7 +198,11 @@ def _sqlite(url: sa.URL, create: bool) -> sa.Engine:
         # SQLite gives its journal files the permissions of this one.
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     engine = _engine(
-        url.set(database=str(path)), connect_args={"timeout": _BUSY_SECONDS}, max_overflow=64
+        url.set(database=str(path)),
+        connect_args={"timeout": _BUSY_SECONDS},
+        max_overflow=64,
+        # As with PostgreSQL, so that a `Shortcut` gives values to both in one way.
+        paramstyle="named",
     )
 
     @sa.event.listens_for(engine, "connect")

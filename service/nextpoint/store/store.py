@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from nextpoint.history.chain import Link, creation
 from nextpoint.store.database import connected, revisions, stamp_of, transaction
+from nextpoint.store.shortcut import Shortcut
 from nextpoint.store.tables import changes, experiments, snapshots
 from nextpoint_client.errors import Unavailable
 
@@ -61,31 +62,44 @@ class Answer(NamedTuple):
 
 
 _OWN = changes.c.experiment_id == sa.bindparam("experiment")
-_LINK = [changes.c[name] for name in Link._fields]
+_LINK = [
+    sa.cast(changes.c.events, sa.Text) if name == "events" else changes.c[name]
+    for name in Link._fields
+]
 _WHOLE = sa.select(*_LINK, *(changes.c[name] for name in Answer._fields)).where(_OWN)
+_LATER = changes.c.revision > sa.bindparam("after")
 # A union, so that each half uses its own index.
 _NEWS = sa.union_all(
-    _WHOLE.where(changes.c.revision > sa.bindparam("after")),
-    _WHOLE.where(changes.c.request_id == sa.bindparam("request")),
+    _WHOLE.where(_LATER), _WHOLE.where(changes.c.request_id == sa.bindparam("request"))
 )
-_APPEND = changes.insert()
+_LINKS = (
+    sa.select(*_LINK).where(_OWN, _LATER).order_by(changes.c.revision).limit(sa.bindparam("most"))
+)
+_HEAD = (
+    sa.select(changes.c.revision, changes.c.hash)
+    .where(_OWN)
+    .order_by(changes.c.revision.desc())
+    .limit(1)
+)
+_EXPERIMENT = experiments.select().where(experiments.c.id == sa.bindparam("id"))
+_ADD, _APPEND = experiments.insert(), changes.insert()
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def change_row(experiment: str, link: Link, answer: Answer) -> dict[str, Any]:
     return {"experiment_id": experiment, **link._asdict(), **answer._asdict()}
 
 
-def links_in(connection: sa.Connection, experiment: str, after: int, most: int) -> list[Link]:
-    query = sa.select(*_LINK).where(_OWN, changes.c.revision > after)
-    rows = connection.execute(query.order_by("revision").limit(most), {"experiment": experiment})
-    return [Link(*row) for row in rows]
+def _link(row: Sequence[Any]) -> Link:
+    revision, created, actor, version, events, hash = row[: len(_LINK)]
+    return Link(revision, created, actor, version, json.loads(events), hash)
 
 
 def all_links_in(connection: sa.Connection, experiment: str) -> Iterator[Link]:
-    after = 0
-    while links := links_in(connection, experiment, after, _LINKS_AT_ONCE):
-        yield from links
-        after = links[-1].revision
+    values = {"experiment": experiment, "after": 0, "most": _LINKS_AT_ONCE}
+    while rows := connection.execute(_LINKS, values).all():
+        yield from map(_link, rows)
+        values["after"] = rows[-1].revision
 
 
 def experiment_in(connection: sa.Connection, **key: str) -> StoredExperiment | None:
@@ -95,7 +109,7 @@ def experiment_in(connection: sa.Connection, **key: str) -> StoredExperiment | N
 
 class Store:
     def __init__(self, engine: sa.Engine) -> None:
-        self.engine = engine
+        self.engine, self._shortcut = engine, Shortcut(engine)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -108,16 +122,18 @@ class Store:
 
     def add_experiment(self, experiment: StoredExperiment, links: Sequence[Link] = ()) -> bool:
         """With the changes that it has had elsewhere. False if its id or request id is taken."""
+        if not links:
+            return self._shortcut.write(_ADD, experiment._asdict())
         with suppress(sa.exc.IntegrityError), transaction(self.engine) as connection:
-            connection.execute(experiments.insert(), experiment._asdict())
-            if links:
-                rows = [change_row(experiment.id, link, Answer()) for link in links]
-                connection.execute(_APPEND, rows)
+            connection.execute(_ADD, experiment._asdict())
+            connection.execute(_APPEND, [change_row(experiment.id, k, Answer()) for k in links])
             return True
         return False
 
     def experiment(self, **key: str) -> StoredExperiment | None:
         """By `id`, or by `project` and `request_id`."""
+        if key.keys() == {"id"}:
+            return next(map(StoredExperiment._make, self._shortcut.read(_EXPERIMENT, key)), None)
         with connected(self.engine) as connection:
             return experiment_in(connection, **key)
 
@@ -147,33 +163,29 @@ class Store:
 
     def append(self, experiment: str, link: Link, answer: Answer) -> bool:
         """True once it is on disk. False if its revision or its request id is taken."""
-        with suppress(sa.exc.IntegrityError), connected(self.engine) as connection:
-            connection.execute(_APPEND, change_row(experiment, link, answer))
-            return True
-        return False
+        row = change_row(experiment, link, answer)
+        row["events"] = _as_json(link.events)
+        return self._shortcut.write(_APPEND, row)
 
     def news(
         self, experiment: str, after: int, request_id: str | None = None
     ) -> tuple[list[Link], Answer | None]:
         """The changes after a revision, in order, and the answer to a request, if it has one."""
         values = {"experiment": experiment, "after": after, "request": request_id}
-        with connected(self.engine) as connection:
-            rows = {row.revision: row for row in connection.execute(_NEWS, values)}
+        rows = {row[0]: row for row in self._shortcut.read(_NEWS, values)}
         answers = (Answer(*row[len(_LINK) :]) for row in rows.values())
         answer = next((a for a in answers if request_id and a.request_id == request_id), None)
-        return [Link(*rows[n][: len(_LINK)]) for n in sorted(rows) if n > after], answer
+        return [_link(rows[n]) for n in sorted(rows) if n > after], answer
 
     def links(self, experiment: str, after: int, most: int) -> list[Link]:
         """The next changes after a revision, in order."""
-        with connected(self.engine) as connection:
-            return links_in(connection, experiment, after, most)
+        values = {"experiment": experiment, "after": after, "most": most}
+        return [*map(_link, self._shortcut.read(_LINKS, values))]
 
     def head(self, experiment: StoredExperiment) -> tuple[int, str]:
         """The latest revision, and its hash."""
-        query = sa.select(changes.c.revision, changes.c.hash).filter_by(experiment_id=experiment.id)
-        with connected(self.engine) as connection:
-            row = connection.execute(query.order_by(changes.c.revision.desc()).limit(1)).first()
-        return (row.revision, row.hash) if row else (0, experiment.hash)
+        rows = self._shortcut.read(_HEAD, {"experiment": experiment.id})
+        return rows[0] if rows else (0, experiment.hash)
 
     def snapshot(self, experiment: str, version: str) -> bytes | None:
         query = sa.select(snapshots.c.arrays).filter_by(experiment_id=experiment, version=version)

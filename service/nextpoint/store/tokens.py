@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from nextpoint.store.database import connected
+from nextpoint.store.shortcut import Shortcut
 from nextpoint.store.tables import tokens
 from nextpoint_client.errors import NotFound
 
@@ -41,7 +42,7 @@ _ANY = sa.select(tokens.c.id).limit(1)
 
 class Tokens:
     def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+        self._engine, self._shortcut = engine, Shortcut(engine)
 
     def create(
         self, name: str, project: str, role: str, expires: float | None
@@ -56,9 +57,8 @@ class Tokens:
     def find(self, token: str) -> Grant | None:
         if not _SHAPE.fullmatch(token):
             return None
-        with connected(self._engine) as connection:
-            row = connection.execute(_FIND, {"digest": _digest(token)}).first()
-        return Grant(*row) if row else None
+        rows = self._shortcut.read(_FIND, {"digest": _digest(token)})
+        return Grant(*rows[0]) if rows else None
 
     def exist(self) -> bool:
         """Rows are never deleted, so revoking the last token does not open the database to all."""
