@@ -7,10 +7,6 @@ whole switch interval each time, and take many times as long.
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from nextpoint.checkpoints import watched_by
 
 _BRIEF_SECONDS = 0.25
 # More would only contend for Python's lock. One that outlasts its brief time no longer counts.
@@ -21,49 +17,54 @@ _OWN_SHARE = 1 / 3
 _USUAL_SWITCH_SECONDS, _QUICK_SWITCH_SECONDS = sys.getswitchinterval(), 2e-4
 
 _lock, _door, _someone_left = threading.Lock(), threading.Lock(), threading.Event()
-# By thread: when each run that has not yet proved slow began, and those that have.
-_brief: dict[int, float] = {}
-_slow: set[int] = set()
+# When each run that has not yet proved slow began, and those that have.
+_brief: dict["Courtesy", float] = {}
+_slow: set["Courtesy"] = set()
 
 
-@contextmanager
-def courteously() -> Iterator[None]:
-    me, own_start = threading.get_ident(), time.thread_time()
-    with _door:
-        while _brief_count() >= _BRIEF_AT_ONCE:
-            _someone_left.wait(0.02)
-            _someone_left.clear()
-        _brief[me] = time.monotonic()
-    undisturbed_until = _brief[me] + _BRIEF_SECONDS
+class Courtesy:
+    """One run, in one thread. One that `is_spare` has nobody waiting, and so counts as slow."""
 
-    def give_way(doing: str, done: float | None) -> None:
-        nonlocal undisturbed_until
-        if (now := time.monotonic()) < undisturbed_until:
+    def __init__(self, is_spare: bool) -> None:
+        self._is_spare, self._own_start, self._undisturbed_until = is_spare, time.thread_time(), 0.0
+
+    def __enter__(self) -> "Courtesy":
+        if self._is_spare:
+            self._mark(is_slow=True)
+            return self
+        with _door:
+            while len(_brief) >= _BRIEF_AT_ONCE and _brief_count() >= _BRIEF_AT_ONCE:
+                _someone_left.wait(0.02)
+                _someone_left.clear()
+            _brief[self] = now = time.monotonic()
+        self._undisturbed_until = now + _BRIEF_SECONDS
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._mark(is_slow=False)
+
+    def give_way(self, now: float) -> None:
+        """For each checkpoint."""
+        if now < self._undisturbed_until:
             return
-        if me not in _slow:
-            if time.thread_time() - own_start < _BRIEF_SECONDS:
+        if self not in _slow:
+            if time.thread_time() - self._own_start < _BRIEF_SECONDS:
                 return
-            _mark(me, is_slow=True)
+            self._mark(is_slow=True)
         while _brief_count() and time.monotonic() < now + _LONGEST_PAUSE_SECONDS:
             time.sleep(0.002)
-        undisturbed_until = now + (1 + _OWN_SHARE) * (time.monotonic() - now)
+        self._undisturbed_until = now + (1 + _OWN_SHARE) * (time.monotonic() - now)
 
-    try:
-        with watched_by(give_way):
-            yield
-    finally:
-        _mark(me, is_slow=False)
+    def _mark(self, is_slow: bool) -> None:
+        _brief.pop(self, None)
+        if _door.locked():
+            _someone_left.set()
+        if is_slow != (self in _slow):
+            with _lock:
+                _slow.symmetric_difference_update([self])
+                sys.setswitchinterval(_QUICK_SWITCH_SECONDS if _slow else _USUAL_SWITCH_SECONDS)
 
 
 def _brief_count() -> int:
     since = time.monotonic() - _BRIEF_SECONDS
     return sum(started > since for started in [*_brief.values()])
-
-
-def _mark(thread: int, is_slow: bool) -> None:
-    _brief.pop(thread, None)
-    _someone_left.set()
-    if is_slow != (thread in _slow):
-        with _lock:
-            _slow.symmetric_difference_update([thread])
-            sys.setswitchinterval(_QUICK_SWITCH_SECONDS if _slow else _USUAL_SWITCH_SECONDS)

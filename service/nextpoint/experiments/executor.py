@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from nextpoint.checkpoints import Watcher, checkpoint, watched_by
 from nextpoint.engine.problem import Problem
-from nextpoint.experiments.courtesy import courteously
+from nextpoint.experiments.courtesy import Courtesy
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.turns import DEFAULT_COMPUTE_LIMIT
 from nextpoint_client.errors import InvalidInput, LimitExceeded, Unavailable
@@ -67,9 +67,18 @@ class Executor:
     def worker_of(self, experiment_id: str) -> str:
         return self._workers.worker_of(experiment_id) if self._workers else ""
 
-    def run(self, experiment_id: str, draft: Draft, compute: Callable[[Draft], Reply]) -> Reply:
-        """`compute(draft)`, with the same reply and the same effect on the draft anywhere."""
-        with courteously(), watched_by(self._time_keeper()):
+    def run(
+        self,
+        experiment_id: str,
+        draft: Draft,
+        compute: Callable[[Draft], Reply],
+        is_spare: bool = False,
+    ) -> Reply:
+        """`compute(draft)`, with the same reply and the same effect on the draft anywhere.
+
+        Work that `is_spare` has no caller waiting for it, and gives way to all that has.
+        """
+        with Courtesy(is_spare) as courtesy, watched_by(self._time_keeper(courtesy)):
             checkpoint(COMPUTING)
             if not (self._workers and self._workers.available):
                 reply = compute(draft)
@@ -81,7 +90,7 @@ class Executor:
             checkpoint(STORING)
         return reply
 
-    def _time_keeper(self) -> Watcher:
+    def _time_keeper(self, courtesy: Courtesy) -> Watcher:
         end = time.monotonic() + self._limit
 
         def check(doing: str, done: float | None) -> None:
@@ -89,7 +98,8 @@ class Executor:
                 return
             if self._closed:
                 raise Unavailable("the server is stopping")
-            if time.monotonic() > end:
+            courtesy.give_way(now := time.monotonic())
+            if now > end:
                 raise LimitExceeded(
                     f"a call may compute for {self._limit:,g} s at most, and nothing was stored; "
                     "send less at once, or raise the server's --compute-limit"

@@ -2,8 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from nextpoint.checkpoints import checkpoint
 from nextpoint_client.errors import LimitExceeded
@@ -26,23 +25,15 @@ class Turns:
         self._at_once, self._most_queued = at_once, most_queued
         self._lock = threading.Lock()
         # The first `at_once` of each queue are being served.
-        self._queues: dict[str, deque[threading.Event]] = {}
+        self._queues: dict[str, deque[_Turn]] = {}
         self._queued = 0
 
-    @contextmanager
-    def take(self, experiment_id: str) -> Iterator[None]:
-        turn = self._join(experiment_id)
-        try:
-            while not turn.wait(0.5):
-                checkpoint()
-            yield
-        finally:
-            self._leave(experiment_id, turn)
+    def take(self, experiment_id: str) -> AbstractContextManager[None]:
+        return _Turn(self, experiment_id)
 
-    def _join(self, experiment_id: str) -> threading.Event:
-        turn = threading.Event()
+    def _join(self, turn: "_Turn") -> None:
         with self._lock:
-            queue = self._queues.setdefault(experiment_id, deque())
+            queue = self._queues.setdefault(turn.experiment_id, deque())
             waiting = len(queue) - self._at_once
             if waiting >= MAX_QUEUED_EACH or (
                 waiting >= _ALWAYS_QUEUED and self._queued >= self._most_queued
@@ -52,18 +43,36 @@ class Turns:
                     "try again when it is less busy"
                 )
             queue.append(turn)
-            if waiting < 0:
-                turn.set()
-            else:
+            if waiting >= 0:
+                turn.has_come = threading.Event()
                 self._queued += 1
-        return turn
 
-    def _leave(self, experiment_id: str, turn: threading.Event) -> None:
+    def _leave(self, turn: "_Turn") -> None:
         with self._lock:
-            queue = self._queues[experiment_id]
+            queue = self._queues[turn.experiment_id]
             queue.remove(turn)
             if len(queue) >= self._at_once:
                 self._queued -= 1
-                queue[self._at_once - 1].set()
+                if has_come := queue[self._at_once - 1].has_come:
+                    has_come.set()
             elif not queue:
-                del self._queues[experiment_id]
+                del self._queues[turn.experiment_id]
+
+
+class _Turn:
+    def __init__(self, turns: Turns, experiment_id: str) -> None:
+        self._turns, self.experiment_id = turns, experiment_id
+        # Only a call that has to wait gets one.
+        self.has_come: threading.Event | None = None
+
+    def __enter__(self) -> None:
+        self._turns._join(self)
+        try:
+            while self.has_come and not self.has_come.wait(0.5):
+                checkpoint()
+        except BaseException:
+            self._turns._leave(self)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._turns._leave(self)
