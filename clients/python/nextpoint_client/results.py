@@ -16,6 +16,8 @@ Point = dict[str, Any]
 def to_point(message: results_pb2.Point) -> Point:
     """A point as a plain dict, ready to be told back with its readings."""
     point: Point = numbers_of(message.inputs)
+    if message.names:
+        point = {**dict(sorted(message.names.items())), **point}
     for key in ("date", "subject", "group"):
         if value := getattr(message, key):
             point.setdefault(key, value)

@@ -465,6 +465,8 @@ export interface Point {
   window?: Window;
   /** The ends of the window as dates and times, where the clock has a start. */
   windowDates: string[];
+  /** The names that the table of candidates gives its site, by heading. */
+  names: { [key: string]: string };
 }
 
 /** The answer to an ask. */
@@ -1259,6 +1261,8 @@ export interface Column {
   values: number[];
   /** In place of the values, its first cell that is not a number. A column in use must have none. */
   fault: string;
+  /** Its cells, where they are text and no two are alike: the names of the candidates. */
+  names: string[];
 }
 
 /** An area, in longitude and latitude if inputs are marked so, else in the first two that are no clock. */

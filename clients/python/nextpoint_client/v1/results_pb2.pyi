@@ -451,6 +451,26 @@ class Point(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class NamesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
@@ -461,6 +481,7 @@ class Point(_message.Message):
     GROUP_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
     WINDOW_DATES_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Counts from 1 within the experiment; 0 for a point that is only planned."""
     state: Global___PointState.ValueType
@@ -489,6 +510,10 @@ class Point(_message.Message):
     def window_dates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ends of the window as dates and times, where the clock has a start."""
 
+    @_builtins.property
+    def names(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The names that the table of candidates gives its site, by heading."""
+
     def __init__(
         self,
         *,
@@ -502,10 +527,11 @@ class Point(_message.Message):
         group: _builtins.int = ...,
         window: _spec_pb2.Window | None = ...,
         window_dates: _abc.Iterable[_builtins.str] | None = ...,
+        names: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "date", b"date", "group", b"group", "id", b"id", "inputs", b"inputs", "sensor", b"sensor", "state", b"state", "subject", b"subject", "window", b"window", "window_dates", b"window_dates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["covariates", b"covariates", "date", b"date", "group", b"group", "id", b"id", "inputs", b"inputs", "names", b"names", "sensor", b"sensor", "state", b"state", "subject", b"subject", "window", b"window", "window_dates", b"window_dates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
