@@ -36,6 +36,8 @@ PLAIN = {
 
 def read_files() -> list[FileDescriptorProto]:
     names = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto"))
+    # HTTP does not carry it.
+    names.remove(str(Path("nextpoint/v1/session.proto")))
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "descriptors"
         options = ["-I.", "--include_source_info", f"--descriptor_set_out={out}"]

@@ -6,7 +6,14 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from nextpoint_client.v1 import access_pb2, operations_pb2, records_pb2, service_pb2, views_pb2
+from nextpoint_client.v1 import (
+    access_pb2,
+    operations_pb2,
+    records_pb2,
+    service_pb2,
+    session_pb2,
+    views_pb2,
+)
 
 MAX_MESSAGE_BYTES = 64 << 20
 
@@ -27,10 +34,7 @@ class Method(NamedTuple):
     is_stream: bool
     # The least role that may call it.
     role: int
-
-    @property
-    def path(self) -> str:
-        return f"/{self.service}/{self.name}"
+    path: str
 
 
 def role_name(role: int) -> str:
@@ -47,6 +51,7 @@ def _method(descriptor: MethodDescriptor) -> Method:
         GetMessageClass(descriptor.output_type),
         descriptor.server_streaming,
         role,
+        f"/{descriptor.containing_service.full_name}/{descriptor.name}",
     )
 
 
@@ -54,3 +59,5 @@ def _method(descriptor: MethodDescriptor) -> Method:
 METHODS = {
     method.request: method for service in SERVICES for method in map(_method, service.methods)
 }
+# It has no handler: it carries calls of the others.
+CONVERSE = _method(session_pb2.DESCRIPTOR.services_by_name["SessionService"].methods[0])

@@ -1,5 +1,6 @@
 """Carries requests to the server: retries what is safe to retry, and turns statuses into errors."""
 
+import threading
 import time
 from collections.abc import Generator
 from typing import Any, Protocol
@@ -10,6 +11,7 @@ from google.protobuf.message import Message
 from nextpoint_client.errors import Error, InvalidInput, LimitExceeded, Unavailable
 from nextpoint_client.route import Route
 from nextpoint_client.services import MAX_MESSAGE_BYTES, METHODS
+from nextpoint_client.session import IDLE_SECONDS, Session
 
 # An address that has never answered is more likely wrong than restarting.
 _FIRST_CONTACT_SECONDS = 3.0
@@ -17,6 +19,9 @@ _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.5
 # A server that is shutting down cancels the calls that it cannot finish.
 _RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+_CALLS_BEFORE_SESSION = 4
+# A larger request would gain nothing, and its wrapping could pass the limit on a message.
+_MOST_SESSION_BYTES = 1 << 16
 _ERRORS = {error.code: error for error in Error.__subclasses__()}
 
 
@@ -45,31 +50,31 @@ class GrpcTransport:
         self._retry_seconds = retry_seconds
         self._has_answered = False
         self._is_closed = False
-        self._channel = channel = route.open_channel()
-        self._methods: dict[type, Any] = {
-            request: (channel.unary_stream if method.is_stream else channel.unary_unary)(
-                method.path, response_deserializer=method.response.FromString
-            )
-            for request, method in METHODS.items()
-        }
+        self._channel = route.open_channel()
+        self._session: Session | None = None
+        self._lock = threading.Lock()
+        # The calls in a row that each came soon after the one before, and when the last ended.
+        self._quick_calls, self._last_call = 0, 0.0
 
     def call(self, request: Message) -> Any:
-        method, payload = self._methods[type(request)], _payload(request)
+        method, payload = METHODS[type(request)], _payload(request)
         pauses = self._pauses()
         while not self._is_closed:
             try:
-                reply = method(payload, metadata=self._route.metadata)
+                reply = self._send(method.path, payload)
             except grpc.RpcError as failure:
+                self._quick_calls = 0
                 self._wait_or_raise(request, failure, pauses)
             else:
-                self._has_answered = True
-                return reply
+                self._has_answered, self._last_call = True, time.monotonic()
+                return method.response.FromString(reply)
         raise _closed()
 
     def stream(self, request: Message) -> Generator[Any, None, None]:
-        pauses = self._pauses()
+        method, pauses = METHODS[type(request)], self._pauses()
         while not self._is_closed:
-            replies = self._methods[type(request)](_payload(request), metadata=self._route.metadata)
+            start = self._channel.unary_stream(method.path, None, method.response.FromString)
+            replies = start(_payload(request), metadata=self._route.metadata)
             try:
                 # The server sends these once it has admitted the call, which may then be quiet.
                 if replies.initial_metadata():
@@ -86,7 +91,30 @@ class GrpcTransport:
 
     def close(self) -> None:
         self._is_closed = True
+        if self._session:
+            self._session.close()
         self._channel.close()
+
+    def _send(self, path: str, payload: bytes) -> bytes:
+        session = self._open_session() if len(payload) <= _MOST_SESSION_BYTES else None
+        reply = session.call(path, payload) if session else None
+        if reply is None:
+            if self._is_closed:
+                raise _closed()
+            reply = self._channel.unary_unary(path)(payload, metadata=self._route.metadata)
+        return reply
+
+    def _open_session(self) -> Session | None:
+        """Opening one costs about two calls, so it waits until calls are coming quickly."""
+        if (session := self._session) and session.is_open:
+            return session
+        with self._lock:
+            is_quick = time.monotonic() < self._last_call + IDLE_SECONDS
+            self._quick_calls = self._quick_calls + 1 if is_quick else 0
+            if self._quick_calls < _CALLS_BEFORE_SESSION or self._session is not session:
+                return None
+            self._quick_calls, self._session = 0, Session(self._channel, self._route.metadata)
+            return self._session
 
     def _pauses(self) -> Generator[float, None, None]:
         """Counted from the first failure, since a search may run long before a crash."""

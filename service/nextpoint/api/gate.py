@@ -4,8 +4,8 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack
 from contextvars import Context
 from typing import Any
 
@@ -71,7 +71,7 @@ class Call:
         self._context = Context()
 
     def admit(self) -> None:
-        self._check_access()
+        self.check_access()
         rate = self._gate.rate
         if not rate.allows(self._fields.get("token_id", "")):
             raise LimitExceeded(
@@ -79,34 +79,42 @@ class Call:
                 f"{BURST_SECONDS * rate.per_second:g}; wait, and send this one again"
             )
 
+    def check_access(self) -> None:
+        if grant := self._gate.access.grant_of(self._authorization):
+            self._fields |= {"token_id": grant.id, "caller": grant.name, "project": grant.project}
+        self._context.run(CALLER.set, caller_with(grant, self._method.role))
+
     def answer(self, payload: bytes, codec: Codec) -> bytes:
-        with self._opened():
+        self._open()
+        try:
             return codec.encode(self._handle(payload, codec))
+        finally:
+            self._close()
 
     def replies(self, payload: bytes, codec: Codec) -> Generator[bytes | None, None, None]:
         """None while there is nothing to send. A token that is revoked ends the stream."""
-        with self._opened(), ExitStack() as at_end:
+        self._open()
+        with ExitStack() as at_end:
+            at_end.callback(self._close)
             source, checked = self._handle(payload, codec), time.monotonic()
             at_end.callback(self._context.run, source.close)
             while (reply := self._context.run(next, source, source)) is not source:
                 if self._gate.stopping.is_set():
                     raise Unavailable("the server is stopping")
                 if reply is not None or time.monotonic() - checked > _IDLE_CHECK_SECONDS:
-                    self._check_access()
+                    self.check_access()
                     checked = time.monotonic()
                 yield None if reply is None else codec.encode(reply)
 
     def end(self, error: BaseException | None) -> tuple[str, str]:
         """Records the call. Returns the name of its status, and the text that goes with it."""
-        seconds, metrics, name = (
-            time.perf_counter() - self._started,
-            self._gate.metrics,
-            self._method.name,
-        )
+        seconds = time.perf_counter() - self._started
         code = "OK" if error is None else error.code if isinstance(error, Error) else Error.code
-        metrics.calls.labels(name, self._fields["protocol"], code).inc()
+        self._gate.metrics.calls(self._method.name, self._fields["protocol"], code).inc()
         if error is None and not self._method.is_stream:
-            metrics.seconds.labels(name).observe(seconds)
+            self._gate.metrics.seconds(self._method.name).observe(seconds)
+        if error is None and not _log.isEnabledFor(logging.INFO):
+            return code, ""
         # The text of a refusal may quote a reading, so only its status is logged.
         fields = self._fields | {"code": code, "seconds": round(seconds, 4)}
         if code == Error.code:
@@ -120,11 +128,6 @@ class Call:
         text = str(error or "").encode(errors="backslashreplace")[:_MOST_DETAIL_BYTES]
         return code, text.decode(errors="ignore")
 
-    def _check_access(self) -> None:
-        if grant := self._gate.access.grant_of(self._authorization):
-            self._fields |= {"token_id": grant.id, "caller": grant.name, "project": grant.project}
-        self._context.run(CALLER.set, caller_with(grant, self._method.role))
-
     def _handle(self, payload: bytes, codec: Codec) -> Any:
         request = codec.decode(payload, self._method.request)
         # Anything may have been pasted there by mistake, even a token.
@@ -132,11 +135,12 @@ class Call:
             self._fields["experiment"] = experiment
         return self._context.run(self._gate.handlers[self._method.request], request)
 
-    @contextmanager
-    def _opened(self) -> Iterator[None]:
-        token_id = self._fields.get("token_id")
-        with (
-            self._gate.open_calls.hold(token_id) if token_id else nullcontext(),
-            self._gate.metrics.open_calls.labels(self._method.name).track_inprogress(),
-        ):
-            yield
+    def _open(self) -> None:
+        if token_id := self._fields.get("token_id"):
+            self._gate.open_calls.add(token_id)
+        self._gate.metrics.open_calls(self._method.name).inc()
+
+    def _close(self) -> None:
+        if token_id := self._fields.get("token_id"):
+            self._gate.open_calls.remove(token_id)
+        self._gate.metrics.open_calls(self._method.name).dec()

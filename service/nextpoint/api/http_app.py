@@ -98,7 +98,7 @@ class HttpApp:
 
     def _forbid(self, scope: dict[str, Any], reason: str) -> _Reply:
         peer = ":".join(map(str, scope["client"] or ()))
-        self._gate.metrics.calls.labels("", "http", "PERMISSION_DENIED").inc()
+        self._gate.metrics.calls("", "http", "PERMISSION_DENIED").inc()
         self._gate.log_refusal({"protocol": "http", "peer": peer, "reason": reason})
         return _refusal(403, "permission_denied", reason)
 

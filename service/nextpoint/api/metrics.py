@@ -1,5 +1,7 @@
 """What Prometheus may read. No label names a project, a caller or an experiment."""
 
+from functools import cache
+
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
@@ -20,22 +22,25 @@ class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.calls = Counter(
+        calls = Counter(
             "nextpoint_calls",
             "Calls and streams that have ended.",
             ["method", "protocol", "code"],
             registry=registry,
         )
-        self.seconds = Histogram(
+        seconds = Histogram(
             "nextpoint_call_seconds",
             "How long the calls that succeeded took. Streams are left out.",
             ["method"],
             buckets=_SECONDS,
             registry=registry,
         )
-        self.open_calls = Gauge(
+        open_calls = Gauge(
             "nextpoint_open_calls", "Calls and streams in progress.", ["method"], registry=registry
         )
+        # Each gives the series for some labels. They are few, and `labels` is slow to find one.
+        self.calls, self.seconds = cache(calls.labels), cache(seconds.labels)
+        self.open_calls = cache(open_calls.labels)
         self.ready = Gauge("nextpoint_ready", "1 while the database answers.", registry=registry)
         self.certificate_expiry = Gauge(
             "nextpoint_certificate_expiry_seconds",

@@ -3,8 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from nextpoint_client.errors import LimitExceeded
 
@@ -41,14 +40,12 @@ class OpenCalls:
         self._lock = threading.Lock()
         self._counts: Counter[str] = Counter()
 
-    @contextmanager
-    def hold(self, key: str) -> Iterator[None]:
+    def add(self, key: str) -> None:
         with self._lock:
             if self._counts[key] >= MOST_OPEN_CALLS:
                 raise LimitExceeded(f"a token may have {MOST_OPEN_CALLS} calls and streams open")
             self._counts[key] += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._counts[key] -= 1
+
+    def remove(self, key: str) -> None:
+        with self._lock:
+            self._counts[key] -= 1

@@ -15,12 +15,13 @@ from nextpoint.api.grpc_routes import GrpcRoutes
 from nextpoint.api.http_server import HttpServer
 from nextpoint.api.readiness import Readiness
 from nextpoint.api.service import Service
+from nextpoint.api.sessions import IdleSessions
 from nextpoint.api.settings import Settings, join_address
 from nextpoint.experiments.turns import THREADS
 from nextpoint.store.tokens import Tokens
 from nextpoint_client.errors import InvalidInput, Unavailable
 from nextpoint_client.route import KEEPALIVE
-from nextpoint_client.services import MAX_MESSAGE_BYTES, SERVICES
+from nextpoint_client.services import CONVERSE, MAX_MESSAGE_BYTES, SERVICES
 
 if TYPE_CHECKING:
     from nextpoint.api.tls import Tls
@@ -54,6 +55,7 @@ class RunningServer:
         gate.metrics.certificate_expiry.set(tls.expires.timestamp() if tls else 0)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="call")
         self._host_names = tls.names if tls else []
+        self._idle_sessions = IdleSessions(gate.stopping)
         self._grpc = self._grpc_server()
         self._http = HttpServer(settings.host, settings.http_port, tls.context if tls else None)
         self.http_port = self._http.port
@@ -74,6 +76,7 @@ class RunningServer:
         self._grpc.start()
         self._http.start(self._http_app, _GRACE_SECONDS)
         self._readiness.start()
+        self._idle_sessions.start()
         fields = {"address": self.address, "page": self.page, "tokens": access.needs_token}
         _log.info("started", extra={"fields": fields})
 
@@ -96,11 +99,12 @@ class RunningServer:
         self._service.keeper.store.check()
 
     def _grpc_server(self) -> grpc.Server:
-        server = grpc.server(self._threads, [GrpcRoutes(self._gate)], options=_GRPC_OPTIONS)
+        routes = GrpcRoutes(self._gate, self._idle_sessions)
+        server = grpc.server(self._threads, [routes], options=_GRPC_OPTIONS)
         health_pb2_grpc.add_HealthServicer_to_server(self._readiness.checks, server)
         names = [service.full_name for service in SERVICES]
         reflection.enable_server_reflection(
-            [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+            [*names, CONVERSE.service, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         return server
 

@@ -9,7 +9,7 @@ from nextpoint_client.errors import InvalidInput
 from nextpoint_client.route import is_loopback
 
 LOOPBACK = "127.0.0.1"
-DEFAULT_RATE = 1000.0
+DEFAULT_RATE = 5000.0
 
 
 def database_url(location: str | None) -> str | None:
