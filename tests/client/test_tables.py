@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpoint_client import InvalidInput
+from nextpoint_client.numerals import parse_numeral, shapes_of
 from nextpoint_client.tables import parse_rows, read_rows, to_rows
 
 READINGS = [{"t": 0.5, "conc": "<0.5"}, {"t": 2, "conc": 1250.5}]
@@ -197,3 +198,18 @@ def test_mappings_take_any_kind_of_number():
 def test_wrong_mappings_are_refused(rows, message):
     with pytest.raises(InvalidInput, match=message):
         to_rows(rows)
+
+
+@given(st.lists(st.text("0019.,-e< '２", max_size=9), max_size=5))
+def test_a_cell_is_the_same_kind_of_numeral_as_its_shape(cells):
+    def kind(text):
+        numeral = parse_numeral(text)
+        return numeral and (numeral.bound, numeral.marks, numeral.is_ambiguous)
+
+    assert [*map(kind, shapes_of(cells))] == [*map(kind, cells)]
+
+
+def test_a_leading_zero_still_counts_among_cells_that_look_alike():
+    assert parse("a;b\n0,125;1\n1,125;2\n") == [{"a": 0.125, "b": 1}, {"a": 1.125, "b": 2}]
+    with pytest.raises(InvalidInput, match="line 3: `7,000`"):
+        parse("a;b\n0.5;1\n7,000;2\n2,125;3\n")

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.exports import check_target, save, write_table
-from nextpoint_client.site_names import SiteNames
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1 import spec_pb2, views_pb2
 from nextpoint_client.values import as_whole
@@ -31,6 +29,8 @@ class AnalysisCalls(ExperimentView):
 
     def write_table(self, name: str, path: FilePath) -> None:
         """Writes a table to a new .csv or .xlsx file."""
+        from nextpoint_client.exports import check_target, write_table
+
         check_target(path, spec_pb2.Spec(), endings=(".csv", ".xlsx"))
         rows = self.table(name)
         write_table(path, [*{key: None for row in rows for key in row}], rows, spec_pb2.Spec())
@@ -63,6 +63,8 @@ class AnalysisCalls(ExperimentView):
 
     def write_report(self, path: FilePath) -> None:
         """Writes one self-contained HTML file: the model, plots, diagnostics and history."""
+        from nextpoint_client.exports import save
+
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise InvalidInput(f"{path}: the name must end in .html.")
         save(path, self._call(views_pb2.GetReportRequest).html.encode(), replace=True)
@@ -94,6 +96,8 @@ def _beside(own: dict[str, Any], cells: dict[str, Any]) -> dict[str, Any]:
 
 
 def _observations(experiment: AnalysisCalls) -> Table:
+    from nextpoint_client.site_names import SiteNames
+
     spec = experiment.status().spec
     names, inputs = SiteNames(spec), [entry.name for entry in spec.inputs]
     return [
@@ -106,6 +110,8 @@ def _observations(experiment: AnalysisCalls) -> Table:
 
 
 def _points(experiment: AnalysisCalls) -> Table:
+    from nextpoint_client.site_names import SiteNames
+
     names = SiteNames(experiment.status().spec)
     return [
         _beside(

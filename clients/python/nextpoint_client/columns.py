@@ -4,13 +4,15 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
-from nextpoint_client.table_layout import find_matrix, is_summary
-from nextpoint_client.tables import rows_of
-from nextpoint_client.v1.spec_pb2 import Cell, Column, Row
+from nextpoint_client.table_layout import Layout, find_matrix, is_summary
+from nextpoint_client.tables import columns_of
+from nextpoint_client.v1.spec_pb2 import Column, Row
 
 # A table of candidates with more rows than this travels by the column.
 LONG = 10_000
@@ -18,7 +20,7 @@ _PLAIN = re.compile(r"[-+.0-9eE]*")
 
 
 def plain_columns(text: str) -> list[Column] | None:
-    """A long CSV as programs write it, ten times as quickly as `parse_rows`; else None."""
+    """A long CSV as programs write it, more quickly than `table_columns`; else None."""
     if text.count("\n") <= LONG:
         return None
     try:
@@ -45,29 +47,36 @@ def plain_columns(text: str) -> list[Column] | None:
     return [column for column in columns if column.name]
 
 
+def table_columns(layout: Layout) -> list[Column]:
+    return [_column(name, cells) for name, cells in sorted(columns_of(layout).items())]
+
+
 def to_columns(rows: Sequence[Row]) -> list[Column]:
-    names = dict.fromkeys(name for row in rows for name in sorted(row.cells))
-    return [_column(name, (_content(row.cells.get(name)) for row in rows)) for name in names]
+    return [_column(name, cells) for name, cells in cells_by_column(rows).items()]
+
+
+def cells_by_column(rows: Sequence[Row]) -> dict[str, list[float | str]]:
+    columns: dict[str, list[float | str]] = defaultdict(lambda: [""] * len(rows))
+    for index, row in enumerate(rows):
+        for name in (cells := row.cells):
+            cell = cells[name]
+            columns[name][index] = cell.number if cell.HasField("number") else cell.text
+    return dict(sorted(columns.items()))
 
 
 def parse_matrix(text: str) -> list[list[float]]:
     """A table of numbers alone. Any names above and beside it are dropped."""
-    layout, matrix = find_matrix(text), []
-    for row in rows_of(layout):
-        cells = [row.cells[name] for name in layout.header.cells]
-        for place, cell in enumerate(cells, 1):
-            if not cell.HasField("number"):
-                found = f"`{cell.text[:40]}`" if cell.text else "empty"
-                raise InvalidInput(f"line {row.line}: entry {place} is {found}, not a number.")
-        matrix.append([cell.number for cell in cells])
+    layout = find_matrix(text)
+    matrix: list[list[Any]] = [*map(list, zip(*columns_of(layout).values(), strict=True))]
+    for line, row in zip(layout.lines, matrix, strict=True):
+        if str in map(type, row):
+            place, word = next(pair for pair in enumerate(row, 1) if isinstance(pair[1], str))
+            found = f"`{word[:40]}`" if word else "empty"
+            raise InvalidInput(f"line {line}: entry {place} is {found}, not a number.")
     return matrix
 
 
-def _content(cell: Cell | None) -> float | str:
-    return "" if cell is None else cell.number if cell.HasField("number") else cell.text
-
-
-def _column(name: str, cells: Iterable[float | str]) -> Column:
+def _column(name: str, cells: Sequence[float | str]) -> Column:
     values = []
     for number, cell in enumerate(cells, 1):
         try:

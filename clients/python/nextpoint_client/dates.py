@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
+from itertools import filterfalse
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -18,6 +20,8 @@ _TIME = re.compile(
     r"(?:^|t|,? (?:at )?|(?<=\d{4}):)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?([ap])\.?m\.?)?"
     r" ?(z|utc|[-+]\d\d(?::?\d\d)?)?$"
 )
+# Such a cell is spelled as it should be, and says nothing about the order of the others.
+_SETTLED = re.compile(r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}( [0-9]{2}(:[0-9]{2}){1,2})?")
 _LONGEST = 80
 
 
@@ -27,7 +31,7 @@ def spellings(text: str) -> dict[str, str]:
     It is empty if the text is neither a date nor a time of day.
     """
     day, clock = " ".join(text[:_LONGEST].lower().split()), ""
-    if found := _TIME.search(day):
+    if ":" in day and (found := _TIME.search(day)):
         hour, rest, half, zone = found.groups("")
         if half and not 1 <= int(hour) <= 12:
             return {}
@@ -44,7 +48,8 @@ def respelled(column: Sequence[str]) -> list[str]:
 
     A date that is still open stays as it was written, since nothing may be reading its column.
     """
-    meanings = {text: found for text in {*column} if (found := spellings(text))}
+    unsettled = filterfalse(_SETTLED.fullmatch, {*column})
+    meanings = {text: found for text in unsettled if (found := spellings(text))}
     open_ones = [set(found) for text, found in meanings.items() if not _is_iso(text)]
     orders = set.intersection(*open_ones) if open_ones else set()
     settled = {}
@@ -60,7 +65,9 @@ def _is_iso(text: str) -> bool:
     return text[:4].isdigit()
 
 
-def _days(text: str) -> dict[str, date]:
+# A column of times has few days.
+@lru_cache(4096)
+def _days(text: str) -> dict[str, str]:
     if not (parts := _DAY.fullmatch(text)):
         return {}
     first, mark, second, third = parts.groups()
@@ -73,7 +80,7 @@ def _days(text: str) -> dict[str, date]:
         given = dict(zip(order, (first, second, third), strict=True))
         if len(given["y"]) in (2, 4) and len(given["d"]) <= 2:
             with suppress(ValueError):
-                days[order] = date(_year(given["y"]), _month(given["m"]), int(given["d"]))
+                days[order] = str(date(_year(given["y"]), _month(given["m"]), int(given["d"])))
     return days
 
 

@@ -12,6 +12,8 @@ from nextpoint_client.values import as_number, describe, unwrap, wrong_type
 # The inputs of a field that names a region and none of its own.
 DEFAULT_PLANE = ("longitude", "latitude")
 _COLLECTIONS = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
+# The test for a dict is far quicker than that for any mapping.
+_MAPPING, _PLAIN = dict | Mapping, str | int | float
 
 
 class Shapes(NamedTuple):
@@ -80,15 +82,15 @@ def _geometries(
     node: Any, properties: Mapping[str, object], depth: int
 ) -> Iterator[tuple[str, object, Mapping[str, object]]]:
     node = getattr(node, "__geo_interface__", node)
-    if depth > 10 or not isinstance(node, Mapping) or not isinstance(node.get("type"), str):
+    if depth > 10 or not isinstance(node, _MAPPING) or not isinstance(node.get("type"), str):
         raise InvalidInput(f"expected GeoJSON, which has a `type`, got {describe(node)}.")
     if (kind := node["type"]) in _COLLECTIONS:
         for member in _list(node.get(_COLLECTIONS[kind])):
             yield from _geometries(member, properties, depth + 1)
     elif kind == "Feature":
         given = node.get("properties")
-        cells = given.items() if isinstance(given, Mapping) else ()
-        plain = {key: cell for key, cell in cells if isinstance(cell, str | int | float)}
+        cells = given.items() if isinstance(given, _MAPPING) else ()
+        plain = {key: cell for key, cell in cells if isinstance(cell, _PLAIN)}
         yield from _geometries(node.get("geometry"), plain, depth + 1)
     elif kind.removeprefix("Multi") in ("Polygon", "Point"):
         yield kind, node.get("coordinates"), properties
@@ -97,7 +99,7 @@ def _geometries(
 
 
 def _list(value: object) -> Sequence[object]:
-    if not isinstance(value := unwrap(value), list | tuple):
+    if not isinstance(value, list) and not isinstance(value := unwrap(value), list | tuple):
         raise wrong_type("the GeoJSON is not nested as its type needs", "a list", value)
     return value
 
@@ -109,7 +111,8 @@ def _position(value: object) -> list[float]:
     try:
         # In an experiment file, numbers arrive as the text that was written.
         return [
-            float(n) if isinstance(n, str) else as_number(n, "a position") for n in position[:2]
+            float(n) if isinstance(n, (float, str)) else as_number(n, "a position")
+            for n in position[:2]
         ]
     except ValueError:
         raise InvalidInput(f"the position {position[:2]} is not two numbers.") from None

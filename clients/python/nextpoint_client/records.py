@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from nextpoint_client.arguments import Subject, request_id_or_new, subject_text
-from nextpoint_client.export_files import write_export
 from nextpoint_client.pages import pages
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1 import records_pb2
@@ -51,6 +50,8 @@ class RecordCalls(ExperimentView):
         request = records_pb2.ExportExperimentRequest(experiment_id=self.id)
         content = b"".join(reply.lines for reply in pages(self._transport, request))
         if path is not None:
+            from nextpoint_client.export_files import write_export
+
             write_export(path, content)
         return content
 

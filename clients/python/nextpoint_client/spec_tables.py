@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from nextpoint_client import geojson
-from nextpoint_client.columns import LONG, parse_matrix, plain_columns, to_columns
+from nextpoint_client.columns import LONG, parse_matrix, plain_columns, table_columns, to_columns
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.headings import check_units
 from nextpoint_client.spec_values import entries, items, resolved
-from nextpoint_client.table_layout import find_layout
+from nextpoint_client.table_layout import Layout, find_layout
 from nextpoint_client.tables import MAX_TABLE_BYTES, rows_of, to_row
 from nextpoint_client.v1.spec_pb2 import Column, Numbers, Row, Spec
 from nextpoint_client.values import as_number
@@ -51,9 +51,7 @@ class Inliner(NamedTuple):
     def candidates(self, value: object, path: str) -> None:
         found: list[Row] | list[Column]
         if _is_file(value):
-            found = self._read(
-                value, path, lambda t: plain_columns(t) or self._rows_in(t), MAX_CANDIDATE_BYTES
-            )
+            found = self._read(value, path, self._candidates_in, MAX_CANDIDATE_BYTES)
         elif isinstance(value, Mapping) and not _is_geojson(value):
             found = [Column(name=n, values=_numbers(v, at)) for n, v, at in entries(value, path)]
         else:
@@ -92,9 +90,20 @@ class Inliner(NamedTuple):
     def _rows_in(self, text: str) -> list[Row]:
         if geojson.is_json(text):
             return geojson.points_in(geojson.parse_json(text), geojson.plane_of(self.spec))
+        return rows_of(self._layout(text))
+
+    def _candidates_in(self, text: str) -> list[Row] | list[Column]:
+        if columns := plain_columns(text):
+            return columns
+        if geojson.is_json(text):
+            return self._rows_in(text)
+        layout = self._layout(text)
+        return table_columns(layout) if len(layout.body) > LONG else rows_of(layout)
+
+    def _layout(self, text: str) -> Layout:
         layout = find_layout(text)
         check_units(self.spec, layout.header.filled)
-        return rows_of(layout)
+        return layout
 
     def _read(
         self, name: object, path: str, parse: Callable[[str], Content], most: int = MAX_TABLE_BYTES

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import dropwhile, islice
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import dropwhile, islice, starmap
+from typing import NamedTuple
 
 from nextpoint_client.dates import spellings
 from nextpoint_client.errors import InvalidInput
@@ -17,6 +18,8 @@ SPACES = " "
 _ONE_COLUMN = "\x1f"
 _SEPARATORS = (_ONE_COLUMN, "\t", ";", ",", "|", SPACES)
 _DECLARED_SEPARATOR = re.compile(r'\A"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!\d|N/A$|[A-Z/0]+[!?]$)")
+_INVISIBLE = "\ufeff\u200b"
 _MARKDOWN_FENCE = "```"
 _SAMPLE_RECORDS = 200
 _NO_UNIT = re.compile(r"[<>#]|b[lq]|nan|-?inf", re.IGNORECASE)
@@ -24,13 +27,15 @@ _UNIT_MARK = re.compile(r"[/%°\[(]")
 # Under a column of labels that nothing reads, such a row would otherwise count as a reading.
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
 
+# The line on which a row starts, and its cells.
+_Row = tuple[int, list[str]]
 
-@dataclass(frozen=True)
+
 class Record:
     """The cells of one row, and the line on which it starts."""
 
-    line: int
-    cells: list[str]
+    def __init__(self, line: int, cells: list[str]) -> None:
+        self.line, self.cells = line, cells
 
     @property
     def filled(self) -> list[str]:
@@ -40,60 +45,66 @@ class Record:
     @property
     def is_comment(self) -> bool:
         """Whether it starts with `#`, other than as a spreadsheet's `#N/A` or a sample's `#3`."""
-        return bool(re.match(r"#(?!\d|N/A$|[A-Z/0]+[!?]$)", self.cells[0]))
+        return bool(_COMMENT.match(self.cells[0]))
 
-    @property
+    @cached_property
     def is_data(self) -> bool:
         """Whether it holds a number, other than as in `Run:,12`."""
         is_remark = self.is_comment or self.cells[0].endswith(":")
         return not is_remark and any(map(parse_numeral, self.cells))
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """A table, split into cells."""
 
     separator: str
     header: Record
-    body: list[Record]
+    # For each row of the body, its line and its cells.
+    lines: list[int]
+    body: list[list[str]]
 
 
 def find_layout(text: str) -> Layout:
     """Splits a table. Refuses one whose rows do not match its header."""
-    separator, text = _declared(text)
-    separator = separator or max(_SEPARATORS, key=lambda candidate: _fit(text, candidate))
-    records = list(_records(text, separator, strict=True))
-    if not records:
+    separator, source = _declared(text)
+    separator = separator or max(_SEPARATORS, key=lambda candidate: _fit(source, candidate))
+    rows = list(_rows(source, separator, strict=True))
+    if not (records := [Record(*row) for row in rows[:_SAMPLE_RECORDS]]):
         raise InvalidInput("the file is empty. A table starts with a line of column names.")
-    position = _header_position(records[:_SAMPLE_RECORDS])
+    position = _header_position(records)
     if position is None:
         raise _data_before_names(records[0])
     for record in records[:position]:
         if parse_numeral(record.filled[0]):
             raise _data_before_names(record)
     header = _uncommented(records[position], separator)
-    body = [r for r in records[position + 1 :] if not r.is_comment and r.filled != header.filled]
-    while body and is_summary(body[-1].cells):
+    names = header.filled
+    body = [
+        (line, cells)
+        for line, cells in rows[position + 1 :]
+        if not _COMMENT.match(cells[0])
+        and (names[0] not in cells or [*filter(None, cells)] != names)
+    ]
+    while body and is_summary(body[-1][1]):
         body.pop()
-    if body and _gives_units(body[0], body[1:_SAMPLE_RECORDS]):
-        header = _with_units(header, body.pop(0))
+    if body and _gives_units(body[0][1], [cells for _, cells in body[1:_SAMPLE_RECORDS]]):
+        header = _with_units(header, body.pop(0)[1])
     _check_header(header)
-    for record in body:
-        _check_width(record, header, separator)
-    return Layout(separator, header, body)
+    _check_widths(body, header, separator)
+    return Layout(separator, header, [line for line, _ in body], [cells for _, cells in body])
 
 
 def find_matrix(text: str) -> Layout:
     """Splits a square table of numbers, less any title, column names and row names."""
 
     def fit(separator: str) -> tuple[bool, int]:
-        records = islice(_records(text, separator, strict=False), 20)
+        records = islice(_records(source, separator, strict=False), 20)
         cells = [record.filled for record in records if record.is_data] or [[""]]
         return all(map(parse_numeral, cells[-1][1:])), sum(map(bool, map(parse_numeral, cells[-1])))
 
-    separator, text = _declared(text)
+    separator, source = _declared(text)
     separator = separator or max(_SEPARATORS, key=fit)
-    records = [r for r in _records(text, separator, strict=True) if not r.is_comment]
+    records = [r for r in _records(source, separator, strict=True) if not r.is_comment]
     if records and is_summary(last := records[-1].cells) and last[0] not in records[0].cells:
         records.pop()
     if not (data := [record for record in records if record.is_data]):
@@ -119,13 +130,15 @@ def find_matrix(text: str) -> Layout:
                 f"line {record.line}: {len(record.cells)} entries in a matrix of {len(body)} rows. "
                 "It must be square, with no empty cells."
             )
-    return Layout(separator, Record(0, [f"{n + 1}" for n in range(len(body))]), body)
+    header = Record(0, [f"{n + 1}" for n in range(len(body))])
+    return Layout(separator, header, [r.line for r in body], [r.cells for r in body])
 
 
-def _declared(text: str) -> tuple[str, str]:
-    """The separator that the first line names, if it does, and the rest of the text."""
+def _declared(text: str) -> tuple[str, list[str]]:
+    """The separator that the first line names, if it does, and the lines of the rest."""
     declared = _DECLARED_SEPARATOR.match(text)
-    return (declared[1], text[declared.end() :]) if declared else ("", text)
+    separator, text = (declared[1], text[declared.end() :]) if declared else ("", text)
+    return separator, io.StringIO(text, newline=None).readlines()
 
 
 def _data_before_names(record: Record) -> InvalidInput:
@@ -135,20 +148,27 @@ def _data_before_names(record: Record) -> InvalidInput:
     )
 
 
-def _records(text: str, separator: str, *, strict: bool) -> Iterator[Record]:
-    lines: Iterator[str] = io.StringIO(text, newline=None)
+def _records(source: list[str], separator: str, *, strict: bool) -> Iterator[Record]:
+    return starmap(Record, _rows(source, separator, strict=strict))
+
+
+def _rows(source: list[str], separator: str, *, strict: bool) -> Iterator[_Row]:
+    """Those that are not empty. A long table has too many to make a `Record` of each."""
+    lines: Iterable[str] = source
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 1
     try:
         for cells in reader:
-            record = Record(start, [cell.strip().strip("\ufeff\u200b") for cell in cells])
-            if strict and reader.line_num > start:
-                _check_quotes(record, separator)
-            start = reader.line_num + 1
-            if any(record.cells) and not record.cells[0].startswith(_MARKDOWN_FENCE):
-                yield record
+            cells, end = [*map(str.strip, cells)], reader.line_num
+            if end > start or not source[start - 1].isascii():
+                cells = [cell.strip(_INVISIBLE) for cell in cells]
+            if strict and end > start:
+                _check_quotes(Record(start, cells), separator)
+            if any(cells) and not cells[0].startswith(_MARKDOWN_FENCE):
+                yield start, cells
+            start = end + 1
     except csv.Error as error:
         if strict:
             raise InvalidInput(f"line {start}: {error}. Is a quote left open?") from None
@@ -163,9 +183,9 @@ def _check_quotes(record: Record, separator: str) -> None:
                 raise InvalidInput(f"line {record.line}: a quote is left open.")
 
 
-def _fit(text: str, separator: str) -> tuple[bool, int, int]:
+def _fit(source: list[str], separator: str) -> tuple[bool, int, int]:
     """How well a separator explains the start of the text; more is better."""
-    records = list(islice(_records(text, separator, strict=False), _SAMPLE_RECORDS))
+    records = list(islice(_records(source, separator, strict=False), _SAMPLE_RECORDS))
     position = _header_position(records)
     header = _uncommented(records[position], separator) if position is not None else None
     data = [record for record in records if record.is_data]
@@ -216,14 +236,14 @@ def is_summary(cells: list[str]) -> bool:
     return bool(_SUMMARY.fullmatch(next(filter(None, cells), "")))
 
 
-def _gives_units(record: Record, below: list[Record]) -> bool:
+def _gives_units(cells: list[str], below: list[list[str]]) -> bool:
     """Whether it has no number, and a word above each of several columns of numbers."""
-    numeric = {n for row in below for n, cell in enumerate(row.cells) if parse_numeral(cell)}
-    words = [record.cells[n] if n < len(record.cells) else "" for n in numeric]
-    if any(map(parse_numeral, record.cells)) or any(map(spellings, record.cells)):
+    if any(map(parse_numeral, cells)) or any(map(spellings, cells)):
         return False
+    numeric = {n for row in below for n, cell in enumerate(row) if parse_numeral(cell)}
+    words = [cells[n] if n < len(cells) else "" for n in numeric]
     # Some columns, such as an id, have no unit. What is there must then look like one.
-    units, given = ([cell for cell in row if cell.strip("-–")] for row in (words, record.cells))
+    units, given = ([cell for cell in row if cell.strip("-–")] for row in (words, cells))
     is_plain = len(units) == len(given) and all(map(_is_word, units))
     is_marked = any(unit.lower() in KNOWN_UNITS or _UNIT_MARK.search(unit) for unit in units)
     return (len(words) > 1 and all(map(_is_word, words))) or (is_plain and is_marked) or not given
@@ -234,10 +254,10 @@ def _is_word(cell: str) -> bool:
     return cell.casefold() not in EMPTY_CELLS and not _NO_UNIT.match(cell)
 
 
-def _with_units(header: Record, units: Record) -> Record:
+def _with_units(header: Record, units: list[str]) -> Record:
     """Keeps those that can be checked against an input's own."""
     names = [*header.cells]
-    for index, (name, cell) in enumerate(zip(header.cells, units.cells, strict=False)):
+    for index, (name, cell) in enumerate(zip(header.cells, units, strict=False)):
         unit = cell.strip("()[]")
         if name and unit.lower() in KNOWN_UNITS and not name_and_unit(name)[1]:
             names[index] = f"{name} ({unit})"
@@ -250,6 +270,15 @@ def _check_header(header: Record) -> None:
             raise InvalidInput(f"line {header.line}: the column `{name}` appears {count} times.")
 
 
+def _check_widths(body: list[_Row], header: Record, separator: str) -> None:
+    names = header.cells
+    # Unnamed columns on the left are row labels, as pandas and R write them.
+    unnamed = [n for n in range(names.index(header.filled[0]), len(names)) if not names[n]]
+    for line, cells in body:
+        if len(cells) != len(names) or (unnamed and any(cells[n] for n in unnamed)):
+            _check_width(Record(line, cells), header, separator)
+
+
 def _check_width(record: Record, header: Record, separator: str) -> None:
     names = header.cells
     if separator == SPACES and len(record.cells) < len(names) and record.is_data:
@@ -257,7 +286,6 @@ def _check_width(record: Record, header: Record, separator: str) -> None:
             f"line {record.line}: {len(record.cells)} values for {len(names)} columns. "
             "Write NA for a missing value."
         )
-    # Unnamed columns on the left are row labels, as pandas and R write them.
     first_named = names.index(header.filled[0])
     for index, cell in enumerate(record.cells[first_named:], first_named):
         if cell and (index >= len(names) or (not names[index] and parse_numeral(cell))):

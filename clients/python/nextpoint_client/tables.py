@@ -1,15 +1,23 @@
 """Makes rows from table files and from mappings. The server decides what each cell means."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
+from itertools import islice, repeat, zip_longest
+from operator import call
 from typing import Any
 
 from nextpoint_client.dates import respelled
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.headings import name_and_unit
-from nextpoint_client.numerals import Habits, Numeral, decimal_mark, parse_numeral
+from nextpoint_client.numerals import (
+    Habits,
+    Numeral,
+    decimal_mark,
+    parse_numeral,
+    shapes_of,
+    spelled,
+)
 from nextpoint_client.table_layout import Layout, find_layout
 from nextpoint_client.text_files import FilePath, read_text, text_of
 from nextpoint_client.v1.spec_pb2 import Row
@@ -57,8 +65,17 @@ def to_row(mapping: Mapping[str, Any], where: str) -> Row:
     if not isinstance(mapping, Mapping):
         raise wrong_type(where, "a mapping of column names to values", mapping)
     row = Row()
+    cells = row.cells
     for name, given in mapping.items():
-        cell = row.cells[as_text(name, f"{where}, a column's name")]
+        if (
+            type(given) in (float, int)
+            and type(name) is str
+            and name.isascii()
+            and abs(given) < 1e300
+        ):
+            cells[name].number = given
+            continue
+        cell = cells[as_text(name, f"{where}, a column's name")]
         value = unwrap(given)
         if isinstance(value, float | bool):
             cell.number = float(value)
@@ -73,57 +90,87 @@ def to_row(mapping: Mapping[str, Any], where: str) -> Row:
 
 def rows_of(layout: Layout) -> list[Row]:
     """The rows of a table that has been split into cells."""
-    rows = [Row(line=record.line) for record in layout.body]
-    texts = {
-        name: [record.cells[index] if index < len(record.cells) else "" for record in layout.body]
-        for index, name in enumerate(layout.header.cells)
-        if name
-    }
-    numerals = {name: [_numeral(name, text) for text in column] for name, column in texts.items()}
-    for name in numerals:
-        if name_and_unit(name)[0] in _DEGREE_COLUMNS:
-            numerals[name] = [*map(_in_degrees, numerals[name])]
-    table_habits = Habits(numeral for column in numerals.values() for numeral in column)
-    for name, column in numerals.items():
-        habits = Habits(column)
-        for row, text, numeral in zip(rows, _words(name, texts[name], column), column, strict=True):
-            cell = row.cells[name]
-            if numeral is None:
-                if text:
-                    cell.text = text
-            elif (mark := decimal_mark(numeral, habits, table_habits, layout.separator)) is None:
-                raise _ambiguous(row.line, name, text, numeral)
-            elif numeral.bound:
-                cell.text = numeral.spelled(mark)
+    columns, rows = columns_of(layout), []
+    for line, *values in zip(layout.lines, *columns.values(), strict=True):
+        rows.append(row := Row(line=line))
+        cells = row.cells
+        for name, value in zip(columns, values, strict=True):
+            if isinstance(value, float):
+                cells[name].number = value
+            elif value:
+                cells[name].text = value
             else:
-                cell.number = float(numeral.spelled(mark))
+                cells.get_or_create(name)
     return rows
 
 
-def _words(name: str, texts: list[str], numerals: list[Numeral | None]) -> list[str]:
-    """The cells, with dates in one spelling and without the guard that `exports` gives text."""
-    if name_and_unit(name)[0] not in _SUBJECT_COLUMNS and not all(numerals):
-        dates = respelled(["" if n else text for text, n in zip(texts, numerals, strict=True)])
-        texts = [date or text for date, text in zip(dates, texts, strict=True)]
-    return [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in texts]
+def columns_of(layout: Layout) -> dict[str, list[float | str]]:
+    """Each named column's numbers and text. An empty cell is empty text."""
+    names = layout.header.cells
+    padded = islice(zip_longest(names, *layout.body, fillvalue=""), len(names))
+    columns = [_Column(name, texts) for name, *texts in padded if name]
+    habits = Habits(numeral for column in columns for numeral in column.numerals.values())
+    return {column.name: column.values(habits, layout) for column in columns}
 
 
-def _numeral(column: str, text: str) -> Numeral | None:
-    """The subjects 007 and 7 are two, and so are 1.1 and 1.10."""
-    if _SPELLING_MATTERS.fullmatch(text) and name_and_unit(column)[0] in _SUBJECT_COLUMNS:
-        return None
-    return parse_numeral(text)
+class _Column:
+    """Decides how to read a cell once for each of its shapes."""
+
+    def __init__(self, name: str, texts: list[str]) -> None:
+        self.name, self._texts, self._shapes = name, texts, shapes_of(texts)
+        meaning = name_and_unit(name)[0]
+        self._has_subjects = meaning in _SUBJECT_COLUMNS
+        # The subjects 007 and 7 are two, and so are 1.1 and 1.10.
+        if self._has_subjects and (kept := {*filter(_SPELLING_MATTERS.fullmatch, {*texts})}):
+            pairs = zip(texts, self._shapes, strict=True)
+            self._shapes = ["" if text in kept else shape for text, shape in pairs]
+        self.numerals = {
+            shape: _in_degrees(numeral) if meaning in _DEGREE_COLUMNS else numeral
+            for shape in {*self._shapes}
+            if (numeral := parse_numeral(shape))
+        }
+
+    def values(self, table: Habits, layout: Layout) -> list[float | str]:
+        readers: dict[str, Callable[[str], float | str]] = {}
+        habits, undecided = Habits(self.numerals.values()), set()
+        for shape, numeral in self.numerals.items():
+            if mark := decimal_mark(numeral, habits, table, layout.separator):
+                readers[shape] = _reader(shape, numeral, mark)
+            else:
+                undecided.add(shape)
+        if undecided:
+            first = next(n for n, shape in enumerate(self._shapes) if shape in undecided)
+            raise _ambiguous(layout.lines[first], self.name, self._texts[first])
+        words = self._words().__getitem__
+        return [*map(call, map(readers.get, self._shapes, repeat(words)), self._texts)]
+
+    def _words(self) -> dict[str, str]:
+        """For the other cells: dates in one spelling, and text without the guard of `exports`."""
+        pairs = zip(self._texts, self._shapes, strict=True)
+        texts = [*{text for text, shape in pairs if shape not in self.numerals}]
+        return {
+            text: word[1:] if word[:1] == "'" and FORMULA.match(word) else word
+            for text, word in zip(
+                texts, texts if self._has_subjects else respelled(texts), strict=True
+            )
+        }
 
 
-def _in_degrees(numeral: Numeral | None) -> Numeral | None:
+def _reader(shape: str, numeral: Numeral, mark: str) -> Callable[[str], float | str]:
+    if numeral.bound:
+        return lambda text: spelled(text, mark)
+    return float if spelled(shape, mark) == shape else lambda text: float(spelled(text, mark))
+
+
+def _in_degrees(numeral: Numeral) -> Numeral:
     """No angle runs to thousands, so 46,778 has one reading."""
-    if numeral and numeral.is_ambiguous:
-        return replace(numeral, marks="," if "," in numeral.digits else ".")
+    if numeral.is_ambiguous:
+        return numeral._replace(marks="," if "," in numeral.digits else ".")
     return numeral
 
 
-def _ambiguous(line: int, column: str, text: str, numeral: Numeral) -> InvalidInput:
-    whole, fraction = sorted((numeral.spelled(mark) for mark in ".,"), key=len)
+def _ambiguous(line: int, column: str, text: str) -> InvalidInput:
+    whole, fraction = sorted((spelled(text, mark) for mark in ".,"), key=len)
     return InvalidInput(
         f"line {line}: `{text}` in the column `{column}` could be {fraction} or {whole}. "
         f"Write {text}0 or {whole}."

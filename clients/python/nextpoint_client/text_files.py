@@ -4,8 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 
 FilePath = str | os.PathLike[str]
@@ -31,13 +29,15 @@ def text_of(content: bytes, name: FilePath, max_bytes: int) -> str:
         from nextpoint_client.workbooks import sheet_text
 
         return sheet_text(content, *file_and_sheet(name), max_bytes)
+    from charset_normalizer import from_bytes
+
     # The default threshold rejects text that is dense in symbols, as formulas are.
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     # Its own ranking can prefer the Windows-1252 reading of short, valid UTF-8.
     match = max(matches, key=lambda reading: reading.multi_byte_usage, default=None)
-    if match is None or "\0" in str(match):
+    if match is None or "\0" in (text := str(match)):
         raise InvalidInput(f"{name} is neither text nor a workbook. Save it as CSV, in UTF-8.")
-    return str(match)
+    return text
 
 
 def file_and_sheet(path: FilePath) -> tuple[str, str]:

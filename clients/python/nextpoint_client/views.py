@@ -24,7 +24,6 @@ from nextpoint_client.arguments import (
 )
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.estimates import Map, Posterior, Prediction, Removal
-from nextpoint_client.exports import write_data_set
 from nextpoint_client.pages import whole_reply
 from nextpoint_client.results import (
     Event,
@@ -106,6 +105,8 @@ class ExperimentView:
 
     def write_nonmem(self, path: FilePath) -> None:
         """Writes the doses, covariates and observations to a new NONMEM data set."""
+        from nextpoint_client.exports import write_data_set
+
         reply = self._call(service_pb2.GetDataSetRequest)
         write_data_set(path, reply.columns, reply.rows)
 

@@ -69,18 +69,24 @@ def _has_numbers(rows: list[list[Any]]) -> bool:
 
 def _spelled(column: tuple[Any, ...]) -> list[str]:
     # A moment at midnight comes as a bare date.
-    has_times = any(isinstance(cell, datetime) for cell in column)
-    return [_text(cell, has_times) for cell in column]
+    has_times = datetime in map(type, column)
+    return [_number(c) if type(c) is float else _text(c, has_times) for c in column]
+
+
+def _number(cell: float) -> str:
+    """With an exponent, 1.234 cannot be taken for a thousand."""
+    plain = repr(cell).removesuffix(".0")
+    return f"{plain}e0" if "." in plain and "e" not in plain else plain
 
 
 def _text(cell: object, has_times: bool) -> str:
     match cell:
+        case str():
+            text = " ".join(cell.split())
+            # The reader of tables takes one apostrophe off such text.
+            return f"'{text}" if text[:1] == "'" and FORMULA.match(text) else text
         case bool():
             return str(int(cell))
-        case float():
-            # With an exponent, 1.234 cannot be taken for a thousand.
-            plain = repr(cell).removesuffix(".0")
-            return f"{plain}e0" if "." in plain and "e" not in plain else plain
         case datetime():
             # Spreadsheets keep fractions of a day, so 14:30 may be 14:29:59.999.
             return (cell + _HALF_SECOND).isoformat(" ", "seconds")
@@ -93,6 +99,4 @@ def _text(cell: object, has_times: bool) -> str:
             return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
         case calamine.CellError():
             return cell.value
-    text = " ".join(str(cell).split())
-    # The reader of tables takes one apostrophe off such text.
-    return f"'{text}" if text[:1] == "'" and FORMULA.match(text) else text
+    return str(cell)
