@@ -59,6 +59,9 @@ class HttpApp:
         scope["headers"] = [
             (key, value.decode("latin-1").encode()) for key, value in scope["headers"]
         ]
+        if scope["scheme"] == "http":
+            # Only loopback goes without TLS, and there a compressed reply would be the slower.
+            scope["headers"] = [each for each in scope["headers"] if each[0] != b"accept-encoding"]
         if (reply := await self._own_reply(scope)) is None:
             await self._api(scope, receive, send_guarded)
             return

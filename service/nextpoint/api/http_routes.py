@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from connectrpc.code import Code
+from connectrpc.compression.gzip import GzipCompression
 from connectrpc.errors import ConnectError
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
@@ -58,7 +59,11 @@ class _Admission:
         method = METHODS[ctx.method.input]
         call = Call(self._gate, method, "http", ctx.client_address or "", authorization)
         try:
-            await asyncio.wrap_future(self._threads.submit(call.admit))
+            # Only a token has to be looked up, which may block.
+            if authorization:
+                await asyncio.wrap_future(self._threads.submit(call.admit))
+            else:
+                call.admit()
         except Exception as error:
             raise _status(call, error) from None
         _CALL.set(call)
@@ -80,6 +85,8 @@ class HttpRoutes(ConnectASGIApplication[None]):
             endpoints=lambda _: {m.path: _endpoint(m, threads) for m in METHODS.values()},
             interceptors=[_Admission(gate, threads)],
             read_max_bytes=MAX_MESSAGE_BYTES,
+            # The usual level takes longer than the time that it saves on a network.
+            compressions=[GzipCompression(level=1)],
             codecs=[_DeferredCodec("proto", BINARY), _DeferredCodec("json", JSON)],
         )
 
