@@ -1,4 +1,4 @@
-"""Walks every method of every service that the stubs define, over gRPC and over HTTP."""
+"""Walks every method of every service that the stubs define, by each way to the server."""
 
 import importlib
 import pkgutil
@@ -20,6 +20,12 @@ DESCRIPTORS = [
         f"{v1.__name__}.{module.name}"
     ).DESCRIPTOR.services_by_name.values()
     for method in service.methods
+    if method.name != "Converse"
+]
+WAYS = [
+    pytest.param(method, protocol, id=f"{method.name}-{protocol}")
+    for method in DESCRIPTORS
+    for protocol in ["grpc", "http"] + ["session"] * (not method.server_streaming)
 ]
 ROLES = ["read", "measure", "manage"]
 # With these, most requests that change something would succeed if they were let through.
@@ -63,8 +69,7 @@ def foreigner(shared):
     return shared.grant("manage", project="another")
 
 
-@pytest.mark.parametrize("protocol", ["grpc", "http"])
-@pytest.mark.parametrize("descriptor", DESCRIPTORS, ids=lambda method: method.name)
+@pytest.mark.parametrize(("descriptor", "protocol"), WAYS)
 def test_each_method_refuses_whom_it_should(shared, strangers, foreigner, descriptor, protocol):
     details = {key: DETAILS[key] for key in DETAILS.keys() & descriptor.input_type.fields_by_name}
     request = GetMessageClass(descriptor.input_type)(**details)

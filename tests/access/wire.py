@@ -11,7 +11,8 @@ import grpc
 from google.protobuf import json_format
 
 from nextpoint_client.route import Route
-from nextpoint_client.services import METHODS
+from nextpoint_client.services import CONVERSE, METHODS
+from nextpoint_client.v1.session_pb2 import ConverseRequest, ConverseResponse
 
 PATIENCE = 300
 
@@ -83,6 +84,21 @@ class Wire:
             try:
                 payload = payload or request.SerializeToString()
                 yield from call(payload, PATIENCE, route.metadata)
+            except grpc.RpcError as failure:
+                yield failure.code().name
+            else:
+                yield "OK"
+
+    def session(self, request, token=None):
+        """As `grpc`, but carried by the stream for quick calls."""
+        method = METHODS[type(request)]
+        carried = ConverseRequest(method=method.path, request=request.SerializeToString())
+        route = Route(self.address, token or "", self.ca or "", self.certificate or "")
+        with route.open_channel() as channel:
+            call = channel.stream_stream(CONVERSE.path, None, ConverseResponse.FromString)
+            try:
+                for reply in call(iter([carried.SerializeToString()]), PATIENCE, route.metadata):
+                    yield method.response.FromString(reply.response)
             except grpc.RpcError as failure:
                 yield failure.code().name
             else:

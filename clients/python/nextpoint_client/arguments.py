@@ -6,8 +6,6 @@ from datetime import datetime
 from typing import Any
 
 from nextpoint_client.errors import InvalidInput
-from nextpoint_client.spec_values import entries, scalar, unknown_key
-from nextpoint_client.tables import read_rows, to_rows
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.v1.results_pb2 import ToldDose
 from nextpoint_client.v1.service_pb2 import AskOptions, GetMapRequest, ListRemovalsRequest
@@ -34,9 +32,14 @@ def request_id_or_new(request_id: str | None) -> str:
 
 
 def row_messages(rows: Rows) -> list[Row]:
-    if isinstance(rows, str | os.PathLike):
-        return read_rows(rows)
-    return to_rows([rows] if isinstance(rows, Mapping) else rows)
+    # Late, like the other readers and writers, so that `nextpoint ask` starts quickly.
+    import nextpoint_client.tables as tables
+
+    if type(rows) is not list:
+        if isinstance(rows, str | os.PathLike):
+            return tables.read_rows(rows)
+        rows = [rows] if isinstance(rows, Mapping) else rows
+    return tables.to_rows(rows)
 
 
 def ask_options(
@@ -91,6 +94,8 @@ def subject_text(subject: object) -> str:
 
 
 def told_doses(doses: Doses) -> list[ToldDose]:
+    from nextpoint_client.spec_values import entries, scalar, unknown_key
+
     messages = []
     for position, dose in enumerate(_one_or_many(doses), 1):
         message, fields = ToldDose(), ToldDose.DESCRIPTOR.fields_by_name

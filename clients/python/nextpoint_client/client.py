@@ -5,10 +5,7 @@ from typing import Any, Self
 
 from nextpoint_client.arguments import request_id_or_new
 from nextpoint_client.experiment import Experiment
-from nextpoint_client.export_files import packed, read_export
 from nextpoint_client.pages import whole_reply
-from nextpoint_client.spec_file import load_spec
-from nextpoint_client.spec_lines import pointing_at
 from nextpoint_client.text_files import FilePath
 from nextpoint_client.transport import Transport
 from nextpoint_client.v1 import records_pb2, service_pb2
@@ -28,6 +25,9 @@ class Client:
         self, spec: FilePath | Mapping[str, Any] | Spec, *, request_id: str | None = None
     ) -> Experiment:
         """Starts an experiment from an experiment file, or a mapping of the same shape."""
+        from nextpoint_client.spec_file import load_spec
+        from nextpoint_client.spec_lines import pointing_at
+
         request = service_pb2.CreateExperimentRequest(
             request_id=request_id_or_new(request_id),
             spec=spec if isinstance(spec, Spec) else load_spec(spec),
@@ -37,6 +37,8 @@ class Client:
 
     def import_(self, source: FilePath | bytes, *, request_id: str | None = None) -> Experiment:
         """Takes in what `Experiment.export` wrote. It keeps its id, unless that is taken."""
+        from nextpoint_client.export_files import packed, read_export
+
         request = records_pb2.ImportExperimentRequest(
             request_id=request_id_or_new(request_id),
             content=packed(source if isinstance(source, bytes) else read_export(source)),

@@ -28,7 +28,6 @@ from nextpoint_client.results import (
     Receipt,
     Stage,
 )
-from nextpoint_client.tables import to_row
 from nextpoint_client.v1 import results_pb2, service_pb2
 from nextpoint_client.values import as_text, as_whole
 
@@ -175,6 +174,8 @@ class Experiment(OperationCalls, RecordCalls, AnalysisCalls):
         request_id: str | None = None,
     ) -> Receipt:
         """Replaces an observation with a new one, in which these cells have changed."""
+        from nextpoint_client.tables import to_row
+
         reply = self._change(
             service_pb2.CorrectObservationRequest,
             request_id,
@@ -209,7 +210,8 @@ class Experiment(OperationCalls, RecordCalls, AnalysisCalls):
         return head + display.posterior_html(self.posterior()) + pending
 
     def _change(self, request_type: Any, request_id: str | None, **fields: object) -> Any:
-        return self._call(request_type, request_id=request_id_or_new(request_id), **fields)
+        name = request_id_or_new(request_id)
+        return self._transport.call(request_type(experiment_id=self.id, request_id=name, **fields))
 
     def _release(
         self,
@@ -228,8 +230,9 @@ class Experiment(OperationCalls, RecordCalls, AnalysisCalls):
 
 
 def _told(rows: Rows, doses: Doses, subject: Subject | None) -> dict[str, object]:
-    messages, told = row_messages(rows), told_doses(doses)
-    if name := subject_text(subject):
+    messages = row_messages(rows)
+    told = [] if isinstance(doses, tuple) and not doses else told_doses(doses)
+    if subject is not None and (name := subject_text(subject)):
         for row in messages:
             if {"subject", "id", "point"}.isdisjoint(map(str.casefold, row.cells)):
                 row.cells["subject"].text = name

@@ -19,7 +19,7 @@ _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.5
 # A server that is shutting down cancels the calls that it cannot finish.
 _RETRIED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
-_CALLS_BEFORE_SESSION = 4
+_CALLS_BEFORE_SESSION, _CALLS_AFTER_TURNED_AWAY = 4, 50
 # A larger request would gain nothing, and its wrapping could pass the limit on a message.
 _MOST_SESSION_BYTES = 1 << 16
 _ERRORS = {error.code: error for error in Error.__subclasses__()}
@@ -101,6 +101,9 @@ class GrpcTransport:
         if reply is None:
             if self._is_closed:
                 raise _closed()
+            if session and not session.is_open:
+                # A server that is full would turn the next away too.
+                self._quick_calls = -_CALLS_AFTER_TURNED_AWAY
             reply = self._channel.unary_unary(path)(payload, metadata=self._route.metadata)
         return reply
 
