@@ -21,6 +21,12 @@ def test_a_table_keeps_its_digits_and_shows_text_as_it_is(capsys, monkeypatch):
     assert capsys.readouterr().out.split() == ["[/a]", "b", "333740.1234", r"[red]:smile:\x1b[2J"]
 
 
+def test_columns_line_up_by_the_width_of_their_letters(capsys):
+    rows = [["東京", 1.5, None], ["Bex", 1200, ""]]
+    print_table(["site", "z", "empty"], rows, text_columns=["site"], drop_empty=True)
+    assert capsys.readouterr().out.splitlines() == ["site     z", "東京   1.5", "Bex   1200"]
+
+
 @pytest.mark.parametrize(
     ("value", "sd", "text"),
     [

@@ -5,17 +5,13 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from datetime import datetime
-from typing import TextIO
+from typing import Any, TextIO
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import typer
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Wider than any table, since rich would otherwise cut digits off to fit the terminal.
-_UNLIMITED_WIDTH = 1_000_000
 
 
 def print_line(text: str = "") -> None:
@@ -48,23 +44,26 @@ def print_table(
     drop_empty: bool = False,
 ) -> None:
     """Numbers get ten significant digits and are aligned right; `text_columns` are aligned left."""
+    columns = [*zip(headings, *rows, strict=True)]
     if drop_empty:
-        columns = [c for c in zip(headings, *rows, strict=True) if set(c[1:]) - {None, ""}]
-        headings, *rows = zip(*columns, strict=True)
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        table.add_column(_cell(heading), justify="left" if heading in text_columns else "right")
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    console = Console(width=_UNLIMITED_WIDTH)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+        columns = [column for column in columns if set(column[1:]) - {None, ""}]
+    aligned = (_aligned(column, column[0] in text_columns) for column in columns)
+    head, *body = ("  ".join(cells).rstrip() for cells in zip(*aligned, strict=True))
+    typer.secho(head, bold=True)
+    print("".join(f"{line}\n" for line in body), end="", flush=True)
 
 
-def _cell(value: object) -> Text:
-    text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
-    return Text(_printable(text, sys.stdout))
+def _aligned(column: Sequence[object], is_left: bool) -> list[str]:
+    texts = [f"{v:.10g}" if isinstance(v, float) else "" if v is None else str(v) for v in column]
+    widths = [*map(len, texts)]
+    if not ((whole := "".join(texts)).isascii() and whole.isprintable()):
+        from rich.cells import cell_len
+
+        texts = [_printable(text, sys.stdout) for text in texts]
+        widths = [*map(cell_len, texts)]
+    widest = max(widths)
+    pairs = zip(texts, (" " * (widest - width) for width in widths), strict=True)
+    return [text + gap if is_left else gap + text for text, gap in pairs]
 
 
 def _printable(text: str, stream: TextIO) -> str:
@@ -72,15 +71,15 @@ def _printable(text: str, stream: TextIO) -> str:
     return visible.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
 
 
-def _plain(value: object) -> object:
-    if is_dataclass(value) and not isinstance(value, type):
-        return _plain(asdict(value))
+def _plain(value: Any) -> object:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value
+    return value.isoformat() if isinstance(value, datetime) else value
