@@ -74,7 +74,7 @@ def test_a_number_may_be_written_in_any_of_protobufs_ways():
 
 @pytest.mark.parametrize("values", ["[1, true]", "[1, NaN]", "[1e999]", f"[{10**400}]", "[null]"])
 def test_a_list_of_numbers_is_as_strict_as_one_number(values):
-    text = '{"spec": {"candidates": [{"values": %s}]}}'
+    text = '{"spec": {"candidate_columns": [{"values": %s}]}}'
     assert JSON.decode((text % "[1]").encode(), CreateExperimentRequest)
-    with pytest.raises(InvalidInput, match=r"candidates\[0\]\.values"):
+    with pytest.raises(InvalidInput, match=r"candidate_columns\[0\]\.values"):
         JSON.decode((text % values).encode(), CreateExperimentRequest)
