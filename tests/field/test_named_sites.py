@@ -4,6 +4,7 @@ import pytest
 
 from nextpoint.report.overview import overview
 from nextpoint_client import InvalidInput, write_sites
+from nextpoint_client.columns import LONG
 from nextpoint_client.site_names import SiteNames
 from nextpoint_client.spec_file import load_spec
 from tests.loop import Loop
@@ -49,6 +50,20 @@ def test_numbers_are_names_only_under_a_heading_that_says_so():
     names = SiteNames(load_spec(SPEC | {"candidates": rows}))
     assert names.at({"longitude": 1, "latitude": 0}) == {"ID": "6602"}
     assert names.at({"longitude": 9, "latitude": 0}) == {"ID": ""}
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_long_table_keeps_its_names(tmp_path, separator):
+    lines = [f"S{n},{n + 7},VD,{n % 100 / 50},{n // 100 / 50}" for n in range(LONG + 1)]
+    text = "\n".join(["station,ID,canton,longitude,latitude", *lines])
+    (tmp_path / "sites.csv").write_text(text.replace(",", separator))
+    spec = load_spec(SPEC | {"candidates": tmp_path / "sites.csv"})
+    assert not spec.candidates
+    place = {"longitude": 0.1, "latitude": 0.04}
+    assert SiteNames(spec).at(place) == {"ID": "212", "station": "S205"}
+    loop = Loop(spec)
+    loop.tell({"station": "s205", "rain": 1})
+    assert loop.draft.history.observations[1]["inputs"] == place
 
 
 def test_other_coordinates_must_be_declared():

@@ -216,6 +216,9 @@ def test_what_is_written_reads_back_the_same(tmp_path_factory, rows, doses):
     written, path = data_set(first.history), tmp_path_factory.mktemp("out") / "data.csv"
     write_data_set(path, written.columns, written.rows)
     second.tell(path.read_text())
+    pages = [data_set(first.history, slice(n, n + 3)) for n in range(0, len(written.rows), 3)]
+    assert [row for page in pages for row in page.rows] == written.rows[:]
+    assert [name for page in pages for name in page.columns] == written.columns[:]
 
     def facts(chart, name):
         course = chart.history.course(name)

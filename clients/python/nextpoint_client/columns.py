@@ -16,6 +16,8 @@ from nextpoint_client.v1.spec_pb2 import Column, Row
 
 # A table of candidates with more rows than this travels by the column.
 LONG = 10_000
+# Past this many rows, or this many letters for each on average, names would crowd the message.
+MOST_NAMED, _LETTERS = 100_000, 50
 _PLAIN = re.compile(r"[-+.0-9eE]*")
 
 
@@ -84,5 +86,15 @@ def _column(name: str, cells: Sequence[float | str]) -> Column:
             values.append(math.nan if empty else float(cell))
         except ValueError:
             # It may be a label that nothing uses, which only the server can tell.
-            return Column(name=name, fault=f"row {number}: {name} is {str(cell)[:40]!r}")
+            fault = f"row {number}: {name} is {str(cell)[:40]!r}"
+            return Column(name=name, fault=fault, names=_names(cells))
     return Column(name=name, values=values)
+
+
+def _names(cells: Sequence[float | str]) -> list[str]:
+    """The cells, if they could name the candidates."""
+    if len(cells) > MOST_NAMED or 2 * sum(isinstance(cell, str) for cell in cells) <= len(cells):
+        return []
+    names = [cell.strip() if isinstance(cell, str) else f"{cell:.15g}" for cell in cells]
+    is_fit = len({*names}) == len(names) and sum(map(len, names)) <= _LETTERS * len(names)
+    return names if is_fit else []

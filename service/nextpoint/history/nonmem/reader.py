@@ -12,7 +12,7 @@ from nextpoint.history.ledger import Ledger
 from nextpoint.history.lines import Line, columns_of, lines_of, marks_of, model_names, receipt_for
 from nextpoint.history.nonmem.columns import data_items, is_comment
 from nextpoint.history.nonmem.notes import dosing_notes
-from nextpoint.history.nonmem.record import RESET, RESET_AND_DOSE, SAMPLE, DataRecord
+from nextpoint.history.nonmem.record import RESET, RESET_AND_DOSE, SAMPLE, DataRecord, reads_of
 from nextpoint.history.nonmem.repeats import Repeats
 from nextpoint.model.cells import all_columns, number_in
 from nextpoint.model.messages import about, listing
@@ -31,11 +31,13 @@ def read_data_set(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[Line], Rece
     columns = _model_columns(problem, rows, items)
     receipt = receipt_for(problem, all_columns(rows), dict.fromkeys(items, "") | columns)
     by_subject: dict[str, list[DataRecord]] = {}
-    for row, line, own in zip(rows, lines_of(rows, columns), lines_of(rows, items), strict=True):
-        if not is_comment(row, items):
+    reads = reads_of(problem)
+    for row, line in zip(rows, lines_of(rows, columns), strict=True):
+        record = DataRecord(problem, line, row, items, reads)
+        if record.is_plain or not is_comment(row, items):
             with about(line.label):
                 subject = ledger.subject_of(line)
-            by_subject.setdefault(subject, []).append(DataRecord(problem, line, own.cells))
+            by_subject.setdefault(subject, []).append(record)
     _refuse_remarks(by_subject)
     has_doses = False
     for records in by_subject.values():
@@ -92,6 +94,7 @@ class _Reader:
         self.unused_censored: list[int] = []
         self._ledger, self._subject, self._receipt = ledger, subject, receipt
         self._problem, self._has_doses = ledger.history.problem, has_doses
+        self._is_dated = "date" in marks_of(self._problem)
         self._covariates: dict[str, float] = {}
         self._doses: list[tuple[DataRecord, float]] = []
         self._resets: list[float] = []
@@ -171,9 +174,7 @@ class _Reader:
                 self.unused_censored.append(record.line.number)
             self._receipt.skipped_rows.append(record.line.number)
             return False
-        if any(text_in(record.items.get(i)) not in ("", "0") for i in ("CENS", "BLQ")) or text_in(
-            record.items.get("DV")
-        ):
+        if record.text("DV") or any(record.text(i) not in ("", "0") for i in ("CENS", "BLQ")):
             response = record.response()
             if text_in(cells.get(response)):
                 raise InvalidInput(f"it has {response} both in DV and in a column of that name")
@@ -192,14 +193,14 @@ class _Reader:
         settings |= {name: Cell(number=value) for name, value in self._covariates.items()}
         if self._problem.clock_name:
             settings[self._problem.clock_name] = Cell(number=time)
-        if "date" in marks_of(self._problem):
+        if self._is_dated:
             settings.pop("date", None)
         if self._dosed and self._problem.spec.odes:
             settings["after_dose"], self._sampled_after = Cell(number=1), True
         # Responses that were measured together are one point of the budget.
         last = self.lines[-1].cells if self.lines else {}
-        together = {n: cell for n, cell in last.items() if n not in structure.responses} == settings
-        if self.lines and together and last.keys().isdisjoint(new):
+        has_room = self.lines and last.keys().isdisjoint(new)
+        if has_room and {n: c for n, c in last.items() if n not in structure.responses} == settings:
             last.update(new)
         else:
             self.lines.append(record.line._replace(cells=settings | new))

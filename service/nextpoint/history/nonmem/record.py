@@ -1,8 +1,7 @@
 """What one record of a NONMEM data set says."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from nextpoint.engine.problem import Problem
@@ -18,21 +17,51 @@ from nextpoint.model.laws import Law
 from nextpoint.model.messages import listing
 from nextpoint.model.structure import names_in
 from nextpoint_client.errors import InvalidInput, LimitExceeded
-from nextpoint_client.v1.spec_pb2 import Cell
+from nextpoint_client.v1.spec_pb2 import Cell, Row
 
 SAMPLE, DOSE, OTHER, RESET, RESET_AND_DOSE = range(5)
 
+# For each response, the names that it reads itself, and not just through what they drive.
+Reads = Mapping[str, set[str]]
 
-@dataclass(frozen=True)
+
 class DataRecord:
-    problem: Problem
-    # The cells under the model's own names.
-    line: Line
-    items: dict[str, Cell]
+    """It keeps plain numbers, since a data set has many cells and each is looked at often."""
+
+    def __init__(
+        self, problem: Problem, line: Line, row: Row, items: Mapping[str, str], reads: Reads
+    ) -> None:
+        # The cells under the model's own names.
+        self.line = line
+        self.problem, self._reads = problem, reads
+        self._numbers: dict[str, float] = {}
+        # The items that are not finite numbers.
+        self._others: dict[str, Cell] = {}
+        cells = row.cells
+        for column in filter(cells.__contains__, items):
+            if (cell := cells[column]).HasField("number") and math.isfinite(cell.number):
+                self._numbers[items[column]] = cell.number
+            else:
+                self._others[items[column]] = cell
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has a number, and no text that could comment it out."""
+        return bool(self._numbers) and "C" not in self._others and "ID" not in self._others
+
+    def has(self, item: str) -> bool:
+        return item in self._numbers or item in self._others
 
     def number(self, item: str) -> float:
         """NaN where it is empty."""
-        return number_in(self.items[item], item) if item in self.items else math.nan
+        if item in self._others:
+            return number_in(self._others[item], item)
+        return self._numbers.get(item, math.nan)
+
+    def text(self, item: str) -> str:
+        if item in self._numbers:
+            return f"{self._numbers[item]:.15g}"
+        return text_in(self._others.get(item))
 
     def code(self, item: str, allowed: range) -> int:
         """Zero where it is empty."""
@@ -47,7 +76,7 @@ class DataRecord:
         given = [item for item in DOSING if item != "II" and abs(self.number(item)) > 0]
         if math.isnan(self.number("EVID")):
             # RATE and the like may have been filled down the column.
-            reading = text_in(self.items.get("DV"))
+            reading = self.text("DV")
             if "AMT" in given and reading not in ("", "0") and self.number("MDV") != 1:
                 raise InvalidInput("it has both an AMT and a DV; give each a record of its own")
             return DOSE if "AMT" in given or (given and not reading) else SAMPLE
@@ -118,7 +147,7 @@ class DataRecord:
         """The one that DV is a reading of."""
         structure = self.problem.model.structure
         names = structure.responses
-        if (label := text_in(self.items.get("DVID"))) in names:
+        if (label := self.text("DVID")) in names:
             return label
         if label not in ("", "0"):
             if not label.isdecimal() or int(label) > len(names):
@@ -129,7 +158,7 @@ class DataRecord:
         # Those with a column of their own are not in DV.
         names = tuple(name for name in names if name not in self.line.cells) or names
         if state := self._state():
-            names = tuple(name for name in self._measuring(state) if name in names)
+            names = tuple(name for name in names if state in self._reads[name])
             if not names:
                 raise InvalidInput(
                     f"CMT {self.number('CMT'):g} is {state}, which no response measures; CMT "
@@ -139,16 +168,10 @@ class DataRecord:
             raise InvalidInput(f"it needs a DVID: {_numbered(structure.responses)}")
         return names[0]
 
-    def _measuring(self, state: str) -> tuple[str, ...]:
-        """The responses that read the state itself, and not just what it drives."""
-        structure = self.problem.model.structure
-        return tuple(
-            name for name, law in structure.likelihoods if state in _read_by(self.problem, law)
-        )
-
     def reading(self, response: str) -> Cell:
         """DV, or the limit that it lies beyond."""
-        cell, censored = self.items.get("DV", Cell()), self.code("CENS", range(-1, 2))
+        cell = self._others.get("DV") or Cell(number=self._numbers.get("DV"))
+        censored = self.code("CENS", range(-1, 2))
         if self.code("BLQ", range(2)) and censored < 0:
             raise InvalidInput("BLQ says that it is below the limit, and CENS that it is above")
         key, relation = ("uloq", ">") if censored < 0 else ("lloq", "<")
@@ -173,12 +196,17 @@ class DataRecord:
         if says_below_limit(cell):
             return cell if math.isnan(low) else Cell(text=f"<{low!r}")
         value, relation = reading_in(cell, "DV")
-        if not relation and "CENS" not in self.items:
-            if value < low and "BLQ" not in self.items:
+        if not relation and not self.has("CENS"):
+            if value < low and not self.has("BLQ"):
                 return Cell(text=f"<{low!r}")
             if value > high:
                 return Cell(text=f">{high!r}")
         return cell
+
+
+def reads_of(problem: Problem) -> Reads:
+    laws = problem.model.structure.likelihoods if problem.spec.odes else ()
+    return {name: _read_by(problem, law) for name, law in laws}
 
 
 def _read_by(problem: Problem, law: Law) -> set[str]:

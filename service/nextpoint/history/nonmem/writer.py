@@ -1,6 +1,7 @@
 """The history as a NONMEM data set, which the reader takes back as it was."""
 
 import math
+import sys
 from collections.abc import Iterator
 
 from nextpoint.history import dosing
@@ -21,12 +22,16 @@ _ITEMS = "ID", "TIME", "EVID", "MDV", "AMT", "RATE", "DUR", "II", "SS", "CMT", "
 _ALWAYS = "ID", "TIME", "EVID", "MDV", "DV"
 # The order of the records at one time.
 _BEFORE, _RESET, _DOSE, _AFTER, _COVARIATES = range(5)
+_ALL = slice(0, sys.maxsize)
 
 Cells = dict[str, float]
 
 
-def data_set(history: History) -> GetDataSetResponse:
-    """For the subjects with an observation or a record. Doses that are yet to come are in it."""
+def data_set(history: History, part: slice = _ALL) -> GetDataSetResponse:
+    """For the subjects with an observation or a record. Doses that are yet to come are in it.
+
+    It has that part of the rows. Only a part that starts with the first one has the columns.
+    """
     problem, structure = history.problem, history.problem.model.structure
     if not problem.clock_name or problem.spec.HasField("field"):
         raise InvalidInput("a NONMEM data set needs formulas, and an input with `clock: true`")
@@ -39,17 +44,35 @@ def data_set(history: History) -> GetDataSetResponse:
     names = [course.name or history.patient or "1" for course in courses]
     # NONMEM's ID is a number, so other names travel in a column of their own.
     numbered = all(name.isdecimal() and name == f"{float(name):.14g}" for name in names)
-    reply = GetDataSetResponse()
+    reply, used, end = GetDataSetResponse(), {*_ALWAYS}, 0
     for position, (course, name) in enumerate(zip(courses, names, strict=True), 1):
-        for *_, cells in sorted(_records(history, course), key=lambda record: record[:2]):
-            row = reply.rows.add()
-            for column, value in ({"ID": float(name) if numbered else position} | cells).items():
-                row.cells[column].number = value
-            if not numbered:
-                row.cells["subject"].text = name
-    used = {column for row in reply.rows for column in row.cells}.union(_ALWAYS)
-    reply.columns.extend(name for name in (*_ITEMS, *others, "subject") if name in used)
+        start, end = end, end + _count(course)
+        if part.start and not (start < part.stop and part.start < end):
+            continue
+        records = sorted(_records(history, course), key=lambda record: record[:2])
+        for index, (*_, cells) in zip(range(start, end), records, strict=True):
+            used.update(cells, () if numbered else ["subject"])
+            if part.start <= index < part.stop:
+                row = reply.rows.add().cells
+                for column, value in (
+                    {"ID": float(name) if numbered else position} | cells
+                ).items():
+                    row[column].number = value
+                if not numbered:
+                    row["subject"].text = name
+    if not part.start:
+        reply.columns.extend(name for name in (*_ITEMS, *others, "subject") if name in used)
     return reply
+
+
+def _count(course: Course) -> int:
+    """Of its records, so that a later page need not make those before it."""
+    count = sum(len(reading["responses"]) for reading in course.readings)
+    if course.problem.follows_subjects:
+        regimen = course.subject.regimen
+        changes = len({change.time for change in regimen.changes}) + bool(regimen.changes)
+        count += len(regimen.resets) + len(regimen.doses) + changes
+    return count
 
 
 def _records(history: History, course: Course) -> Iterator[tuple[float, int, Cells]]:
