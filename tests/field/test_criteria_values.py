@@ -40,6 +40,11 @@ def test_rank_one_changes_equal_valuing_each_design_afresh(aim):
             exchanger.put(slot, choice)
         afresh = [guide.value(pool[[design[0], other, *design[2:]]]) for other in range(9)]
         assert exchanger.values(1) == pytest.approx(afresh, 1e-6)
+        each = np.array([exchanger.values(slot) for slot in (1, 2, 3)])
+        own = each.reshape(3, 3, 3)[range(3), range(3)]
+        assert exchanger.prospects(slice(1, 4), whole=False) == pytest.approx(own, 1e-6)
+        whole = exchanger.prospects(slice(1, 4), whole=True)
+        assert (whole == np.inf).all() or whole == pytest.approx(each, 1e-6)
         fewer = [guide.value(np.delete(pool[design], slot, axis=0)) for slot in range(4)]
         assert guide.without_each(pool[design]) == pytest.approx(fewer, 1e-8)
 

@@ -8,6 +8,7 @@ from nextpoint.engine.field_summary import summarise
 from nextpoint.posterior.field.belief import believe
 from nextpoint.posterior.field.fit import Fit
 from nextpoint.posterior.field.predict import moments, predict
+from nextpoint.posterior.field.process import Pull
 from tests.field.model_cases import (
     KERNELS,
     condition,
@@ -161,14 +162,15 @@ def test_slopes_equal_differences(kernel, basis):
     ((_, process),) = told(field, rng.random((15, 2)), rng.standard_normal(15)).processes()
     process = process.given(rng.random((3, 2)))
     points, others, weights = rng.random((5, 2)), process.at(rng.random((7, 2))), rng.random((5, 7))
-    view = process.at(points)
+    view, on_levers = process.at(points), rng.random((2, 5))
+    push = view.sloped(others.places, process.scale)[1]
+    pull = Pull(push(weights), others.factors * process.signs @ weights.T, on_levers)
     for index, step in enumerate(1e-6 * np.eye(2)):
-        above, below = process.at(points + step), process.at(points - step)
-        change = (above.between(others) - below.between(others)) / 2e-6
-        expected = (change * weights).sum(axis=1)
-        np.testing.assert_allclose(view.pull(others, weights)[:, index], expected, atol=1e-6)
-        levers = (above.levers - below.levers) / 2e-6
-        np.testing.assert_allclose(view.lever_slopes[index], levers, atol=1e-6)
+        above, below = (
+            (at.between(others, trend=False) * weights).sum(1) + (at.levers * on_levers).sum(0)
+            for at in (process.at(points + step), process.at(points - step))
+        )
+        np.testing.assert_allclose(view.gradient(pull)[:, index], (above - below) / 2e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("basis", ["auto", "nystrom"])

@@ -1,12 +1,15 @@
 """A quick stand-in for a field criterion, which searches follow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.field.terms import Ledger, Term
+from nextpoint.criteria.field.ledgers import Ledger
+from nextpoint.criteria.field.lens import Layout
+from nextpoint.criteria.field.slate import Offer, Stock
+from nextpoint.criteria.field.terms import Term
 from nextpoint_client.errors import InvalidInput
 
 # Python's share of the work of valuing a slot.
@@ -22,6 +25,8 @@ class Sum:
     size: int
     # The number of settings of a point.
     settings: int
+    # A pool that many exchangers will share, and each term's stock of it.
+    shared: tuple[Floats, list[Stock]] | None = None
     rough = False
     stochastic = False
 
@@ -39,19 +44,19 @@ class Sum:
         return self.value(np.zeros((0, self.settings)))
 
     def value(self, design: Floats) -> float:
-        return float(sum(weight * term.value(term.lens.at(design)) for weight, term in self.terms))
+        return float(sum(w * term.value(Layout(term.lens, design)) for w, term in self.terms))
 
     def slope(self, design: Floats) -> tuple[float, Floats]:
         inputs = len(self.terms[0][1].lens.process.fit.field.spans)
         total, gradient = 0.0, np.zeros((len(design), inputs))
         for weight, term in self.terms:
             try:
-                view = term.lens.at(design)
-                value, slopes = term.slope(view)
+                value, slopes = term.slope(Layout(term.lens, design, sloped=True))
             except InvalidInput:
                 # Between or beyond the allowed sites, a trend or a noise need not be defined.
                 return -np.inf, 0 * gradient
-            total, gradient = total + weight * value, gradient + weight * slopes
+            total += weight * value
+            gradient += weight * slopes
         return total, gradient
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
@@ -59,14 +64,23 @@ class Sum:
 
     def without_each(self, design: Floats) -> Floats:
         """[points]: the value of the design less that point."""
-        return np.sum([w * term.without_each(term.lens.at(design)) for w, term in self.terms], 0)
+        parts = [w * term.without_each(Layout(term.lens, design)) for w, term in self.terms]
+        return np.sum(parts, axis=0)
+
+    def sharing(self, pool: Floats) -> "Sum":
+        return replace(self, shared=(pool, self._stocks(pool)))
+
+    def _stocks(self, pool: Floats) -> list[Stock]:
+        if self.shared and self.shared[0] is pool:
+            return self.shared[1]
+        return [Stock(term.lens.at(pool), term.goal) for _, term in self.terms]
 
     def exchanger(self, design: Floats, pool: Floats) -> "Ledgers":
         capacity = max(self.size, len(design))
         return Ledgers(
             [
-                (weight, term.ledger(term.lens.at(design), term.lens.at(pool), capacity))
-                for weight, term in self.terms
+                (weight, term.ledger(Layout(term.lens, design), stock, capacity))
+                for (weight, term), stock in zip(self.terms, self._stocks(pool), strict=True)
             ]
         )
 
@@ -76,10 +90,15 @@ class Ledgers:
     parts: Sequence[tuple[float, Ledger]]
 
     def values(self, slot: int) -> Floats:
-        (weight, ledger), *others = self.parts
-        total = weight * ledger.values(slot)
-        for weight, ledger in others:
-            total += weight * ledger.values(slot)
+        return self._total([ledger.values(slot) for _, ledger in self.parts])
+
+    def prospects(self, slots: slice, whole: bool) -> Floats:
+        return self._total([ledger.prospects(Offer(slots, whole)) for _, ledger in self.parts])
+
+    def _total(self, values: list[Floats]) -> Floats:
+        total = values[0] if (weight := self.parts[0][0]) == 1 else weight * values[0]
+        for index in range(1, len(values)):
+            total += self.parts[index][0] * values[index]
         return total
 
     def put(self, slot: int, choice: int) -> None:

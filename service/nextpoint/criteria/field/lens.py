@@ -1,6 +1,5 @@
 """The covariance of new readings as a criterion sees it, for one draw of the kernel parameters."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,8 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from nextpoint.arrays import Floats
-from nextpoint.model.field.field import Field
-from nextpoint.posterior.field.process import Process, Sites
+from nextpoint.posterior.field.process import Process, Pull, Sites, column_squares
 
 # A trend that is this much vaguer than the rest is as good as unknown. Any more would only cost a
 # search its digits.
@@ -31,38 +29,30 @@ class Lens:
     @staticmethod
     def whole(process: Process, probe: Floats) -> "Lens":
         """Takes nothing as known. `probe` holds a few typical points."""
-        return Lens(process, trend_root(process)).tempered(probe)
+        return Lens(process, process.trend_root).tempered(probe)
 
     def tempered(self, probe: Floats) -> "Lens":
         if not (directions := len(self.root)):
             return self
         view = self.at(probe)
-        ceiling = _VAGUEST * (self.kernel * own_variances(view.sites) + view.sites.noise).sum()
+        ceiling = _VAGUEST * (self.kernel * view.sites.own_variances + view.sites.noise).sum()
         turn, sizes, _ = np.linalg.svd(view.features, full_matrices=len(probe) < directions)
         shrink = np.ones(directions)
         shrink[: len(sizes)] = np.sqrt(ceiling / np.maximum(sizes**2, ceiling))
         return replace(self, root=shrink[:, None] * turn.T @ self.root)
 
     def at(self, settings: Floats) -> "View":
-        sites = self.process.at(settings)
-        if not len(self.root):
-            return View(self, sites, np.zeros((0, len(sites))))
-        return View(self, sites, self.root @ (sites.levers if self.kernel else sites.regressors))
+        return View(self, self.process.at(settings))
 
 
-@dataclass(frozen=True, eq=False)
 class View:
-    lens: Lens
-    sites: Sites
-    # [directions, points]: the trend's share of the covariance is their inner product.
-    features: Floats
+    def __init__(self, lens: Lens, sites: Sites) -> None:
+        self.lens, self.sites = lens, sites
+        # [directions, points]: the trend's share of the covariance is their inner product.
+        self.features = lens.root @ (sites.levers if lens.kernel else sites.regressors)
 
     def __len__(self) -> int:
-        return len(self.sites)
-
-    def one(self, index: int) -> "View":
-        part = slice(index, index + 1)
-        return View(self.lens, self.sites.take(part), self.features[:, part])
+        return len(self.sites.places)
 
     def between(self, others: "View") -> Floats:
         if not self.lens.kernel:
@@ -72,77 +62,77 @@ class View:
             covariance += self.features.T @ others.features
         return covariance
 
+    def row(self, index: int) -> Floats:
+        """Of the covariance of these points with each other."""
+        process, sites, features = self.lens.process, self.sites, self.features
+        if not self.lens.kernel:
+            return features[:, index] @ features
+        here = sites.places[index : index + 1]
+        row = process.fit.kernel.between(here, sites.places, process.scale)[0]
+        if len(sites.factors):
+            row += (sites.factors[:, index] * process.signs[:, 0]) @ sites.factors
+        if len(features):
+            row += features[:, index] @ features
+        return row
+
     @cached_property
     def variances(self) -> Floats:
-        trend = np.einsum("ij,ij->j", self.features, self.features)
-        return trend + own_variances(self.sites) if self.lens.kernel else trend
+        trend = column_squares(self.features)
+        return trend + self.sites.own_variances if self.lens.kernel else trend
 
     @cached_property
     def noise(self) -> Floats:
         return np.maximum(self.sites.noise, _LEAST_NOISE * self.variances)
 
-    @cached_property
-    def whitener(self) -> Floats:
-        """Lower triangular. It turns readings at these points into independent standard ones."""
-        if not len(self):
-            return np.zeros((0, 0))
-        covariance = self.between(self)
-        own = covariance.diagonal().copy()
-        for boost in 10.0 ** np.arange(16):
-            np.fill_diagonal(covariance, own + boost * self.noise)
-            lower, failed = lapack.dpotrf(covariance.T, lower=True)
-            if not failed:
-                break
-        return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
 
-    def pull(self, weights: Floats) -> Floats:
-        """[points, inputs]: the gradient of sum(weights * the readings' covariance), for symmetric
-        weights."""
-        lens, sites = self.lens, self.sites
-        gradient = weights.diagonal()[:, None] * self.noise_slopes
+class Layout(View):
+    """A design: few enough points to factorise their covariance."""
+
+    def __init__(self, lens: Lens, settings: Floats, sloped: bool = False) -> None:
+        super().__init__(lens, sites := lens.process.at(settings))
+        if sloped and lens.kernel:
+            covariance, self._push = sites.sloped(sites.places, lens.process.scale)
+            self._signed = sites.factors * lens.process.signs
+            for left, right in ((self._signed, sites.factors), (self.features, self.features)):
+                if len(left):
+                    covariance += left.T @ right
+        else:
+            covariance = self.between(self)
+        self.noise = np.maximum(sites.noise, _LEAST_NOISE * covariance.diagonal())
+        # Lower triangular. It turns readings at these points into independent standard ones.
+        self.whitener = _whitener(covariance, self.noise)
+
+    @property
+    def log_det(self) -> float:
+        return -2 * float(np.log(self.whitener.diagonal()).sum())
+
+    def gradient(self, weights: Floats, pull: Pull, noise: Floats | float = 0.0) -> Floats:
+        """[points, inputs], if `sloped`: of sum(weights * the readings' covariance), for symmetric
+        weights, plus twice what has this `pull`, plus sum(noise * their noise)."""
+        lens, sites, (places, factors, levers) = self.lens, self.sites, pull
+        trend = lens.root.T @ (self.features @ weights) if len(self.features) else 0.0
         if lens.kernel:
-            gradient += 2 * sites.pull(sites, weights, trend=False)
-        if len(self.features):
-            field = lens.process.fit.field
-            slopes = (
-                sites.lever_slopes
-                if lens.kernel
-                else _slopes(
-                    field, lambda at: field.evaluate(field.trend.nodes, at), sites.settings
-                )
-            )
-            gradient += 2 * np.einsum("dpn,pn->nd", slopes, lens.root.T @ self.features @ weights)
+            factors = factors + self._signed @ weights if len(sites.factors) else 0.0
+            gradient = sites.gradient(Pull(places + self._push(weights), factors, levers + trend))
+        else:
+            gradient = sites.gradient(pull, trend)
+        gradient *= 2
+        fit = lens.process.fit
+        if (formula := fit.field.noise) is not None:
+            # The variance is the formula's square.
+            factor = 2 * lens.process.scale * fit.scales[-1] ** 2 * (weights.diagonal() + noise)
+            factor *= fit.field.noise_factors(sites.settings)
+            gradient += (fit.field.slopes((formula,), sites.settings)[0] * factor).T
         return gradient
 
-    @cached_property
-    def noise_slopes(self) -> Floats:
-        """[points, inputs]"""
-        process = self.lens.process
-        field = process.fit.field
-        if (noise := field.noise) is None:
-            return np.zeros((len(self), len(field.spans)))
-        slopes = _slopes(
-            field, lambda at: field.evaluate((noise,), at)[0] ** 2, self.sites.settings
-        )
-        return process.scale * process.fit.scales[-1] ** 2 * slopes.T
 
-
-def trend_root(process: Process) -> Floats:
-    """Its Gram matrix is the posterior covariance of the trend's coefficients."""
-    return np.sqrt(process.scale) * process.trend_spread.T
-
-
-def own_variances(sites: Sites) -> Floats:
-    """The variances if the trend were known."""
-    process = sites.process
-    factors = sites.factors[: len(process.fit.loadings)]
-    change = np.einsum("i,ij,ij->j", process.signs[: len(factors)], factors, factors)
-    return np.maximum(process.scale * process.fit.kernel.variances(sites.places) + change, 0)
-
-
-def _slopes(field: Field, function: Callable[[Floats], Floats], settings: Floats) -> Floats:
-    """[inputs, ...], by central differences; zero at the edge of a formula's domain."""
-    steps = 1e-5 * field.spans
-    shifts = np.eye(len(steps), settings.shape[1]) * steps[:, None]
-    slopes = [(function(settings + s) - function(settings - s)) / (2 * s.sum()) for s in shifts]
-    return np.nan_to_num(slopes, posinf=0, neginf=0)
+def _whitener(covariance: Floats, noise: Floats) -> Floats:
+    """More noise is the last resort, for a covariance that rounding has made indefinite."""
+    if not len(noise):
+        return covariance
+    for boost in range(16):
+        covariance.flat[:: len(noise) + 1] += noise * (9 * 10.0 ** (boost - 1)) if boost else noise
+        lower, failed = lapack.dpotrf(covariance.T, 1)
+        if not failed:
+            break
+    return lapack.dtrtri(lower, 1, 0, 1)[0]

@@ -14,7 +14,7 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.field.aim import Criterion, Recipe, Scene, Targets
 from nextpoint.criteria.field.determinants import DOptimal
 from nextpoint.criteria.field.goal import Goal
-from nextpoint.criteria.field.lens import Lens, own_variances, trend_root
+from nextpoint.criteria.field.lens import Lens
 from nextpoint.criteria.field.terms import LogDet, Term, Variances
 from nextpoint.criteria.fisher_log_det import RIDGE
 from nextpoint.posterior.field.process import Process
@@ -113,7 +113,7 @@ class Precision(DOptimal):
 def _without_prior(scene: Scene, process: Process, ridge: float = RIDGE) -> Process:
     """A billionth of a typical reading stands in for it, so that too few sites can be ranked."""
     sites = process.unread().at(scene.probe)
-    typical = sites.regressors / np.sqrt((own_variances(sites) + sites.noise).mean() * len(sites))
+    typical = sites.regressors / np.sqrt((sites.own_variances + sites.noise).mean() * len(sites))
     sizes = np.linalg.norm(typical, axis=1)
     rows = np.vstack([typical.T, np.diag(np.where(sizes > 0, 1e-9 * sizes, 1.0))])
     root = np.linalg.qr(rows).R * math.sqrt(ridge * process.scale)
@@ -127,5 +127,5 @@ def _informations(scene: Scene, process: Process) -> Floats:
 
 def _log_precision(scene: Scene, process: Process) -> float:
     """The log det of the targets' precision, with the other coefficients integrated out."""
-    spread = np.linalg.qr(trend_root(process)[:, scene.targets.coefficients]).R
+    spread = np.linalg.qr(process.trend_root[:, scene.targets.coefficients]).R
     return -2 * float(np.log(np.abs(spread.diagonal())).sum())

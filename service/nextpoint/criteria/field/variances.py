@@ -7,7 +7,7 @@ import numpy as np
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.field.aim import Criterion, Recipe, Scene
 from nextpoint.criteria.field.goal import Goal
-from nextpoint.criteria.field.lens import Lens, trend_root
+from nextpoint.criteria.field.lens import Lens
 from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eigenvalue
 from nextpoint.posterior.field.process import Process, Sites
 
@@ -53,7 +53,7 @@ class AOptimal(Criterion):
 
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:
         after, targets = before.given(design), scene.targets
-        root = trend_root(after)
+        root = after.trend_root
         total = np.square(targets.combinations @ root.T).sum()
         for sites in scene.across(after) if targets.field else ():
             total += _goal(root, sites, np.ones(len(sites))).variances.sum() / len(scene.over)
@@ -75,7 +75,7 @@ class EOptimal(AOptimal):
 
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:
         after, count = before.given(design), len(scene.over) if scene.tabulated else _EIGEN_NODES
-        goal = _targets(scene, Lens(after, trend_root(after)), *scene.cells.central(count))
+        goal = _targets(scene, Lens(after, after.trend_root), *scene.cells.central(count))
         return -largest_eigenvalue(goal.covariance)
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:

@@ -19,6 +19,9 @@ from nextpoint.model.parser import Node
 from nextpoint.model.structure import Structure
 from nextpoint_client.errors import InvalidInput
 
+# Of a difference, as a share of the input's range.
+_STEP = 1e-5
+
 
 class Domain(NamedTuple):
     """Where sites can be."""
@@ -90,11 +93,13 @@ class Field:
 
     def regressors(self, settings: Floats) -> Floats:
         """[regressors, points]"""
+        if not self.trend.nodes:
+            return np.empty((0, len(settings)))
         values = self.evaluate(self.trend.nodes, settings)
-        for name, row in zip(self.trend.names, values, strict=True):
-            if not (finite := np.isfinite(row)).all():
-                where = self.describe(settings[finite.argmin()])
-                raise InvalidInput(f"field.trend: {name} is not a finite number at {where}")
+        if not (finite := np.isfinite(values)).all():
+            regressor, point = divmod(int(finite.argmin()), len(settings))
+            name, where = self.trend.names[regressor], self.describe(settings[point])
+            raise InvalidInput(f"field.trend: {name} is not a finite number at {where}")
         return values
 
     def noise_factors(self, settings: Floats) -> Floats:
@@ -118,6 +123,23 @@ class Field:
         for row, node in zip(values, nodes, strict=True):
             row[:] = scope(node)
         return values
+
+    def slopes(self, nodes: tuple[Node, ...], settings: Floats) -> Floats:
+        """[nodes, inputs, points], by central differences; zero at the edge of a domain."""
+        moved = (settings + self._shifts[:, None]).reshape(-1, settings.shape[1])
+        values = self.evaluate(nodes, moved).reshape(len(nodes), 2, -1, len(settings))
+        slopes = (values[:, 0] - values[:, 1]) / (2 * _STEP * self.spans[:, None])
+        return np.where(np.isfinite(slopes), slopes, 0)
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        ahead = np.eye(len(self.spans), len(self.structure.settings)) * self.spans[:, None]
+        return _STEP * np.concatenate([ahead, -ahead])
+
+    @cached_property
+    def trend_varies(self) -> bool:
+        """Whether a regressor depends on an input."""
+        return not self.structure.reach(self.trend.nodes).isdisjoint(self.structure.inputs)
 
     def describe(self, point: Floats) -> str:
         named = zip(self.structure.settings, point, strict=True)

@@ -6,7 +6,6 @@ exactly, as further blocks of a Cholesky factor (`Block`). The trend's prior and
 variance come later, in `Process`, so that changing them refits nothing.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,13 +17,10 @@ from nextpoint.arrays import Floats
 from nextpoint.checkpoints import checkpoint
 from nextpoint.model.field.expansion import Expansion
 from nextpoint.model.field.field import Field
-from nextpoint.model.field.kernels import Kernel
+from nextpoint.model.field.kernels import Kernel, Stationary
 
 # The least noise variance, as a share of the process's. It lets readings coincide.
 NUGGET = 1e-10
-
-# Given some places, their prior covariance with the quantities at hand: [places, quantities].
-Cross = Callable[[Floats], Floats]
 
 
 class Reduced(NamedTuple):
@@ -80,29 +76,30 @@ class Fit:
 
     def noise(self, settings: Floats, variances: Floats) -> Floats:
         """The variance of each reading's noise, given the process's prior `variances` there."""
-        stated = np.square(self.scales[-1] * self.field.noise_factors(settings))
-        return np.maximum(stated, NUGGET * variances)
+        factors = 1.0 if self.field.noise is None else self.field.noise_factors(settings)
+        return np.maximum((self.scales[-1] * factors) ** 2, NUGGET * variances)
 
-    def project(self, cross: Cross, regressors: Floats) -> Floats:
-        """[factors + regressors + 1, quantities], linear in the arguments.
+    def project(self, places: Floats, regressors: Floats) -> Floats:
+        """[factors + regressors + 1, places]
 
         After the factors come what the readings leave unexplained of the regressors, and last,
         minus the mean that a trend of zero would give.
         """
         checkpoint()
-        width = len(self.loadings)
-        projected = np.empty((width + len(regressors) + 1, regressors.shape[1]))
-        done = 0
+        kernel, width, done = self.kernel, len(self.loadings), 0
+        projected = np.empty((width + len(regressors) + 1, len(places)))
         if self.reduced:
             expansion, done = self.reduced.expansion, 2 * self.reduced.expansion.rank
             terms, whitened = np.split(projected[:done], 2)
-            whitened[:] = np.matmul(expansion.weights.T, cross(expansion.places), out=terms)
+            whitened[:] = terms[:] = expansion.terms(places)
             solve_in_place(self.reduced.root, whitened)
         for block in self.blocks:
             rows = projected[done : done + len(block.places)]
-            rows[:] = cross(block.places)
             if done:
-                rows += block.left @ projected[:done]
+                np.matmul(block.left, projected[:done], out=rows)
+                rows += kernel.between(block.places, places)
+            else:
+                rows[:] = kernel.between(block.places, places)
             solve_in_place(block.diagonal, rows)
             done += len(rows)
         projected[width:-1], projected[-1] = regressors, 0
@@ -110,12 +107,29 @@ class Fit:
             projected[width:] -= self.loadings.T @ projected[:width]
         return projected
 
+    def push(self, places: Floats, weights: Floats) -> Floats:
+        """[places, coordinates]: the slopes of sum(weights * factors), by undoing the steps of
+        `project` from the last to the first. It overwrites the weights."""
+        assert isinstance(self.kernel, Stationary)
+        anchors, done = [block.places for block in self.blocks], len(weights)
+        for block in reversed(self.blocks):
+            rows, done = weights[done - len(block.places) : done], done - len(block.places)
+            solve_in_place(block.diagonal, rows, transposed=False)
+            if done:
+                weights[:done] += block.left.T @ rows
+        if self.reduced:
+            expansion, (terms, whitened) = self.reduced.expansion, np.split(weights[:done], 2)
+            solve_in_place(self.reduced.root, whitened, transposed=False)
+            anchors.insert(0, expansion.places)
+            weights = np.concatenate([expansion.weights @ (terms + whitened), weights[done:]])
+        return self.kernel.sloped(places, np.concatenate(anchors))[1](weights.T)
+
     def with_exact(self, settings: Floats, values: Floats) -> "Fit":
         """Appends one block to the Cholesky factor."""
         kernel, width = self.kernel, len(self.loadings)
         places, regressors = kernel.places(settings), self.field.regressors(settings)
         noise = self.noise(settings, kernel.variances(places))
-        projected = self.project(lambda others: kernel.between(others, places), regressors)
+        projected = self.project(places, regressors)
         left = projected[:width].T * self.signs
         covariance = kernel.between(places, places) + left @ projected[:width]
         diagonal = _upper_cholesky(covariance, noise)
@@ -167,10 +181,10 @@ class Fit:
         )
 
 
-def solve_in_place(upper: Floats, rows: Floats) -> None:
-    """Replaces the C-contiguous `rows` with inverse(upper') @ rows."""
+def solve_in_place(upper: Floats, rows: Floats, transposed: bool = True) -> None:
+    """Replaces the C-contiguous `rows` with inverse(upper') @ rows, or inverse(upper) @ rows."""
     if rows.size:
-        blas.dtrsm(1.0, upper, rows.T, side=1, overwrite_b=True)
+        blas.dtrsm(1.0, upper, rows.T, side=1, trans_a=not transposed, overwrite_b=True)
 
 
 def with_rows(upper: Floats, rows: Floats) -> Floats:

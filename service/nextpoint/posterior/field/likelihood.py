@@ -95,9 +95,7 @@ class Likelihood:
         variance = np.square(scales[:, -2:-1])
         if isinstance(self._field.covariance, str):
             shape = SHAPES[self._field.covariance]
-            packed = shape.correlation(
-                np.dot(np.square(shape.stretch / scales[:, :-2]), group.pairs)
-            )
+            packed, _ = shape.parts(np.dot(np.square(shape.stretch / scales[:, :-2]), group.pairs))
             packed *= variance
         else:
             packed = variance * group.pairs

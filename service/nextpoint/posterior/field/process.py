@@ -1,16 +1,16 @@
 """The posterior of a field whose kernel parameters are known: Gaussian, or Student-t."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
-from nextpoint.arrays import Floats, Indices, Mask
-from nextpoint.posterior.field.fit import Cross, Fit, with_rows
+from nextpoint.arrays import Floats
+from nextpoint.model.field.kernels import Push, Stationary
+from nextpoint.posterior.field.fit import Fit, with_rows
 
 # Readings in each block of a Cholesky factor.
 BLOCK = 128
@@ -41,10 +41,8 @@ class Process:
 
     def at(self, settings: Floats) -> "Sites":
         """Takes time and memory in proportion to the points times `width`."""
-        places = self.fit.kernel.places(settings)
-        regressors = self.fit.field.regressors(settings)
-        factors, mean = self.project(lambda o: self.fit.kernel.between(o, places), regressors)
-        return Sites(self, settings, places, regressors, factors, mean)
+        fit = self.fit
+        return Sites(self, settings, fit.kernel.places(settings), fit.field.regressors(settings))
 
     def given(self, settings: Floats) -> "Process":
         """As if these points had been read too, each as it is now expected to be."""
@@ -60,7 +58,7 @@ class Process:
 
     @property
     def width(self) -> int:
-        return len(self.signs)
+        return len(self.fit.loadings) + len(self.trend_prior.mean)
 
     @cached_property
     def scale(self) -> float:
@@ -70,7 +68,8 @@ class Process:
 
     @cached_property
     def signs(self) -> Floats:
-        return self.scale * np.concatenate([self.fit.signs, np.ones(len(self.trend_prior.mean))])
+        """[factors, 1]"""
+        return self.scale * self.fit.signs[:, None]
 
     @cached_property
     def summary(self) -> Floats:
@@ -89,7 +88,12 @@ class Process:
     def trend_spread(self) -> Floats:
         """Times its transpose and `scale`, the posterior covariance of the trend's coefficients."""
         root = self.summary[:-1, :-1]
-        return solve_triangular(root, np.eye(len(root)), check_finite=False)
+        return np.triu(lapack.dtrtri(root)[0]) if len(root) else root
+
+    @cached_property
+    def trend_root(self) -> Floats:
+        """Its Gram matrix is that covariance."""
+        return math.sqrt(self.scale) * self.trend_spread.T
 
     @cached_property
     def trend_mean(self) -> Floats:
@@ -112,14 +116,6 @@ class Process:
         prior = self.fit.field.variance_scale
         return float(log_density(self.fit.count, log_det, self.misfit, prior))
 
-    def project(self, cross: Cross, regressors: Floats) -> tuple[Floats, Floats]:
-        """The factors, with the trend's last, and the mean."""
-        projected = self.fit.project(cross, regressors)
-        levers = projected[len(self.fit.loadings) : -1]
-        mean = self.trend_mean @ levers - projected[-1]
-        levers[:] = self.trend_spread.T @ levers
-        return projected[:-1], mean
-
 
 def log_density(
     count: int,
@@ -136,34 +132,54 @@ def log_density(
     return base + constant - (shape + count / 2) * np.log(scale + misfit / 2)
 
 
-@dataclass(frozen=True, eq=False)
+class Pull(NamedTuple):
+    """The slopes of some function along what `Sites` hold. Zero stands for an array of them."""
+
+    places: Floats | float
+    factors: Floats | float
+    levers: Floats | float
+
+
 class Sites:
     """The noise-free field at some points. Covariances are made on demand."""
 
-    process: Process
-    settings: Floats
-    places: Floats
-    # [regressors, points]
-    regressors: Floats
-    # [width, points]. The covariance is the kernel's plus their inner product under `signs`.
-    factors: Floats
-    mean: Floats
+    def __init__(
+        self, process: Process, settings: Floats, places: Floats, regressors: Floats
+    ) -> None:
+        self.process, self.settings, self.places = process, settings, places
+        # [regressors, points]
+        self.regressors = regressors
+        projected, width = process.fit.project(places, regressors), len(process.fit.loadings)
+        # [factors, points]. If the trend were known, the covariance would be the kernel's plus
+        # their inner product under the process's `signs`.
+        self.factors = projected[:width]
+        # [regressors, points]: how far the mean would move with each trend coefficient.
+        self.levers, self._offsets = projected[width:-1], projected[-1]
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def take(self, chosen: Indices | Mask | slice) -> "Sites":
-        rows = self.settings[chosen], self.places[chosen]
-        columns = self.regressors[:, chosen], self.factors[:, chosen]
-        return Sites(self.process, *rows, *columns, self.mean[chosen])
+    @property
+    def mean(self) -> Floats:
+        return self.process.trend_mean @ self.levers - self._offsets
 
-    @cached_property
+    @property
+    def own_variances(self) -> Floats:
+        """If the trend were known."""
+        fit = self.process.fit
+        variances = fit.kernel.variances(self.places)
+        if len(self.factors):
+            variances -= column_squares(self.factors)
+        if fit.reduced:
+            rank = fit.reduced.expansion.rank
+            variances += 2 * column_squares(self.factors[rank : 2 * rank])
+        return self.process.scale * np.maximum(variances, 0)
+
+    @property
     def variances(self) -> Floats:
-        process = self.process
-        change = np.einsum("i,ij,ij->j", process.signs, self.factors, self.factors)
-        return np.maximum(process.scale * process.fit.kernel.variances(self.places) + change, 0)
+        return self.own_variances + column_squares(self.process.trend_root @ self.levers)
 
-    @cached_property
+    @property
     def noise(self) -> Floats:
         """The variance of a reading's noise. It is never quite zero."""
         fit = self.process.fit
@@ -172,62 +188,35 @@ class Sites:
     def between(self, others: "Sites", trend: bool = True) -> Floats:
         """[points, others]. With `trend` false, the covariance if the trend were known."""
         process = self.process
-        covariance = process.fit.kernel.between(self.places, others.places)
-        if process.scale != 1:
-            covariance *= process.scale
-        if width := process.width if trend else len(process.fit.loadings):
-            left, right, signs = self.factors[:width], others.factors[:width], process.signs[:width]
-            if len(self) <= len(others):
-                covariance += (left.T * signs) @ right
-            else:
-                covariance += left.T @ (right * signs[:, None])
+        covariance = process.fit.kernel.between(self.places, others.places, process.scale)
+        if len(self.factors):
+            covariance += (self.factors * process.signs).T @ others.factors
+        if trend and len(root := process.trend_root):
+            covariance += (root @ self.levers).T @ (root @ others.levers)
         return covariance
 
-    @property
-    def levers(self) -> Floats:
-        """[regressors, points]: how far the mean would move with each trend coefficient."""
-        return self.process.summary[:-1, :-1].T @ self.factors[len(self.process.fit.loadings) :]
+    def sloped(self, others: Floats, times: Floats | float) -> tuple[Floats, Push]:
+        """The kernel's covariance with some places, and its slopes."""
+        kernel = self.process.fit.kernel
+        assert isinstance(kernel, Stationary)
+        return kernel.sloped(self.places, others, times)
 
-    def pull(self, others: "Sites", weights: Floats, trend: bool = True) -> Floats:
-        """[points, inputs]: the gradient of sum(weights * between), with `others` held still."""
-        process = self.process
-        steep = process.scale * process.fit.kernel.steepness(self.places, others.places) * weights
-        push = self.places * steep.sum(axis=1)[:, None] - steep @ others.places
-        gradient = np.einsum("dnc,nc->nd", self._tangents, push)
-        if width := process.width if trend else len(process.fit.loadings):
-            pulled = others.factors[:width] @ weights.T * process.signs[:width, None]
-            gradient += np.einsum("dwn,wn->nd", self._factor_slopes[:, :width], pulled)
+    def gradient(self, pull: Pull, regressors: Floats | float = 0.0) -> Floats:
+        """[points, inputs], of a function that has these slopes, and those along the regressors."""
+        fit, field, places = self.process.fit, self.process.fit.field, pull.places
+        assert isinstance(fit.kernel, Stationary)
+        if len(self.factors):
+            weights = np.zeros(self.factors.shape) + pull.factors
+            if np.ndim(pull.levers):
+                weights -= fit.loadings[:, :-1] @ pull.levers
+            places = places + fit.push(self.places, weights)
+        slopes = np.multiply(places, fit.kernel.stretches, out=np.empty(self.places.shape))
+        gradient = field.geometry.pulled_back(self.settings, slopes)
+        if field.trend_varies and np.ndim(regressors := regressors + pull.levers):
+            trends = field.slopes(field.trend.nodes, self.settings)
+            gradient += np.einsum("pdn,pn->nd", trends, regressors)
         return gradient
 
-    @property
-    def lever_slopes(self) -> Floats:
-        """[inputs, regressors, points]"""
-        process = self.process
-        return process.summary[:-1, :-1].T @ self._factor_slopes[:, len(process.fit.loadings) :]
 
-    @cached_property
-    def _tangents(self) -> Floats:
-        """[inputs, points, coordinates]: how each place moves with each input."""
-        return self._differences(self.process.fit.kernel.places)
-
-    @cached_property
-    def _factor_slopes(self) -> Floats:
-        """[inputs, width, points]. Factors are linear in the kernel, so its slopes give theirs."""
-        fit = self.process.fit
-        trends = self._differences(lambda moved: fit.field.evaluate(fit.field.trend.nodes, moved))
-        trends = np.nan_to_num(trends, posinf=0, neginf=0)
-        tangents, places = np.concatenate(self._tangents), np.tile(self.places, (len(trends), 1))
-        along = (tangents * places).sum(axis=1)
-
-        def cross(others: Floats) -> Floats:
-            steep = np.tile(fit.kernel.steepness(others, self.places), len(trends))
-            return steep * (along - others @ tangents.T)
-
-        slopes, _ = self.process.project(cross, np.concatenate(trends, axis=1))
-        return np.stack(np.hsplit(slopes, len(trends)))
-
-    def _differences(self, function: Callable[[Floats], Floats]) -> Floats:
-        steps = 1e-5 * self.process.fit.field.spans
-        shifts = np.eye(len(steps), self.settings.shape[1]) * steps[:, None]
-        changes = [function(self.settings + s) - function(self.settings - s) for s in shifts]
-        return np.array(changes) / (2 * steps[:, None, None])
+def column_squares(matrix: Floats) -> Floats:
+    return np.einsum("ij,ij->j", matrix, matrix)
