@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from nextpoint_client import clinical, display, running
+from nextpoint_client import clinical, running
 from nextpoint_client.analysis import AnalysisCalls
 from nextpoint_client.arguments import (
     Doses,
@@ -205,6 +205,8 @@ class Experiment(OperationCalls, RecordCalls, AnalysisCalls):
         return list(reply.notes)
 
     def _repr_html_(self) -> str:
+        from nextpoint_client import display
+
         head = display.status_html(f"{self.name or 'Experiment'} ({self.id})", self.status())
         pending = display.table_html("Pending", self.pending())
         return head + display.posterior_html(self.posterior()) + pending

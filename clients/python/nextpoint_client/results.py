@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from nextpoint_client import display
+from google.protobuf.message import Message
+
 from nextpoint_client.v1 import results_pb2, spec_pb2
 
 # The inputs by name, and `point`, the id, where the point has been handed out. A cohort's has its
@@ -15,15 +16,21 @@ Point = dict[str, Any]
 
 def to_point(message: results_pb2.Point) -> Point:
     """A point as a plain dict, ready to be told back with its readings."""
-    point: Point = numbers_of(message.inputs)
-    if message.names:
-        point = {**dict(sorted(message.names.items())), **point}
+    given = _given(message)
+    point: Point = numbers_of(given.get("inputs", ()))
+    if "names" in given:
+        point = dict(sorted(given["names"].items())) | point
     for key in ("date", "subject", "group"):
-        if value := getattr(message, key):
-            point.setdefault(key, value)
-    if message.id:
-        point["point"] = message.id
+        if key in given:
+            point.setdefault(key, given[key])
+    if "id" in given:
+        point["point"] = given["id"]
     return point
+
+
+def _given(message: Message) -> dict[str, Any]:
+    """The fields that are set. Most are not, and protobuf is slow to say so of each."""
+    return {field.name: value for field, value in message.ListFields()}
 
 
 def numbers_of(entries: Iterable[spec_pb2.NamedNumber]) -> dict[str, float]:
@@ -105,27 +112,31 @@ class Stage:
 
     @classmethod
     def from_message(cls, message: results_pb2.Stage, receipt: Receipt | None = None) -> Self:
+        get = _given(message).get
+        points = get("points", [])[:]
         return cls(
-            [to_point(point) for point in message.points],
-            message.done,
-            message.waiting,
-            message.reason,
-            [to_point(point) for point in message.later],
-            optional(message, "utility"),
-            message.notes[:],
+            [*map(to_point, points)],
+            get("done", False),
+            get("waiting", False),
+            get("reason", ""),
+            [*map(to_point, get("later", ()))],
+            get("utility"),
+            [*get("notes", ())],
             receipt,
-            message.proved if message.HasField("proved") else None,
-            optional(message, "gap"),
-            optional(message, "cost"),
-            [point.sensor for point in message.points if point.sensor],
-            [*filter(None, map(Window.of, message.points))],
-            numbers_of(message.rse),
-            numbers_of(message.shrinkage),
-            optional(message, "utility_error"),
+            get("proved"),
+            get("gap"),
+            get("cost"),
+            [point.sensor for point in points if point.sensor],
+            [*filter(None, map(Window.of, points))],
+            numbers_of(get("rse", ())),
+            numbers_of(get("shrinkage", ())),
+            get("utility_error"),
         )
 
     def _repr_html_(self) -> str:
-        return display.stage_html(self)
+        from nextpoint_client.display import stage_html
+
+        return stage_html(self)
 
 
 @dataclass(frozen=True)
