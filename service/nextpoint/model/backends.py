@@ -1,23 +1,25 @@
-"""The two libraries that one formula can run on."""
+"""The libraries that one formula can run on. JAX is in `jax_backend`."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-import jax.scipy.special
-import jax.scipy.stats
 import numpy as np
 import scipy.special
 
-# A float, a NumPy array or a JAX tracer, depending on the backend.
+# A float, a NumPy array, a `Term` or a JAX tracer, depending on the backend.
 Value = Any
 
 
-class Backend(NamedTuple):
-    """JAX where derivatives or fused loops pay; NumPy where shapes vary from call to call."""
+class Dosed(NamedTuple):
+    """Goes wherever a model's constants go, so that every kernel takes the regimen with them."""
 
+    constants: Value
+    events: Value
+
+
+class Backend(NamedTuple):
     xp: Any
     special: Any
     power: Callable[[Value, Value], Value]
@@ -28,59 +30,23 @@ class Backend(NamedTuple):
 
 # At a dose or a time of zero, a root's infinite slope meets a zero tangent. The product is
 # zero, but automatic differentiation would make it NaN.
-def _power(base: Value, exponent: Value) -> Value:
-    at_zero = jnp.where(exponent > 0, 0.0, jnp.where(exponent == 0, 1.0, jnp.inf))
-    return jnp.where(base == 0, at_zero, jnp.where(base == 0, 1.0, base) ** exponent)
+def smooth_power(xp: Any, base: Value, exponent: Value) -> Value:
+    at_zero = xp.where(exponent > 0, 0.0, xp.where(exponent == 0, 1.0, math.inf))
+    return xp.where(base == 0, at_zero, xp.where(base == 0, 1.0, base) ** exponent)
 
 
-def _sqrt(value: Value) -> Value:
-    return jnp.where(value == 0, 0.0, jnp.sqrt(jnp.where(value == 0, 1.0, value)))
+def smooth_sqrt(xp: Any, value: Value) -> Value:
+    return xp.where(value == 0, 0.0, xp.sqrt(xp.where(value == 0, 1.0, value)))
 
 
-@jax.custom_jvp
-def _betainc(a: Value, b: Value, x: Value) -> Value:
-    return jax.scipy.special.betainc(a, b, x)
-
-
-def _betainc_slope(index: int) -> Callable[..., Value]:
-    """JAX has no derivative for the two shapes, so they get central differences."""
-
-    def slope(tangent: Value, _: Value, *point: Value) -> Value:
-        def scaled(factor: float) -> Value:
-            return _betainc(*(v * factor if i == index else v for i, v in enumerate(point)))
-
-        return tangent * (scaled(1 + 1e-5) - scaled(1 - 1e-5)) / (2e-5 * point[index])
-
-    return slope
-
-
-_betainc.defjvps(
-    _betainc_slope(0),
-    _betainc_slope(1),
-    lambda tangent, _, a, b, x: tangent * jax.scipy.stats.beta.pdf(x, a, b),
-)
-
-
-def _series_log(value: Value) -> Value:
-    """XLA calls libm for each double's logarithm, which keeps the whole loop round it scalar.
-
-    This is as accurate, and plain arithmetic: value = 2^k m, and log m = 2 artanh((m−1)/(m+1)).
-    """
-    if not jnp.ndim(value):
-        return jnp.log(value)
-    bits = value.view(jnp.int64)
-    exponent = (bits - np.float64(math.sqrt(0.5)).view(np.int64)) >> 52
-    mantissa = (bits - (exponent << 52)).view(jnp.float64)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    series: Value = 0.0
-    for power in range(21, 0, -2):
-        series = series * (ratio * ratio) + 2 / power
-    usual = exponent.astype(jnp.int32) * math.log(2) + ratio * series
-    special = jnp.where(value == 0, -math.inf, jnp.where(value > 0, math.inf, math.nan))
-    return jnp.where((value > 0) & (value < math.inf), usual, special)
-
-
-JAX = Backend(jnp, jax.scipy.special, _power, _sqrt, _betainc, jnp.log)
-# For loops over thousands of draws that need no derivatives.
-JAX_IN_BULK = JAX._replace(log=_series_log)
 NUMPY = Backend(np, scipy.special, np.power, np.sqrt, scipy.special.betainc, np.log)
+# For terms whose slopes will be taken.
+NUMPY_WITH_SLOPES = NUMPY._replace(power=partial(smooth_power, np), sqrt=partial(smooth_sqrt, np))
+
+
+def __getattr__(name: str) -> Backend:
+    if name not in ("JAX", "JAX_IN_BULK"):
+        raise AttributeError(name)
+    from nextpoint.model import jax_backend
+
+    return getattr(jax_backend, name)

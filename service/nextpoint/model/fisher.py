@@ -5,18 +5,16 @@ Automatic differentiation carries it to the parameters.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-
-from nextpoint.model.backends import JAX, Value
-from nextpoint.model.families import FAMILIES, Pair
+from nextpoint.model.backends import Value
+from nextpoint.model.expressions import Scope
+from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Distribution, Law
 from nextpoint.model.structure import Structure
 
-_NODES = 96
+# The sparse rows of a root of the information about some coordinates.
+Root = list[dict[int, Value]]
 
 
 def information_factor(
@@ -28,39 +26,49 @@ def information_factor(
 ) -> Value:
     """[parameters, rank], for one parameter vector at one point. Zero where it is undefined.
 
-    `solved` may give the states there, as a function of the parameters.
+    It is for JAX to trace. `solved` may give the states there, as a function of the parameters.
     """
+    import jax
+    import jax.numpy as jnp
 
-    def coordinates(theta: Value) -> tuple[list[Value], list[Value]]:
+    from nextpoint.model.jax_backend import JAX
+
+    def at(theta: Value) -> tuple[list[Value], Root]:
         scope = structure.scope(JAX, constants, theta, conditions)
         scope.known.update(solved(theta))
-        parts = [
-            _coordinates_and_root(structure, law, law.evaluate(scope))
-            for _, law in structure.likelihoods
-            if factor_rank(structure, law)
-        ]
-        return [values for values, _ in parts], [root for _, root in parts]
+        return coordinates(structure, scope)
 
-    jacobians, roots = jax.jacfwd(coordinates, has_aux=True)(theta)
-    # Written out term by term, which XLA fuses into one loop over draws and points.
-    rows = [
-        sum(weight * jacobian[index] for index, weight in row.items())
-        for jacobian, root in zip(jacobians, roots, strict=True)
-        for row in root
-    ]
-    factor = jnp.stack(rows, axis=-1) if rows else jnp.zeros((len(theta), 1))
+    columns = factor_columns(*jax.jacfwd(at, has_aux=True)(theta))
+    factor = jnp.stack(columns, axis=-1) if columns else jnp.zeros((len(theta), 1))
     return jnp.where(jnp.isfinite(factor), factor, 0.0)
+
+
+def coordinates(structure: Structure, scope: Scope) -> tuple[list[Value], Root]:
+    """Some coordinates of the responses' distributions, and the information about them."""
+    values: list[Value] = []
+    root: Root = []
+    for _, law in structure.likelihoods:
+        if factor_rank(structure, law):
+            own, rows = _coordinates_and_root(structure, law, law.evaluate(scope))
+            root += [{len(values) + index: x for index, x in row.items()} for row in rows]
+            values += own
+    return values, root
+
+
+def factor_columns(slopes: Sequence[Value], root: Root) -> list[Value]:
+    """From the slope of each coordinate. Term by term, which XLA fuses into one loop."""
+    return [sum(weight * slopes[index] for index, weight in row.items()) for row in root]
 
 
 def factor_rank(structure: Structure, law: Law) -> int:
     """How many columns of the factor a response takes."""
     varying = [structure.varies(node) for node in law.arguments]
-    if not any(varying) or not _has_closed_form(structure, law):
+    if not any(varying) or not has_closed_form(structure, law):
         return sum(varying)
     return 1 + any(varying[index] for index in FAMILIES[law.family].spread_arguments)
 
 
-def _has_closed_form(structure: Structure, law: Law) -> bool:
+def has_closed_form(structure: Structure, law: Law) -> bool:
     # Where there is no true information, the stabilised normal's still gives a local scale.
     exact = FAMILIES[law.family].stabilised_exactly and not law.limits
     return exact or structure.irregularity is not None
@@ -68,96 +76,25 @@ def _has_closed_form(structure: Structure, law: Law) -> bool:
 
 def _coordinates_and_root(
     structure: Structure, law: Law, distribution: Distribution
-) -> tuple[list[Value], list[dict[int, Value]]]:
-    """Some coordinates of a response's distribution, and the sparse rows of a root of its
-    information about them."""
-    usable = jnp.where(distribution.valid(), 1.0, jnp.nan)
-    if _has_closed_form(structure, law):
+) -> tuple[list[Value], Root]:
+    xp = distribution.backend.xp
+    usable = xp.where(distribution.valid(), 1.0, math.nan)
+    if has_closed_form(structure, law):
         location, spread = distribution.stabilised()
         if factor_rank(structure, law) == 1:
             return [location], [{0: usable / spread}]
         return [location, spread], [{0: usable / spread}, {1: usable * math.sqrt(2) / spread}]
 
+    from nextpoint.model.score_covariance import score_covariance
+
     varying = [index for index, node in enumerate(law.arguments) if structure.varies(node)]
-    information = _score_covariance(distribution, varying)
-    root: list[dict[int, Value]] = []
+    information = score_covariance(distribution, varying)
+    root: Root = []
     for i in range(len(varying)):
         left = {
             j: information[i, j] - sum(row[i] * row[j] for row in root)
             for j in range(i, len(varying))
         }
-        pivot = jnp.sqrt(jnp.where(left[i] > 0, left[i], jnp.inf))
+        pivot = xp.sqrt(xp.where(left[i] > 0, left[i], math.inf))
         root.append({j: usable * entry / pivot for j, entry in left.items()})
     return [distribution.arguments[index] for index in varying], root
-
-
-def _score_covariance(distribution: Distribution, varying: list[int]) -> Value:
-    """Truncation only shifts the score by its mean, so the plain density serves throughout."""
-    make_nodes = _count_nodes if distribution.family.discrete else _continuous_nodes
-    nodes, log_widths = make_nodes(distribution)
-
-    def log_density(values: Value) -> Value:
-        arguments = list(distribution.arguments)
-        for index, value in zip(varying, values, strict=True):
-            arguments[index] = value
-        return distribution.family.log_density(nodes, *arguments)
-
-    values = jnp.stack([distribution.arguments[index] for index in varying])
-    log_weights = log_density(values) + log_widths
-    weights = jax.nn.softmax(jnp.where(log_weights < math.inf, log_weights, -math.inf))
-    scores = jnp.where(weights[:, None] > 1e-200, jax.jacfwd(log_density)(values), 0.0)
-    scores = scores - (weights[:, None] * scores).sum(axis=0)
-    return (weights[:, None, None] * scores[:, :, None] * scores[:, None, :]).sum(axis=0)
-
-
-def _continuous_nodes(distribution: Distribution) -> Pair:
-    """Gauss–Legendre nodes, stretched by sinh so that they reach into heavy tails."""
-    location, spread = jax.lax.stop_gradient(distribution.stabilised())
-    low, high = distribution.family.support(*distribution.arguments)
-    to_line: Callable[[Value], Value]
-    from_line: Callable[[Value], Value]
-    if low is None:
-        to_line, from_line, reach = jnp.asarray, jnp.asarray, math.inf
-    elif high is None:
-        to_line, from_line, reach = jnp.log, jnp.exp, 200.0
-    else:
-        to_line, from_line, reach = jax.scipy.special.logit, jax.scipy.special.expit, 35.0
-
-    def stretch(limit: Value, side: float) -> Value:
-        end = side * reach if limit is None else jnp.clip(to_line(limit), -reach, reach)
-        return jnp.clip(jnp.arcsinh((end - location) / spread), -9.0, 9.0)
-
-    low, high = jax.lax.stop_gradient(distribution.support())
-    start, end = stretch(low, -1.0), stretch(high, 1.0)
-    standard, weights = np.polynomial.legendre.leggauss(_NODES)
-    places = start + (end - start) * (standard + 1) / 2
-    nodes, slopes = jax.jvp(
-        lambda place: from_line(location + spread * jnp.sinh(place)), (places,), (jnp.ones(_NODES),)
-    )
-    return nodes, jnp.log(weights * slopes)
-
-
-def _count_nodes(distribution: Distribution) -> Pair:
-    """Every count while they are few; else a smooth thinning that leaves the lowest ones exact."""
-    arguments = jax.lax.stop_gradient(distribution.arguments)
-    mean = distribution.family.centre(*arguments)
-
-    def stabilised_location(first: Value) -> Value:
-        return distribution.family.stabilised(JAX, first, *arguments[1:])[0]
-
-    # A stabilising transform has slope 1 / sd. A binomial's first argument is not its mean,
-    # but its sd is below the Poisson one.
-    low, high = distribution.support()
-    bounded = distribution.family.support(*arguments)[1] is not None
-    sd = jnp.sqrt(mean) if bounded else 1 / jax.grad(stabilised_location)(arguments[0])
-    reach = 10 * sd + 25 * sd * sd / mean
-    end = jnp.maximum(mean, low) + reach
-    end = end if high is None else jnp.minimum(end, high)
-    start = jnp.maximum(low, jnp.floor(jnp.minimum(mean, end) - reach))
-    steps = np.arange(2.0 * _NODES)
-    last = steps[-1]
-    surplus = jnp.maximum(end - start - last, 0.0)
-    nodes = start + steps + surplus * (steps / last) ** 5
-    widths = 1 + surplus * 5 * steps**4 / last**5
-    inside = nodes <= end + 1e-9
-    return jnp.where(inside, nodes, start), jnp.where(inside, jnp.log(widths), -math.inf)

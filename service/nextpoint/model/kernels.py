@@ -1,116 +1,96 @@
-"""The compiled programs of one model structure.
+"""The kernels of one model structure, and which library runs each.
 
-Every program has one fixed shape, and callers feed it in tiles. So the number of readings, of
-candidates and of points in a batch never causes a compilation.
+NumPy and XLA round differently, so the choice rests on the structure and the size of the call
+alone, and never on whether compiling has finished.
 """
 
 import threading
-from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from nextpoint.model.backends import JAX, JAX_IN_BULK, Value
-from nextpoint.model.densities import constrain, readings_log_likelihood
-from nextpoint.model.dosed_kernels import (
-    SOLVER_TILE,
-    marches,
-    marching_factors,
-    marching_likelihood,
-    solved,
-)
-from nextpoint.model.dynamics.events import CAPACITY, table_width
-from nextpoint.model.dynamics.solve import Dosed
-from nextpoint.model.fisher import information_factor
+from nextpoint.arrays import Floats
+from nextpoint.model.backends import Value
+from nextpoint.model.fisher import has_closed_form
+from nextpoint.model.numpy_kernels import NumpyKernels
 from nextpoint.model.parser import Name, Traced
 from nextpoint.model.programs import Program as Program
 from nextpoint.model.structure import Structure
+from nextpoint.model.tiles import DESIGN_TILE as DESIGN_TILE
+from nextpoint.model.tiles import DRAW_TILE as DRAW_TILE
+from nextpoint.model.tiles import PARTICLE_TILE as PARTICLE_TILE
+from nextpoint.model.tiles import POINT_TILE as POINT_TILE
+from nextpoint.model.tiles import Kernel
+from nextpoint.model.tiles import numbers_shape as numbers_shape
 
-PARTICLE_TILE = 4096
-ROW_TILE = 256
-DRAW_TILE = 32
-POINT_TILE = 128
-DESIGN_TILE = 16
+if TYPE_CHECKING:
+    from nextpoint.model.jax_kernels import JaxKernels
+
 # Each program holds megabytes and dozens of memory maps, so old structures are dropped.
 STRUCTURES_KEPT = 64
-
-
-def numbers_shape(structure: Structure, constant_count: int) -> Any:
-    """That of `Model.numbers`."""
-    if structure.dynamics is None:
-        return (constant_count,)
-    return Dosed((constant_count,), (CAPACITY, table_width(structure.dynamics)))
+# Up to here a whole fit in NumPy takes far less time than importing JAX does.
+MOST_ROWS_IN_NUMPY = 16
 
 
 class Kernels:
     def __init__(self, structure: Structure, constant_count: int) -> None:
-        constants, covariates = (
-            numbers_shape(structure, constant_count),
-            (len(structure.covariates),),
-        )
-        parameters, conditions = len(structure.parameters), len(structure.conditions)
-        particles, draws = (parameters, PARTICLE_TILE), (parameters, DRAW_TILE)
-        dynamics = structure.dynamics
-        # Second derivatives of a numerical solver take longer to compile than all else together.
-        # Where points share one solution, differences of the factors stand in for their slopes.
-        self.differenced = bool(marches(structure) and dynamics and not dynamics.linear)
-        # Simulated predecessors give each draw its own conditions.
-        self.condition_draws = DRAW_TILE if structure.lagged_responses else 1
+        self._structure, self._constant_count = structure, constant_count
+        laws = [law for _, law in structure.priors + structure.likelihoods]
+        nodes = [node for law in laws for node in law.arguments + law.limits]
+        calls = structure.calls([*nodes, *map(Name, structure.defined)])
+        self._parts = {call.part for call in calls if isinstance(call, Traced)}
+        self._numpy = NumpyKernels(structure, constant_count)
+        self._plain = not self._parts and not structure.dynamics
+        closed = all(has_closed_form(structure, law) for _, law in structure.likelihoods)
+        self._of_subject = self._jax if self._parts else self._numpy
+        self._of_points = self._numpy if self._plain and closed else self._jax
+        self.differenced = self._of_points is not self._numpy and self._jax.differenced
+        # Whether the small tile of `slopes` is the cheaper way to the factors of a few points.
+        self.tiled_slopes = self._of_points is not self._numpy and not self.differenced
 
-        own = partial(Program, brief=not dynamics)
-        self.prior = own(partial(constrain, structure), constants, covariates, particles)
-        self.likelihood = own(
-            partial(marching_likelihood if marches(structure) else _likelihood, structure),
-            constants,
-            particles,
-            (ROW_TILE, conditions + 2 * len(structure.responses)),
-            (),
-            (len(structure.lagged_responses), PARTICLE_TILE),
-        )
-        self.jacobians = own(partial(_jacobians, structure), constants, covariates, draws, draws)
+        self.prior, self.stretch = self._of_subject.prior(), self._of_subject.stretch()
+        names = structure.parameters + structure.plain_quantities
+        self.jacobians = self._of_subject.quantity_slopes(names)
         # Slopes through an exposure are slow to compile, so each waits until it is a target.
         self.exposure_slopes = {
-            name: Program(
-                partial(_quantity_slopes, structure, (name,)), constants, covariates, draws
-            )
+            name: self._jax.quantity_slopes((name,))
             for name in structure.quantities
             if name not in structure.plain_quantities
         }
-        self.factors = own(
-            partial(marching_factors if self.differenced else _factors, structure),
-            constants,
-            draws,
-            (conditions, self.condition_draws, POINT_TILE),
-        )
-        self.slopes = own(
-            partial(_slopes, structure),
-            constants,
-            draws,
-            (conditions, self.condition_draws, DESIGN_TILE),
-        )
-        if self.differenced:
-            self.slopes = self.factors
-        calls = structure.calls([*structure.response_nodes, *map(Name, structure.defined)])
-        self._parts = {call.part for call in calls if isinstance(call, Traced)}
-        # For each state and exposure, the names that its program gives, and the points it takes.
-        self.solvers: dict[str, tuple[Program, tuple[str, ...], int]] = {}
-        for names in [dynamics.states, *((n,) for n in structure.exposures)] if dynamics else []:
-            local = structure.reach([Name(names[0])]) & set(structure.inputs)
-            points = DESIGN_TILE if local else 1
-            shapes = (parameters, SOLVER_TILE), (conditions, points)
-            program = Program(partial(solved, structure, names), constants, *shapes)
-            self.solvers |= dict.fromkeys(names, (program, names, points))
+        self.factors = self._of_points.factors()
+        self.slopes = self.factors if self.differenced else self._of_points.slopes()
+        self.solvers = self._jax.solvers() if structure.dynamics else {}
+
+    @cached_property
+    def _jax(self) -> "JaxKernels":
+        from nextpoint.model.jax_kernels import JaxKernels
+
+        return JaxKernels(self._structure, self._constant_count)
+
+    @cached_property
+    def _compiled_likelihood(self) -> Kernel:
+        return self._jax.likelihood()
+
+    def likelihood(
+        self, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, weights: Floats | None
+    ) -> Floats:
+        """XLA fuses the work on a row into one loop, but takes a whole tile of draws at a time."""
+        few = len(rows) <= MOST_ROWS_IN_NUMPY or 4 * theta.shape[1] <= PARTICLE_TILE
+        if self._plain and few:
+            return self._numpy.likelihood(numbers, theta, rows, drawn, weights)
+        weights = np.ones(len(rows)) if weights is None else weights
+        return self._compiled_likelihood(numbers, theta, rows, drawn, weights)
 
     def compile(self) -> None:
-        for program in (self.prior, self.jacobians, self.factors, self.slopes, self.likelihood):
-            program.compile()
-        for program, *_ in self.solvers.values():
-            program.compile()
+        """In the order of need."""
         for part in self._parts:
             part.program.compile()
+        for kernel in (self.prior, self.stretch, self.jacobians, self.factors, self.slopes):
+            kernel.compile()
+        for program, *_ in self.solvers.values():
+            program.compile()
+        self._compiled_likelihood.compile()
 
 
 _registry_lock = threading.Lock()
@@ -121,76 +101,3 @@ def kernels_for(structure: Structure, constant_count: int) -> Kernels:
     # The lock keeps two first callers from each compiling their own.
     with _registry_lock:
         return _registry(structure, constant_count)
-
-
-def _likelihood(
-    structure: Structure, constants: Value, theta: Value, rows: Value, count: Value, drawn: Value
-) -> Value:
-    """Sums the first `count` rows. A lagged response that is NaN takes its value from `drawn`."""
-    width, zero = len(structure.conditions), jnp.zeros(theta.shape[1])
-
-    def add_row(index: Value, total: Value) -> Value:
-        conditions = list(rows[index, :width])
-        for column, values in zip(range(width - 1 - len(drawn), width - 1), drawn, strict=True):
-            conditions[column] = jnp.where(
-                jnp.isnan(conditions[column]), values, conditions[column]
-            )
-        scope = structure.scope(JAX_IN_BULK, constants, theta, conditions)
-        return total + readings_log_likelihood(structure, scope, rows[index, width:], zero)
-
-    return jax.lax.fori_loop(0, count.astype(int), add_row, zero)
-
-
-def _jacobians(
-    structure: Structure, constants: Value, covariates: Value, positions: Value, theta: Value
-) -> tuple[Value, ...]:
-    def parameters(position: Value) -> Value:
-        return constrain(structure, constants, covariates, position)[0]
-
-    names = structure.parameters + structure.plain_quantities
-    slopes = _quantity_slopes(structure, names, constants, covariates, theta)
-    return _jacobian_of_each(parameters, positions), slopes
-
-
-def _quantity_slopes(
-    structure: Structure, names: tuple[str, ...], constants: Value, covariates: Value, theta: Value
-) -> Value:
-    def quantities(theta: Value) -> Value:
-        scope = structure.covariate_scope(JAX, constants, covariates)
-        scope.known.update(zip(structure.parameters, theta, strict=True))
-        return jnp.stack([scope(Name(name)) for name in names])
-
-    return _jacobian_of_each(quantities, theta)
-
-
-def _jacobian_of_each(function: Callable[[Value], Value], points: Value) -> Value:
-    return jnp.nan_to_num(jax.vmap(jax.jacfwd(function), 1)(points), posinf=0.0, neginf=0.0)
-
-
-def _over_draws_and_points(
-    function: Callable[[Value, Value], Value], theta: Value, conditions: Value
-) -> Value:
-    """Draws become the first axis of the result, and points the last."""
-    over_points = jax.vmap(function, (None, 1), -1)
-    if conditions.shape[1] == 1:
-        return jax.vmap(over_points, (1, None))(theta, conditions[:, 0])
-    return jax.vmap(over_points, (1, 1))(theta, conditions)
-
-
-def _factors(structure: Structure, constants: Value, theta: Value, conditions: Value) -> Value:
-    factor = partial(information_factor, structure, constants)
-    return _over_draws_and_points(factor, theta, conditions)
-
-
-def _slopes(structure: Structure, constants: Value, theta: Value, conditions: Value) -> Value:
-    """Each factor, followed by its slope with respect to each input."""
-
-    def factor_and_slopes(theta: Value, conditions: Value) -> Value:
-        factor, push = jax.linearize(
-            partial(information_factor, structure, constants, theta), conditions
-        )
-        directions = np.eye(len(structure.inputs), len(conditions))
-        slopes = jnp.nan_to_num(jax.vmap(push)(directions), posinf=0.0, neginf=0.0)
-        return jnp.concatenate([factor[None], slopes])
-
-    return _over_draws_and_points(factor_and_slopes, theta, conditions)

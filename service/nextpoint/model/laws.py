@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-import scipy.stats
 
-from nextpoint.arrays import Floats
-from nextpoint.model.backends import JAX, NUMPY, Backend, Value
+from nextpoint.arrays import Floats, quietly
+from nextpoint.model.backends import NUMPY, Backend, Value
 from nextpoint.model.expressions import Scope
 from nextpoint.model.families import FAMILIES, Family, Pair, Range
 from nextpoint.model.parser import Node
@@ -64,20 +62,21 @@ class Distribution(NamedTuple):
             high = cut if high is None else xp.minimum(high, cut)
         return low, high
 
-    def requirements(self) -> Iterator[tuple[str, Value]]:
+    def requirements(self, taken_as_met: Range | None = None) -> Iterator[tuple[str, Value]]:
         """Each condition that the arguments must meet, and where it holds."""
         for (name, allowed), value in zip(
             self.family.arguments.items(), self.arguments, strict=True
         ):
-            yield f"its {name} must be {allowed}", IN_RANGE[allowed](value)
+            if allowed != taken_as_met:
+                yield f"its {name} must be {allowed}", IN_RANGE[allowed](value)
         low, high = self.support()
         if low is not None and high is not None:
             ordered = low <= high if self.family.discrete else low < high
             yield "its lower limit must be below its upper limit", ordered
 
-    def valid(self) -> Value:
+    def valid(self, taken_as_met: Range | None = None) -> Value:
         holds = True
-        for _, requirement in self.requirements():
+        for _, requirement in self.requirements(taken_as_met):
             holds = holds & requirement
         return holds
 
@@ -91,20 +90,21 @@ class Distribution(NamedTuple):
         return self.family.stabilised(self.backend, *self.arguments)
 
     def log_density(self, y: Value) -> Value:
-        """Minus infinity wherever y is impossible or the arguments are invalid. JAX only."""
-        low, high = self.support()
-        possible = self.valid()
+        """Minus infinity wherever y is impossible or the arguments are invalid."""
+        xp, (low, high) = self.backend.xp, self.support()
+        # A location that is not finite shows in the density, and need not be looked for.
+        possible = self.valid(taken_as_met="finite")
         possible = possible if low is None else possible & (y >= low)
         possible = possible if high is None else possible & (y <= high)
         possible = possible & (y % 1 == 0) if self.family.discrete else possible
-        density = self.family.log_density(y, *self.arguments)
+        density = self.family.log_density(self.backend, y, *self.arguments)
         if self.truncated:
             density = density - self.log_kept_mass()
-        density = jnp.where(possible & (density < math.inf), density, -math.inf)
+        density = xp.where(possible & (density < math.inf), density, -math.inf)
         if self.family.point_mass is None:
             return density
-        certain, value = self.family.point_mass(JAX, *self.arguments)
-        return jnp.where(certain & (y == value), 0.0, density)
+        certain, value = self.family.point_mass(self.backend, *self.arguments)
+        return xp.where(certain & (y == value), 0.0, density)
 
     def log_kept_mass(self) -> Value:
         """Of the part of the family that truncation leaves."""
@@ -127,10 +127,10 @@ class Distribution(NamedTuple):
             above = xp.where(certain & (value > y), 0.0, above)
         return below, above
 
+    @quietly
     def quantile(self, level: Value) -> Floats:
         """NaN where the arguments are invalid. NumPy only."""
-        name, keywords = self.family.scipy(*self.arguments)
-        family = getattr(scipy.stats, name)
+        quantile, arguments = self.family.quantile, self.arguments
         if self.truncated:
             start, end = self._limit_tails()
             low_below, low_above, high_below, high_above = map(np.exp, (*start, *end))
@@ -138,13 +138,11 @@ class Distribution(NamedTuple):
             below = low_below + level * (high_below - low_below)
             above = low_above + level * (high_above - low_above)
             value = np.where(
-                below < 0.5, family.ppf(below, **keywords), family.isf(above, **keywords)
+                below < 0.5, quantile(below, False, *arguments), quantile(above, True, *arguments)
             )
             value = np.clip(value, *self.support())
         else:
-            value = family.ppf(level, **keywords)
-        if self.family.discrete:
-            value = np.maximum(value, 0)
+            value = quantile(level, False, *arguments)
         value = np.where(self.valid(), value, np.nan)
         if self.family.point_mass is not None:
             value = np.where(*self.family.point_mass(NUMPY, *self.arguments), value)

@@ -9,32 +9,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import jax
 import numpy as np
 import scipy.special
 
 from nextpoint.arrays import Floats, Mask
-from nextpoint.model.backends import NUMPY, Value
+from nextpoint.model.backends import NUMPY, Dosed, Value
 from nextpoint.model.densities import sampler_bounds
-from nextpoint.model.dosed_kernels import SOLVER_TILE
 from nextpoint.model.dynamics.events import CAPACITY, event_table, has_resets, padded
 from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks, tie
-from nextpoint.model.dynamics.solve import Dosed
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import factor_rank
-from nextpoint.model.kernels import (
-    DESIGN_TILE,
-    DRAW_TILE,
-    PARTICLE_TILE,
-    POINT_TILE,
-    ROW_TILE,
-    Kernels,
-    Program,
-    kernels_for,
-)
+from nextpoint.model.kernels import Kernels, kernels_for
 from nextpoint.model.laws import Distribution
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
+from nextpoint.model.tiles import DESIGN_TILE, joined, tiles
 from nextpoint_client.errors import InvalidInput
 
 
@@ -88,7 +77,7 @@ class Model:
         """What the kernels take: the constants, with the events if there are any."""
         if self.structure.dynamics is None or self.events is None:
             return self.constants
-        return Dosed(self.constants, jax.device_put(padded(self.events, CAPACITY)))
+        return Dosed(self.constants, padded(self.events, CAPACITY))
 
     @cached_property
     def kernels(self) -> Kernels:
@@ -132,61 +121,52 @@ class Model:
 
     def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
         """The parameters at each position, and the log prior density of the position."""
-        tiles = [
-            self.kernels.prior(self.numbers, covariates, tile)
-            for tile in _tiles(positions, PARTICLE_TILE)
-        ]
-        theta, log_prior = zip(*tiles, strict=True)
-        count = positions.shape[1]
-        return _joined(theta, -1)[:, :count], _joined(log_prior, -1)[:count]
+        return self.kernels.prior(self.numbers, covariates, positions)
 
-    def log_likelihood(self, theta: Floats, rows: Floats, drawn: Floats | None = None) -> Floats:
-        """`rows` hold conditions, values and kinds. `drawn` fills lagged responses that are NaN."""
+    def log_likelihood(
+        self,
+        theta: Floats,
+        rows: Floats,
+        drawn: Floats | None = None,
+        weights: Floats | None = None,
+    ) -> Floats:
+        """`rows` hold conditions, values and kinds. `drawn` fills lagged responses that are NaN.
+        Each row counts as many times as its weight, which is more than zero."""
+        if not len(rows):
+            return np.zeros(theta.shape[1])
         if drawn is None:
             drawn = np.zeros((len(self.structure.lagged_responses), theta.shape[1]))
         if self.structure.dynamics:
-            rows = rows[np.argsort(rows[:, self.clock], kind="stable")]
-        total = np.zeros(theta.shape[1])
-        tiles = list(zip(_tiles(theta, PARTICLE_TILE), _tiles(drawn, PARTICLE_TILE), strict=True))
-        for start in range(0, len(rows), ROW_TILE):
-            part = rows[start : start + ROW_TILE]
-            filled = np.zeros((ROW_TILE, rows.shape[1]))
-            filled[: len(part)] = part
-            count = np.float64(len(part))
-            sums = [self.kernels.likelihood(self.numbers, t, filled, count, d) for t, d in tiles]
-            total += _joined(sums, -1)[: len(total)]
-        return total
+            order = np.argsort(rows[:, self.clock], kind="stable")
+            rows, weights = rows[order], None if weights is None else weights[order]
+        return self.kernels.likelihood(self.numbers, theta, rows, drawn, weights)
 
     def jacobians(
         self, covariates: Floats, positions: Floats, theta: Floats, names: Sequence[str]
     ) -> tuple[Floats, Floats]:
         """For each draw, the slopes of the parameters with respect to the position, and those of
         the named quantities with respect to the parameters."""
-        tiles = [
-            self.kernels.jacobians(self.numbers, covariates, *pair)
-            for pair in zip(_tiles(positions, DRAW_TILE), _tiles(theta, DRAW_TILE), strict=True)
-        ]
-        stretch, slopes = (
-            _joined(parts, 0)[: theta.shape[1]] for parts in zip(*tiles, strict=True)
-        )
+        stretch = self.kernels.stretch(self.numbers, covariates, positions)
+        if not names:
+            return stretch, stretch[:, :0]
+        slopes = self.kernels.jacobians(self.numbers, covariates, theta)
         known = self.structure.parameters + self.structure.plain_quantities
         for name in (name for name in names if name not in known):
-            program = partial(self.kernels.exposure_slopes[name], self.numbers, covariates)
-            own = _joined(list(map(program, _tiles(theta, DRAW_TILE))), 0)[: theta.shape[1]]
+            own = self.kernels.exposure_slopes[name](self.numbers, covariates, theta)
             slopes, known = np.concatenate([slopes, own], axis=1), (*known, name)
         return stretch, slopes[:, [known.index(name) for name in names]]
 
     def factors(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, parameters, rank, points]. A point's information is its factor times its
         transpose."""
-        if conditions.shape[-1] <= DESIGN_TILE and not self.kernels.differenced:
+        if conditions.shape[-1] <= DESIGN_TILE and self.kernels.tiled_slopes:
             return self.slopes(theta, conditions)[:, 0]
-        return self._over_points(self.kernels.factors, POINT_TILE, theta, conditions)
+        return self.kernels.factors(self.numbers, theta, conditions)
 
     def slopes(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, 1 + inputs, parameters, rank, points]: factors, then their slopes."""
         if not self.kernels.differenced:
-            return self._over_points(self.kernels.slopes, DESIGN_TILE, theta, conditions)
+            return self.kernels.slopes(self.numbers, theta, conditions)
         inputs = conditions[: len(self.structure.inputs), 0]
         steps = 1e-6 * np.abs(inputs) + 1e-9 * (np.abs(inputs).max(axis=1, keepdims=True) + 1e-3)
         # Backwards, since a sample at a dose precedes it, unless that would cross a dose.
@@ -228,43 +208,18 @@ class Model:
 
     def _solved(self, theta: Floats, conditions: Floats, name: str) -> dict[str, Floats]:
         """[draws, points] of an exposure, or of every state, from [conditions, points]."""
+        from nextpoint.model.dosed_kernels import SOLVER_TILE
+
         program, names, size = self.kernels.solvers[name]
         if size == 1 and (conditions[len(self.structure.inputs) :].std(axis=1) == 0).all():
             conditions = conditions[:, :1]
-        tiles = _tiles(conditions, size)
+        parts = tiles(conditions, size)
         blocks = [
-            _joined(list(map(partial(program, self.numbers, draws), tiles)), -1)
-            for draws in _tiles(theta, SOLVER_TILE)
+            joined(list(map(partial(program, self.numbers, draws), parts)), -1)
+            for draws in tiles(theta, SOLVER_TILE)
         ]
-        values = _joined(blocks, 1)[:, : theta.shape[1], : conditions.shape[1]]
+        values = joined(blocks, 1)[:, : theta.shape[1], : conditions.shape[1]]
         return dict(zip(names, values, strict=True))
-
-    def _over_points(
-        self, program: Program, size: int, theta: Floats, conditions: Floats
-    ) -> Floats:
-        draws, points = theta.shape[1], conditions.shape[-1]
-        blocks = []
-        for number, tile in enumerate(_tiles(theta, DRAW_TILE)):
-            own = conditions
-            if self.kernels.condition_draws > 1:
-                own = conditions.take(np.arange(DRAW_TILE) + number * DRAW_TILE, 1, mode="clip")
-            blocks.append(_joined([program(self.numbers, tile, c) for c in _tiles(own, size)], -1))
-        return _joined(blocks, 0)[:draws, ..., :points]
-
-
-def _tiles(array: Floats, size: int) -> list[Floats]:
-    """Cuts the last axis into pieces of one size, repeating the final entry as padding."""
-    count = array.shape[-1]
-    if count == size:
-        return [array]
-    return [
-        array.take(np.arange(start, start + size), axis=-1, mode="clip")
-        for start in range(0, count, size)
-    ]
-
-
-def _joined(tiles: Sequence[Floats], axis: int) -> Floats:
-    return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis)
 
 
 def unconstrain(value: Floats, low: Value, high: Value) -> Floats:

@@ -4,15 +4,13 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
 from nextpoint.checkpoints import checkpoint
 from nextpoint.model.backends import Value
-from nextpoint.model.dynamics.solve import Dosed
+from nextpoint.stopwatch import paused
 
 # Each holds megabytes and dozens of memory maps, of which Linux allows a process 65,530.
 PROGRAMS_KEPT = 400
@@ -26,6 +24,7 @@ class Program:
     """A function that is compiled on first use, for float arrays of the given shapes.
 
     One that has gone unused for long is dropped, and comes back from the disk cache if needed.
+    That skips tracing too, if the function is a module's own, or a `partial` of one on plain data.
     """
 
     def __init__(
@@ -36,27 +35,20 @@ class Program:
         brief: bool = False,
     ) -> None:
         """The loops of a `brief` one take less time than handing half of them to another thread."""
-        self._function = function
-        self._options: Any = (
-            {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else None
-        )
-        described = partial(jax.ShapeDtypeStruct, dtype=dtype)
-        self._arguments = [
-            Dosed(*map(described, shape)) if isinstance(shape, Dosed) else described(shape)
-            for shape in shapes
-        ]
+        options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else {}
+        self._recipe = function, shapes, np.dtype(dtype).name, options
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()
         self._last_use = 0
 
     def compile(self) -> Callable[..., Any]:
         self._last_use = next(_uses)
-        with self._lock:
+        with paused(), self._lock:
             if (compiled := self._compiled) is None:
                 checkpoint()
-                # JAX keeps what it compiles for as long as the function lives, so it gets a copy.
-                lowered = jax.jit(partial(self._function)).lower(*self._arguments)
-                compiled = self._compiled = lowered.compile(self._options)
+                from nextpoint.model.compiler import executable
+
+                compiled = self._compiled = executable(*self._recipe)
                 self._make_room()
             return compiled
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from graphlib import TopologicalSorter
 
-from nextpoint.model.backends import Backend, Value
-from nextpoint.model.dynamics.solve import Dosed, solve
+from nextpoint.model.backends import Backend, Dosed, Value
 from nextpoint.model.dynamics.system import Dynamics, Exposure
 from nextpoint.model.expressions import IS_FIRST, Scope, lagged_name
 from nextpoint.model.families import FAMILIES
@@ -202,14 +201,23 @@ class Structure:
         numbers = constants if events is None else Dosed(constants, events)
         return self._scope(backend, numbers, known)
 
+    def with_drawn(self, xp: Value, conditions: Value, drawn: Value) -> list[Value]:
+        """A lagged response that is NaN takes its value from `drawn`."""
+        filled = list(conditions)
+        for column, values in enumerate(drawn, len(filled) - 1 - len(drawn)):
+            filled[column] = xp.where(xp.isnan(filled[column]), values, filled[column])
+        return filled
+
     def covariate_scope(self, backend: Backend, constants: Value, covariates: Value) -> Scope:
         """For what belongs to no point: priors and quantities. The caller adds the parameters."""
         known = dict(zip(self.covariates, covariates, strict=True))
         return self._scope(backend, constants, known)
 
     def _scope(self, backend: Backend, numbers: Value, known: dict[str, Value]) -> Scope:
-        if not isinstance(numbers, Dosed):
+        if not hasattr(numbers, "events"):
             return Scope(backend, self.defined, numbers, known)
+        from nextpoint.model.dynamics.solve import solve
+
         return Scope(backend, self.defined, numbers.constants, known, partial(solve, self, numbers))
 
     def distributions(self, scope: Scope) -> list[Distribution]:
