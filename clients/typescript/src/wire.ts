@@ -45,14 +45,16 @@ export function encode(message: unknown): string {
 export function decode(value: unknown, type: string): unknown {
   if (Array.isArray(value)) return value.map((item) => decode(item, type));
   if (type === "number") return Number(value);
-  if (type === "Uint8Array") return Uint8Array.from(atob(value as string), (c) => c.charCodeAt(0));
+  if (type === "Uint8Array") return bytesIn(value as string);
   const fields = value as { [name: string]: unknown };
   if (type.startsWith("*")) {
-    const entries = Object.entries(fields).map(([key, item]) => [key, decode(item, type.slice(1))]);
-    return Object.fromEntries(entries);
+    const own = type.slice(1);
+    for (const key of Object.keys(fields)) fields[key] = decode(fields[key], own);
+    return fields;
   }
-  for (const [name, own] of Object.entries(DECODED[type] ?? {})) {
-    if (fields[name] !== undefined) fields[name] = decode(fields[name], own);
+  const types = DECODED[type];
+  for (const name in types) {
+    if (fields[name] !== undefined) fields[name] = decode(fields[name], types[name]!);
   }
   return fields;
 }
@@ -103,7 +105,14 @@ function base64(bytes: Uint8Array): string {
   const parts: string[] = [];
   // A call takes only so many arguments.
   for (let start = 0; start < bytes.length; start += 8192) {
-    parts.push(String.fromCharCode(...bytes.subarray(start, start + 8192)));
+    parts.push(Reflect.apply(String.fromCharCode, null, bytes.subarray(start, start + 8192)));
   }
   return btoa(parts.join(""));
+}
+
+function bytesIn(encoded: string): Uint8Array {
+  const text = atob(encoded);
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return bytes;
 }

@@ -162,10 +162,9 @@ class Handlers:
 
     def GetDataSet(self, request: api.GetDataSetRequest) -> api.GetDataSetResponse:
         page = pages.Page(self._keeper, request)
-        whole = data_set(page.history)
-        rows, token = page.cut(whole.rows[page.part])
-        columns = () if request.page_token else whole.columns
-        return api.GetDataSetResponse(columns=columns, rows=rows, next_page_token=token)
+        found = data_set(page.history, page.part)
+        rows, token = page.cut(found.rows)
+        return api.GetDataSetResponse(columns=found.columns, rows=rows, next_page_token=token)
 
     def ListOutlooks(self, request: api.ListOutlooksRequest) -> api.ListOutlooksResponse:
         reply = api.ListOutlooksResponse

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import scipy.ndimage
 
 from nextpoint.arrays import Floats
 from nextpoint.engine.draws import Drawn
@@ -15,6 +14,8 @@ MOST_QUANTITIES, _MOST_LINES = 24, 8
 _BINS, _FEW_VALUES = 96, 30
 # The plot is at most this many times as wide as the posterior.
 _WIDEST = 15
+# Its sd is 3.5 bins.
+_BELL = np.exp(-0.5 * (np.arange(-14, 15) / 3.5) ** 2)
 
 
 def parameter_plots(prior: Drawn, posterior: Drawn | None) -> Iterator[Plot]:
@@ -75,7 +76,7 @@ def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
         return np.array([low, high]), np.ones(2)
     counts, edges = np.histogram(draws, _BINS, (low, high))
     # Mirrored at the ends, which keeps a density that stops at a bound.
-    density = scipy.ndimage.gaussian_filter1d(counts.astype(float), 3.5, mode="reflect")
+    density = np.convolve(np.pad(counts, len(_BELL) // 2, "symmetric"), _BELL, "valid")
     return (edges[1:] + edges[:-1]) / 2, density / density.max()
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.cluster.vq
-from scipy.spatial.distance import cdist
+import scipy
 
 from nextpoint.arrays import Floats, quietly
 from nextpoint.engine.build import build_problem
@@ -140,9 +139,9 @@ def _spread(room: Room, clock: int | None, taken: Floats) -> Floats:
         if (shut := guard.shut(slot)).all():
             return room.fallback
         if moving:
-            misses = -cdist(places, np.vstack([targets, places[chosen]])).min(axis=1)
+            misses = -_distances(places, np.vstack([targets, places[chosen]])).min(axis=1)
         else:
-            misses = cdist(places, targets[slot % len(targets), None])[:, 0]
+            misses = _distances(places, targets[slot % len(targets), None])[:, 0]
         chosen.append(choice := int(np.where(shut, np.inf, misses).argmin()))
         guard.put(slot, choice)
     return pool[chosen]
@@ -161,7 +160,7 @@ def _even_places(space: Space, count: int, clock: int | None, spans: Floats) -> 
     # The centres of equal shares of the space, whatever its shape. Each start is far from the rest.
     starts, distances = [0], np.full(len(places), np.inf)
     while len(starts) < count:
-        distances = np.minimum(distances, cdist(places, places[starts[-1:]])[:, 0])
+        distances = np.minimum(distances, _distances(places, places[starts[-1:]])[:, 0])
         starts.append(int(distances.argmax()))
     return scipy.cluster.vq.kmeans(places, places[starts], thresh=1e-7)[0]
 
@@ -173,7 +172,11 @@ def _interleaved(problem: Problem, sites: Sequence[Site]) -> list[Site]:
     places = np.array([[site[n] for n in problem.model.structure.inputs] for site in sites])
     places = places / (np.ptp(places, axis=0) + 1e-300)
     # Each is the one that those before it crowd least.
-    nearness, crowding, order = 1 / (cdist(places, places) + 1e-3) ** 4, np.zeros(len(sites)), []
+    nearness, crowding, order = (
+        1 / (_distances(places, places) + 1e-3) ** 4,
+        np.zeros(len(sites)),
+        [],
+    )
     for _ in sites:
         order.append(choice := int(crowding.argmin()))
         crowding += nearness[choice]
@@ -184,3 +187,7 @@ def _interleaved(problem: Problem, sites: Sequence[Site]) -> list[Site]:
 def _staged(schedules: Sequence[Sequence[Site]], batch: int) -> Stages:
     starts = range(0, max(map(len, schedules)), batch)
     return [[site for own in schedules for site in own[at : at + batch]] for at in starts]
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    return scipy.spatial.distance.cdist(first, second)

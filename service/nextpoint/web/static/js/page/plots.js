@@ -5,12 +5,22 @@ export function plotPanel(experimentId, kinds, signal, skipSubjects = () => 0) {
     const isSmall = kinds.every((kind) => /PARAMETER|SUBJECT/.test(kind));
     const plots = el("div", { class: isSmall ? "plots small" : "plots" });
     plots.append(el("p", { class: "quiet" }, "Drawing…"));
+    const shown = kinds.map(() => ({ content: "", figures: [] }));
     const load = async () => {
-        const request = { experimentId, kinds, skipSubjects: skipSubjects(), drawn: true, paced: true };
-        const reply = await client.getPlots(request, signal);
-        fill(plots, ...reply.plots.map(figure));
-        plots.dataset.revision = String(reply.revision);
-        return reply.retrySeconds;
+        const request = { experimentId, skipSubjects: skipSubjects(), drawn: true, paced: true };
+        let [revision, seconds] = [Infinity, 0];
+        for (const [index, kind] of kinds.entries()) {
+            const reply = await client.getPlots({ ...request, kinds: [kind] }, signal);
+            const content = reply.plots.map(({ title, caption, svg }) => title + caption + svg).join();
+            if (content !== shown[index].content || !content) {
+                shown[index] = { content, figures: reply.plots.map(figure) };
+                fill(plots, ...shown.flatMap(({ figures }) => figures));
+            }
+            revision = Math.min(revision, reply.revision);
+            seconds = Math.max(seconds, reply.retrySeconds ?? 0);
+        }
+        plots.dataset.revision = String(revision);
+        return seconds || undefined;
     };
     return new Panel(plots, load, signal);
 }

@@ -22,15 +22,18 @@ export function decode(value, type) {
     if (type === "number")
         return Number(value);
     if (type === "Uint8Array")
-        return Uint8Array.from(atob(value), (c) => c.charCodeAt(0));
+        return bytesIn(value);
     const fields = value;
     if (type.startsWith("*")) {
-        const entries = Object.entries(fields).map(([key, item]) => [key, decode(item, type.slice(1))]);
-        return Object.fromEntries(entries);
+        const own = type.slice(1);
+        for (const key of Object.keys(fields))
+            fields[key] = decode(fields[key], own);
+        return fields;
     }
-    for (const [name, own] of Object.entries(DECODED[type] ?? {})) {
+    const types = DECODED[type];
+    for (const name in types) {
         if (fields[name] !== undefined)
-            fields[name] = decode(fields[name], own);
+            fields[name] = decode(fields[name], types[name]);
     }
     return fields;
 }
@@ -78,7 +81,14 @@ function joined(first, second) {
 function base64(bytes) {
     const parts = [];
     for (let start = 0; start < bytes.length; start += 8192) {
-        parts.push(String.fromCharCode(...bytes.subarray(start, start + 8192)));
+        parts.push(Reflect.apply(String.fromCharCode, null, bytes.subarray(start, start + 8192)));
     }
     return btoa(parts.join(""));
+}
+function bytesIn(encoded) {
+    const text = atob(encoded);
+    const bytes = new Uint8Array(text.length);
+    for (let index = 0; index < text.length; index++)
+        bytes[index] = text.charCodeAt(index);
+    return bytes;
 }
