@@ -126,6 +126,7 @@ def start_server(
     with ExitStack() as on_failure:
         service = Service(database_url, **work)
         on_failure.callback(service.close)
+        service.keeper.warm()
         server = RunningServer(service, port, settings, tls)
         on_failure.pop_all()
     return server

@@ -21,6 +21,7 @@ from nextpoint.space.calendar import Calendar, calendar_of
 from nextpoint.space.sites import with_candidate
 from nextpoint.space.space import Space
 from nextpoint_client.errors import InvalidInput
+from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1.results_pb2 import Map, Posterior, Removal
 from nextpoint_client.v1.service_pb2 import GetMapRequest, PredictResponse
 from nextpoint_client.v1.spec_pb2 import Spec
@@ -104,6 +105,16 @@ class BaseProblem(ABC, Generic[Belief, Situation]):
     def covariates(self, given: Mapping[str, float]) -> list[float]:
         """In the model's order, with the default of each that is not given."""
         return [*map(given.get, self.model.structure.covariates, self.model.defaults.tolist())]
+
+    @cached_property
+    def site_names(self) -> SiteNames:
+        return SiteNames(self.spec)
+
+    @cached_property
+    def lists_covariates(self) -> bool:
+        """Whether the spec may say what the covariates are at some sites."""
+        has_sites = self.space.table is not None or self.spec.HasField("field")
+        return has_sites and bool(self.model.structure.covariates)
 
     def with_covariates(self, site: Floats) -> Floats:
         """Fills those of a site's covariates that are NaN, where the spec lists that site."""

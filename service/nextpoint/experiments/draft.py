@@ -131,10 +131,11 @@ class Draft:
     def _take(self, event: Event, batch: Batch) -> None:
         self.record(event)
         problem, counted = self.history.problem, self.history.counted
-        situation, new = self.situation(batch), set(batch.receipt.observations)
+        situation, new = self.situation(batch), {reading["id"] for reading in batch.readings}
+        notes = problem.doubts(situation)
         if surprising := [counted[r] for r in problem.surprises(situation) if counted[r] in new]:
-            batch.receipt.notes.append(surprise_note(surprising))
-        batch.receipt.notes.extend(problem.doubts(situation))
+            notes = [surprise_note(surprising), *notes]
+        batch.receipt.notes.extend(notes)
 
     def _impossible(self, row: int | None, has_gaps: bool, batch: Batch | None) -> str:
         advice = "; if it follows a pending point, tell that one first" if has_gaps else ""

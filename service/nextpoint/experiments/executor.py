@@ -64,6 +64,10 @@ class Executor:
                 f"design.time_limit: this server computes for {self._limit:,g} s a call at most"
             )
 
+    @property
+    def has_cluster(self) -> bool:
+        return self._workers is not None
+
     def worker_of(self, experiment_id: str) -> str:
         return self._workers.worker_of(experiment_id) if self._workers else ""
 

@@ -5,14 +5,19 @@ Another project's experiment does not exist for a caller, whichever method is as
 
 import json
 import secrets
+import time
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from typing import Protocol, TypeVar, cast
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from nextpoint.checkpoints import watched_by
 from nextpoint.engine.build import build_problem
-from nextpoint.experiments.caller import CALLER
+from nextpoint.experiments.ahead import Ahead
+from nextpoint.experiments.caller import CALLER, LOCAL
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.executor import Executor
 from nextpoint.experiments.shelf import Loaded, Shelf, State
@@ -26,12 +31,18 @@ from nextpoint.experiments.signing import (
 )
 from nextpoint.history.chain import SALT, SEAL, Link
 from nextpoint.history.state import History
+from nextpoint.store.recent import recently_changed
 from nextpoint.store.store import Answer, Store, StoredExperiment
-from nextpoint_client.errors import Conflict, NotFound, Unavailable
+from nextpoint_client.errors import Conflict, Error, NotFound, Unavailable
+from nextpoint_client.v1.service_pb2 import AskRequest, StepRequest
 from nextpoint_client.v1.spec_pb2 import Spec
 
 MOST_ATTEMPTS = 20
 CONTENDED = "other servers keep changing this experiment; try again"
+# A change that is so quick is cheaper to redo now and then than to check for news each time.
+_BRISK_SECONDS = 0.02
+# How many experiments a new server loads, of those that were changed in the last week.
+_WARMED, _WARM_SECONDS = 8, 7 * 86400
 
 Reply = TypeVar("Reply", bound=Message)
 Result = TypeVar("Result")
@@ -49,23 +60,47 @@ class Keeper:
         self.store = store
         self.executor = executor or Executor()
         self.shelf = Shelf(store)
+        self._ahead = Ahead(self.executor)
+        self._warmer = ThreadPoolExecutor(1, thread_name_prefix="warmer")
 
     def close(self) -> None:
         self.executor.close()
+        self._ahead.close()
+        self._warmer.shutdown()
         self.shelf.close()
         self.store.close()
+
+    def warm(self) -> None:
+        """Starts loading the experiments that are most likely to be used next."""
+        self._warmer.submit(self._warm_recent)
+
+    def _warm_recent(self) -> None:
+        for name, project in recently_changed(
+            self.store.engine, time.time() - _WARM_SECONDS, _WARMED
+        ):
+            if not self._ahead.wait_until_idle():
+                return
+            CALLER.set(LOCAL._replace(project=project))
+            # A request for it will meet the same refusal.
+            with suppress(Error), watched_by(self._ahead.check_open):
+                loaded, state, _ = self._caught_up(name, None)
+                draft = self.shelf.draft(loaded, state)
+                if loaded.state.history is draft.history and not loaded.forecast.job:
+                    self._ahead.start(name, loaded.forecast, draft)
 
     def create(self, spec: Spec, request_id: str) -> str:
         """Returns the experiment's id."""
         check_label("name", spec.name)
-        self.executor.admit(problem := build_problem(spec))
+        with self._ahead:
+            self.executor.admit(problem := build_problem(spec))
         # A Python model's has its formulas written out, and what will show a changed package.
         kept = problem.spec if spec.model else spec
         document = json_format.MessageToDict(kept, preserving_proto_field_name=True)
         link = signed(CALLER.get().name, 0, "", [{"kind": "created", "spec": document}], False)
         stored, is_new = self.add([link], request_id, digest_of(spec))
         if is_new:
-            self.shelf.add(stored, problem)
+            loaded = self.shelf.add(stored, problem)
+            self._ahead.start(stored.id, loaded.forecast, Draft(loaded.state.history))
         return stored.id
 
     def add(
@@ -121,15 +156,19 @@ class Keeper:
 
     def history_at(self, experiment_id: str, revision: int) -> History:
         """As it was just after a revision, less whatever has been purged since."""
-        stored, state = self.current(experiment_id)
+        loaded, state, _ = self._caught_up(experiment_id, None)
         if revision > state.revision:
             raise NotFound(f"there is no revision {revision}; the latest is {state.revision}")
         if revision == state.revision:
             return state.history
-        links = self.store.links(stored.id, after=0, most=revision)
+        if (past := loaded.past) and past[0] == revision:
+            return past[1]
+        links = self.store.links(loaded.stored.id, after=0, most=revision)
         if any(SEAL in event for link in links for event in link.events):
-            raise NotFound(f"the experiment {stored.id} was purged")
-        return History(state.history.problem).after(e for link in links for e in link.plain)
+            raise NotFound(f"the experiment {loaded.stored.id} was purged")
+        history = History(state.history.problem).after(e for link in links for e in link.plain)
+        loaded.past = revision, history
+        return history
 
     def read(
         self, experiment_id: str, compute: Callable[[Draft], Result], revision: int | None = None
@@ -138,11 +177,11 @@ class Keeper:
         key = self.loaded(experiment_id).stored.id
         if revision is not None:
             # It has a turn of its own, so as not to hold up those who read the present.
-            with self.shelf.reading.take(f"{key} in the past"):
+            with self.shelf.reading.take(f"{key} in the past"), self._ahead:
                 history = self.history_at(key, revision)
                 history.problem.compile_ahead()
                 return self.executor.run(key, Draft(history), compute)
-        with self.shelf.reading.take(key):
+        with self.shelf.reading.take(key), self._ahead:
             loaded, state, _ = self._caught_up(key, None)
             draft = self.shelf.draft(loaded, state)
             reply = self.executor.run(experiment_id, draft, compute)
@@ -156,21 +195,53 @@ class Keeper:
         assert isinstance(request, Message)
         experiment_id = self.loaded(request.experiment_id).stored.id
         key, digest = request_key(request.request_id), digest_of(request)
-        with self.shelf.changing.take(experiment_id):
-            for _ in range(MOST_ATTEMPTS):
-                loaded, state, answer = self._caught_up(experiment_id, key)
-                if answer:
-                    check_same(answer.request_digest, digest, request.request_id)
-                    return reply_type.FromString(answer.reply)
-                if state.history.is_archived:
-                    raise Conflict("the experiment is archived; reopen it to change it")
-                draft = self.shelf.draft(loaded, state)
-                reply = self.executor.run(experiment_id, draft, compute)
-                if self._commit(
-                    loaded, state, draft, Answer(key, digest, reply.SerializeToString())
-                ):
+        with self.shelf.changing.take(experiment_id), self._ahead:
+            for attempt in range(MOST_ATTEMPTS):
+                loaded, started = self.loaded(experiment_id), time.monotonic()
+                state = known = loaded.state
+                # An append that succeeds proves that nothing was missed, and that it is no retry.
+                is_checked, loaded.is_brisk = not loaded.is_brisk, False
+                if is_checked:
+                    loaded, state, answer = self._caught_up(experiment_id, key)
+                    if answer:
+                        check_same(answer.request_digest, digest, request.request_id)
+                        return reply_type.FromString(answer.reply)
+                try:
+                    draft, reply = self._computed(loaded, state, request, compute)
+                except Error:
+                    if is_checked or self._is_latest(experiment_id, state, key):
+                        raise
+                    continue
+                is_quick = time.monotonic() < started + _BRISK_SECONDS
+                if not (draft.events or is_checked or self._is_latest(experiment_id, state, key)):
+                    continue
+                answer = Answer(key, digest, reply.SerializeToString())
+                if self._commit(loaded, state, draft, answer):
+                    loaded.is_brisk = is_quick and not attempt and state is known
+                    if not isinstance(request, AskRequest | StepRequest):
+                        self._ahead.start(experiment_id, loaded.forecast, draft)
                     return reply
         raise Unavailable(CONTENDED)
+
+    def _computed(
+        self, loaded: Loaded, state: State, request: Message, compute: Callable[[Draft], Reply]
+    ) -> tuple[Draft, Reply]:
+        forecast = loaded.forecast
+        if state.history.is_archived:
+            raise Conflict("the experiment is archived; reopen it to change it")
+        if not isinstance(request, AskRequest):
+            forecast.drop()
+        elif designed := self._ahead.take(forecast, state.history, request.options):
+            return cast(tuple[Draft, Reply], designed)
+        draft, started = self.shelf.draft(loaded, state), time.monotonic()
+        reply = self.executor.run(loaded.stored.id, draft, compute)
+        if isinstance(request, AskRequest):
+            forecast.seconds = time.monotonic() - started
+        return draft, reply
+
+    def _is_latest(self, experiment_id: str, state: State, key: str | None) -> bool:
+        """Whether nothing has been stored since, and the request is no retry."""
+        return not any(self.store.news(experiment_id, state.revision, key))
 
     def _commit(self, loaded: Loaded, state: State, draft: Draft, answer: Answer) -> bool:
         """True once the draft's events are on disk. False if another writer came first."""
@@ -189,16 +260,20 @@ class Keeper:
     ) -> tuple[Loaded, State, Answer | None]:
         for _ in range(MOST_ATTEMPTS):
             loaded = self.loaded(experiment_id)
-            state = loaded.state
-            links, answer = self.store.news(experiment_id, state.revision, key)
-            purges = (link.revision for link in links if link.events[0]["kind"] == "purged")
-            if max(purges, default=0) > loaded.stored.purged:
-                self.shelf.forget(experiment_id)
-                continue
-            if links:
-                history = state.history.after(event for link in links for event in link.plain)
-                state = State(links[-1].revision, history, state.belief, links[-1].hash)
-                loaded.state = state
+            # Of several that come at once after a restart, one replays the whole history.
+            is_unread = not loaded.state.revision
+            with self.shelf.loading.take(experiment_id) if is_unread else nullcontext():
+                state = loaded.state
+                links, answer = self.store.news(experiment_id, state.revision, key)
+                purges = (link.revision for link in links if link.events[0]["kind"] == "purged")
+                if max(purges, default=0) > loaded.stored.purged:
+                    self.shelf.forget(experiment_id)
+                    continue
+                if links:
+                    history = state.history.after(event for link in links for event in link.plain)
+                    state = State(links[-1].revision, history, state.belief, links[-1].hash)
+                    self.shelf.advance(loaded, state)
+                    loaded.forecast.drop()
             return loaded, state, answer
         raise Unavailable(CONTENDED)
 

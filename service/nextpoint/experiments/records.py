@@ -16,6 +16,7 @@ from nextpoint.history.cells import subject_name
 from nextpoint.history.chain import Link, Node, sealed_event
 from nextpoint.history.events import Event, Purged, Shelved
 from nextpoint.history.rereading import reread, spec_in
+from nextpoint.history.state import History
 from nextpoint.history.transcript import read_transcript
 from nextpoint.model.messages import about
 from nextpoint.store import retiring
@@ -70,7 +71,9 @@ def import_transcript(keeper: Keeper, content: bytes, request_id: str) -> str:
     check_label("name", spec.name)
     keeper.executor.admit(problem := build_problem(spec))
     try:
-        history = reread(problem, links[1:])
+        history = keeper.executor.run(
+            wanted_id, Draft(History(problem)), lambda _: reread(problem, links[1:])
+        )
     except (Conflict, Infeasible, NotFound) as refusal:
         raise InvalidInput(f"the export's history contradicts itself: {refusal}") from None
     keeper.executor.run(wanted_id, Draft(history), _explain)

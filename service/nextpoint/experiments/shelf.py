@@ -3,16 +3,17 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import NamedTuple
 from zipfile import BadZipFile
 
 from nextpoint.checkpoints import checkpoint
 from nextpoint.engine.problem import Problem
+from nextpoint.experiments.ahead import Forecast
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.footprint import footprint
 from nextpoint.experiments.turns import MAX_QUEUED, Turns
@@ -25,8 +26,9 @@ EXPERIMENTS_KEPT = 2000
 BYTES_KEPT = 512 << 20
 # However large they are. Otherwise a huge one would be refitted at each call.
 _ALWAYS_KEPT = 4
-# A snapshot is saved once a restart would otherwise repeat this much work.
-_SNAPSHOT_AFTER_SECONDS = 0.25
+# A snapshot is saved once a restart would otherwise repeat this much work: at once, or else at
+# the next sweep or when the server stops.
+_SNAPSHOT_AT_ONCE_SECONDS, _SNAPSHOT_SECONDS = 0.25, 0.01
 _SWEEP_SECONDS = 2.0
 _VERSION = version("nextpoint")
 
@@ -44,16 +46,22 @@ class State(NamedTuple):
 
 @dataclass
 class Loaded:
-    """One experiment. It is checked against the database before each use."""
+    """One experiment. It may lag behind the database."""
 
     # As it was when it was loaded. After a purge the experiment is loaded afresh.
     stored: StoredExperiment
     state: State
+    # Whether its last change was quick, and met none from elsewhere.
+    is_brisk: bool = False
+    forecast: Forecast = field(default_factory=Forecast)
+    # The earlier revision that was read last, as by each page of a long listing.
+    past: tuple[int, History] | None = None
     unsaved_seconds: float = 0.0
     uses: int = 0
-    # The memory that its problem holds, and all of it, when they were last weighed.
+    # The memory that its problem holds, and all of it, and its entries when it was last weighed.
     problem_bytes: int = 0
     bytes: int = 0
+    entries: int = 0
 
 
 class Shelf:
@@ -78,6 +86,7 @@ class Shelf:
         self._closing.set()
         self._sweeper.join()
         self._compiler.shutdown(cancel_futures=True)
+        self._save_all([*self._loaded.values()])
         self._saver.shutdown()
 
     def get(self, experiment_id: str) -> Loaded | None:
@@ -99,64 +108,82 @@ class Shelf:
     def forget(self, experiment_id: str) -> None:
         """After a purge."""
         with self._lock:
-            self._loaded.pop(experiment_id, None)
+            if loaded := self._loaded.pop(experiment_id, None):
+                loaded.forecast.drop()
         for forget in self.on_forget:
             forget(experiment_id)
 
     def draft(self, loaded: Loaded, state: State) -> Draft:
-        draft = Draft(state.history, state.belief)
-        if draft.belief is None:
+        if state.belief is None:
             checkpoint("Compiling")
-            draft.history.problem.compile_ahead()
-            try:
-                if draft.history.counted:
-                    draft.restore(self._store.snapshot(loaded.stored.id, _VERSION))
-            except (BadZipFile, KeyError, ValueError):
-                _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
-        return draft
+            state.history.problem.compile_ahead()
+            if state.history.counted:
+                with self.loading.take(loaded.stored.id):
+                    state = self._restored(loaded, state)
+        return Draft(state.history, state.belief)
 
-    def keep(self, loaded: Loaded, revision: int, head: str, draft: Draft) -> None:
+    def advance(self, loaded: Loaded, state: State) -> None:
         with self._lock:
             self._used.add(loaded.stored.id)
-        if revision >= loaded.state.revision:
-            loaded.state = State(revision, draft.history, draft.belief, head)
+            if state.revision >= (old := loaded.state).revision:
+                loaded.state = state._replace(belief=old.belief) if state.belief is None else state
+
+    def keep(self, loaded: Loaded, revision: int, head: str, draft: Draft) -> None:
+        self.advance(loaded, State(revision, draft.history, draft.belief, head))
         loaded.unsaved_seconds += draft.update_seconds
-        if draft.belief and loaded.unsaved_seconds > _SNAPSHOT_AFTER_SECONDS:
-            loaded.unsaved_seconds = 0.0
-            self._saver.submit(self._save, loaded.stored, draft)
+        if loaded.unsaved_seconds > _SNAPSHOT_AT_ONCE_SECONDS:
+            self._save_all([loaded])
+
+    def _restored(self, loaded: Loaded, state: State) -> State:
+        if (latest := loaded.state).belief is not None and latest.revision == state.revision:
+            return state._replace(belief=latest.belief)
+        draft = Draft(state.history)
+        try:
+            draft.restore(self._store.snapshot(loaded.stored.id, _VERSION))
+        except (BadZipFile, KeyError, ValueError):
+            _log.warning("The snapshot of %s is unreadable; refitting", loaded.stored.id)
+        if draft.belief is not None:
+            self.advance(loaded, state := state._replace(belief=draft.belief))
+        return state
 
     def _compile(self, experiment_id: str) -> None:
         if loaded := self._loaded.get(experiment_id):
             loaded.state.history.problem.compile_ahead()
 
     def _trim(self) -> None:
-        """Weighs those that were used, and drops the least recently used until the rest fit."""
-        with self._lock:
-            used, self._used = self._used, set()
-        for loaded in filter(None, map(self._loaded.get, used)):
-            history, belief = loaded.state.history, loaded.state.belief
-            # A problem grows only as its first uses fill its caches.
-            loaded.uses += 1
-            if loaded.uses.bit_count() == 1:
-                loaded.problem_bytes = footprint([loaded.stored, history.problem])
-            loaded.bytes = loaded.problem_bytes + footprint([history, belief], history.problem)
+        """Drops the least recently used until the rest fit."""
         with self._lock:
             total = sum(loaded.bytes for loaded in self._loaded.values())
             while len(self._loaded) > (_ALWAYS_KEPT if total > BYTES_KEPT else EXPERIMENTS_KEPT):
-                total -= self._loaded.popitem(last=False)[1].bytes
+                total -= (evicted := self._loaded.popitem(last=False)[1]).bytes
+                evicted.forecast.drop()
 
-    def _save(self, stored: StoredExperiment, draft: Draft) -> None:
-        snapshot = draft.history.problem.to_snapshot(draft.belief)
+    def _save_all(self, some: Iterable[Loaded]) -> None:
+        for loaded in some:
+            if loaded.state.belief is not None and loaded.unsaved_seconds > _SNAPSHOT_SECONDS:
+                loaded.unsaved_seconds = 0.0
+                self._saver.submit(self._save, loaded)
+
+    def _save(self, loaded: Loaded) -> None:
+        snapshot = (state := loaded.state).history.problem.to_snapshot(state.belief)
         try:
-            self._store.save_snapshot(stored, _VERSION, snapshot)
+            self._store.save_snapshot(loaded.stored, _VERSION, snapshot)
         except Unavailable:
-            _log.warning("No snapshot of %s was saved: the database failed", stored.id)
+            _log.warning("No snapshot of %s was saved: the database failed", loaded.stored.id)
+
+    def _tidy(self) -> None:
+        with self._lock:
+            used, self._used = [*filter(None, map(self._loaded.get, self._used))], set()
+        self._save_all(used)
+        for loaded in used:
+            _weigh(loaded)
+        self._trim()
 
     def _sweep(self) -> None:
         """Follows the purges of other servers, and finishes one that a crash cut short."""
         known: dict[str, int] = {}
         while not self._closing.wait(_SWEEP_SECONDS):
-            self._trim()
+            self._tidy()
             with suppress(Unavailable):
                 for key, revision in retiring.purges(self._store.engine).items():
                     loaded = self._loaded.get(key)
@@ -164,3 +191,18 @@ class Shelf:
                         self.forget(key)
                     known[key] = revision
                 retiring.scrub(self._store.engine)
+
+
+def _weigh(loaded: Loaded) -> None:
+    """Only after its first uses, which fill its problem's caches, and once it has grown."""
+    history, past = loaded.state.history, loaded.past
+    entries = sum(
+        each.point_count + each.observation_count + each.record_count
+        for each in ([history, past[1]] if past else [history])
+    )
+    loaded.uses += 1
+    if is_new := loaded.uses.bit_count() == 1:
+        loaded.problem_bytes = footprint([loaded.stored, history.problem])
+    if is_new or entries > 1.1 * loaded.entries:
+        loaded.bytes = loaded.problem_bytes + footprint([loaded.state, past], history.problem)
+        loaded.entries = entries

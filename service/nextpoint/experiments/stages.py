@@ -14,14 +14,16 @@ from nextpoint.history.asking import Group, covariates_told, read_ask, times_for
 from nextpoint.history.events import Asked, HandedOut
 from nextpoint.history.standing import as_if_asked
 from nextpoint.history.state import History
-from nextpoint.history.views import date_of, point_message
+from nextpoint.history.views import date_of, fill_point, point_message
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Outlook, Stage
 from nextpoint_client.v1.service_pb2 import AskOptions
-from nextpoint_client.v1.spec_pb2 import Cell, NamedNumber
+from nextpoint_client.v1.spec_pb2 import Cell
 
 if TYPE_CHECKING:
     from nextpoint.experiments.draft import Draft
+
+_FIGURES = "utility", "utility_error", "proved", "gap", "cost"
 
 
 class Staged(NamedTuple):
@@ -36,13 +38,14 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
     problem, ask = draft.history.problem, read_ask(draft.history, options)
     trial, stage = prepared(draft, ask.groups), Stage()
     halts: list[Plan] = []
+    notes: list[str] = []
     designed = None
     for index, group in enumerate(ask.groups):
         history, situation = trial.history, situation_of(trial, ask.groups[index:])
         standing = group.standing(history)
         standing = as_if_asked(history, standing, group.subjects) if rows_were_asked else standing
         found = plan(problem, situation, standing, ask.count_wanted, ask.window)
-        stage.notes.extend(note for note in found.notes if note not in stage.notes)
+        notes += [note for note in dict.fromkeys(found.notes) if note not in notes]
         if not len(found.points):
             halts.append(found)
             continue
@@ -50,13 +53,14 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
         if ask.enrols:
             event["cohort"] = [[*each.subjects] for each in ask.groups]
         trial.record(event)
-        stage.points.extend(point_message(history, point, "pending") for point in event["points"])
+        for point in event["points"]:
+            fill_point(stage.points.add(), history, point, "pending")
         for settings in found.later:
             point = handed_out(history, group, standing, settings, group.subjects[0], 0)
-            stage.later.append(point_message(history, point, "unspecified"))
-            stage.later[-1].subject = point.get("subject", "") * (len(group.subjects) == 1)
+            later = fill_point(stage.later.add(), history, point, "unspecified")
+            later.subject = point.get("subject", "") * (len(group.subjects) == 1)
         designed = found, situation
-    stage.notes.extend(problem.doubts(situation))
+    stage.notes.extend(notes + problem.doubts(situation))
     if not designed:
         halt = max(halts, key=lambda each: each.waiting)
         stage.done, stage.waiting, stage.reason = halt.done, halt.waiting, halt.reason
@@ -70,18 +74,18 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
         return Staged(stage, halt.points, situation)
     draft.adopt(trial)
     found, situation = designed
-    stage.notes.extend(f"A group gets no points: {halt.reason}." for halt in halts)
-    rse, shrinkage = problem.precision(situation, np.vstack([found.points, found.later]))
-    figures = Stage(
-        utility=found.utility,
-        utility_error=found.error,
-        proved=found.proved,
-        gap=found.gap,
-        cost=math.fsum(problem.space.costs(found.points)) if problem.space.cost else None,
-        rse=[NamedNumber(name=name, value=value) for name, value in rse.items()],
-        shrinkage=[NamedNumber(name=name, value=value) for name, value in shrinkage.items()],
-    )
-    stage.MergeFrom(figures)
+    for halt in halts:
+        stage.notes.append(f"A group gets no points: {halt.reason}.")
+    cost = math.fsum(problem.space.costs(found.points)) if problem.space.cost else None
+    figures = found.utility, found.error, found.proved, found.gap, cost
+    for key, figure in zip(_FIGURES, figures, strict=True):
+        if figure is not None:
+            setattr(stage, key, figure)
+    rse, shrinkage = problem.precision(situation, np.concatenate([found.points, found.later]))
+    for name, value in rse.items():
+        stage.rse.add(name=name, value=value)
+    for name, value in shrinkage.items():
+        stage.shrinkage.add(name=name, value=value)
     return Staged(stage, found.points, situation)
 
 
@@ -123,7 +127,7 @@ def outlooks(
 def prepared(draft: "Draft", groups: Sequence[Group]) -> "Draft":
     """A branch of the draft in which the groups have their covariates."""
     trial = draft.branch()
-    if event := covariates_told(draft.history, groups):
+    if draft.history.problem.follows_subjects and (event := covariates_told(draft.history, groups)):
         trial.record(event)
     return trial
 
@@ -152,11 +156,11 @@ def handed_out(
     problem, model, values = history.problem, history.problem.model, settings.tolist()
     inputs = dict(zip(model.structure.inputs, values, strict=False))
     # A subject's own covariates are in its records, and may yet be amended.
-    is_own = np.full(len(model.defaults), problem.follows_subjects)
+    usual = standing.covariates if problem.follows_subjects else model.defaults
     if problem.follows_subjects and problem.space.table is not None:
-        is_own &= np.isnan(problem.space.table[:, len(inputs) :]).all(axis=0)
-    usual = np.where(is_own, standing.covariates, model.defaults)
-    named = zip(model.structure.covariates, values[len(inputs) :], usual, strict=True)
+        is_own = np.isnan(problem.space.table[:, len(inputs) :]).all(axis=0)
+        usual = np.where(is_own, usual, model.defaults)
+    named = zip(model.structure.covariates, values[len(inputs) :], usual.tolist(), strict=True)
     covariates = {name: value for name, value, default in named if value != default}
     point = HandedOut(id=number, inputs=inputs, covariates=covariates)
     if problem.is_cohort:

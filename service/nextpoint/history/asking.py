@@ -81,7 +81,7 @@ def times_for(history: History, subjects: Sequence[str], cell: Cell, key: str) -
 def covariates_told(history: History, groups: Sequence[Group]) -> Told | None:
     """Where covariates belong to a subject, those that an ask gives hold from then on."""
     ledger = Ledger(history)
-    for group in groups if history.problem.follows_subjects else ():
+    for group in (group for group in groups if group.covariates):
         for course in map(history.course, group.subjects):
             latest = max((course.time_of(r["inputs"]) for r in course.readings), default=0.0)
             time = latest if group.now is None else group.now

@@ -34,6 +34,7 @@ _SLOTS = {
     "voided": ("reason",),
     "struck": ("reason",),
 }
+_spare_salts: list[str] = []
 
 
 class Link(NamedTuple):
@@ -69,9 +70,18 @@ def salted(events: Iterable[Mapping[str, Any]], is_cohort: bool) -> list[Node]:
     """Only in a cohort can a part of an event be purged alone."""
 
     def salt(key: str, part: Any) -> Node:
-        return {**({"value": part} if key in _DETAILS else part), SALT: secrets.token_hex(16)}
+        return {**({"value": part} if key in _DETAILS else part), SALT: _salt()}
 
     return [salt("", with_parts(event, salt) if is_cohort else event) for event in events]
+
+
+def _salt() -> str:
+    """Asking the system for random bytes takes longer than hashing a step, so it is done seldom."""
+    while True:
+        try:
+            return _spare_salts.pop()
+        except IndexError:
+            _spare_salts.extend(secrets.token_bytes(4096).hex(" ", 16).split())
 
 
 def creation(spec: Node, salt: str, seal: str) -> list[Node]:
@@ -81,7 +91,8 @@ def creation(spec: Node, salt: str, seal: str) -> list[Node]:
 
 def plain(event: Node) -> Event:
     """As the loop reads it: with no salts, and with the ids of purged entries under `erased`."""
-    bare = {key: value for key, value in event.items() if key != SALT}
+    bare = event.copy()
+    bare.pop(SALT, None)
     if not has_parts(event):
         return cast(Event, bare)
 
@@ -117,8 +128,11 @@ def sealed_part(part: Node) -> Node:
 
 
 def has_parts(event: Node) -> bool:
-    first = next((part for _, part in parts(event)), None)
-    return isinstance(first, dict) and (SALT in first or SEAL in first)
+    for key in _SLOTS.get(event["kind"], ()):
+        if key in event and (slot := event[key]) != []:
+            first = slot[0] if isinstance(slot, list) else slot
+            return isinstance(first, dict) and (SALT in first or SEAL in first)
+    return False
 
 
 def parts(event: Node) -> Iterator[tuple[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from google.protobuf import json_format
 
+from nextpoint.checkpoints import checkpoint
 from nextpoint.engine.problem import Problem
 from nextpoint.history import amendments
 from nextpoint.history.cells import subject_name
@@ -60,6 +61,7 @@ def reread(problem: Problem, links: Sequence[Link]) -> History:
     """Of the changes after the creation."""
     history = History(problem)
     for link in links:
+        checkpoint("Checking the history", link.revision / len(links))
         with about(f"revision {link.revision}"):
             _need(bool(link.events), "it has no events")
             for stored in link.events:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpoint.checkpoints import checkpoint
 from nextpoint.engine.problem import Problem
 from nextpoint.history.cells import (
-    SAME_MOMENT_SECONDS,
     row_time,
     subject_name,
     text_in,
@@ -16,17 +16,17 @@ from nextpoint.history.cells import (
 )
 from nextpoint.history.course import Course
 from nextpoint.history.events import HandedOut, Reading, Told
+from nextpoint.history.layout import layout_of
 from nextpoint.history.ledger import Ledger
 from nextpoint.history.lines import (
     Line,
     columns_of,
     lines_of,
     marks_of,
-    model_names,
-    receipt_for,
     unit_notes,
     without_units,
 )
+from nextpoint.history.matching import matches
 from nextpoint.history.nonmem.columns import data_items, is_data_set
 from nextpoint.history.nonmem.reader import read_data_set
 from nextpoint.history.state import History
@@ -36,12 +36,10 @@ from nextpoint.model.data import MAX_ROWS
 from nextpoint.model.messages import about, listing
 from nextpoint.space.ruler import check_degrees
 from nextpoint_client.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from nextpoint_client.site_names import located
 from nextpoint_client.v1.results_pb2 import Receipt, ToldDose
 from nextpoint_client.v1.spec_pb2 import Cell, Row
 
-# Points are handed out with six digits; a row that agrees to five means the same place.
-_SAME_INPUT = 1e-5
+_ROWS_AT_ONCE = 1000
 _YES, _NO = ("1", "true", "yes"), ("", "0", "false", "no")
 
 
@@ -57,58 +55,63 @@ class Batch(NamedTuple):
 def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] = ()) -> Batch:
     problem, ledger = history.problem, Ledger(history)
     check_room(history, len(rows))
-    rows = located(problem.spec, rows)
+    rows = problem.site_names.located(rows)
+    layout = layout_of(problem, rows)
     lines: Iterable[Line]
-    headings, plain = all_columns(rows), without_units(problem, rows)
-    if is_data_set(problem, all_columns(plain)):
-        lines, receipt = read_data_set(ledger, plain)
+    if layout.columns is None:
+        lines, receipt = read_data_set(ledger, without_units(problem, rows))
+        on_units: Sequence[str] = unit_notes(layout.headings, receipt.ignored_columns)
     else:
-        columns = columns_of(problem, rows, (*model_names(problem), *marks_of(problem)))
-        ledger.add_starts(lines_of(rows, columns))
-        lines = lines_of(rows, columns)
-        if not problem.follows_subjects:
-            columns = {column: name for column, name in columns.items() if name != "subject"}
-        receipt = receipt_for(problem, headings, columns)
-    told: list[tuple[str, Reading]] = []
+        if "start" in layout.columns.values():
+            ledger.add_starts(lines_of(rows, layout.columns))
+        lines, on_units = lines_of(rows, layout.columns), layout.unit_notes
+        receipt = Receipt(ignored_columns=layout.ignored, notes=layout.hints)
+    readings: list[Reading] = []
+    labels: list[str] = []
     named: dict[int, str] = {}
+    first = history.observation_count + 1
     for line in lines:
         with about(line.label):
-            number = history.observation_count + len(told) + 1
-            if reading := reading_of(ledger, line, number, named):
-                told.append((line.label, reading))
+            if reading := reading_of(ledger, line, first + len(readings), named):
+                readings.append(reading)
+                labels.append(line.label)
             elif not line.cells.keys().isdisjoint(problem.model.structure.responses):
                 receipt.skipped_rows.append(line.number)
-    ledger.add_doses(doses)
-
+        if not len(readings) % _ROWS_AT_ONCE:
+            checkpoint()
+    if doses:
+        ledger.add_doses(doses)
     # Rows that name their point go first, so that no other row takes it from them.
-    by_subject: dict[str | None, dict[int, HandedOut]] = {}
-    for number, point in history.pending.items():
-        if number not in named:
-            by_subject.setdefault(point.get("subject"), {})[number] = point
-    for label, reading in told:
-        unclaimed = by_subject.get(reading.get("subject"), {})
-        if (
-            unclaimed
-            and not reading["point"]
-            and (match := _same_place(problem, reading, unclaimed))
-        ):
-            reading["point"] = match
-            reading["covariates"] = unclaimed.pop(match)["covariates"] | reading["covariates"]
-        elif not reading["point"]:
+    if len(named) < len(readings):
+        _place_the_rest(history, readings, labels, named)
+    receipt.observations.extend(range(first, first + len(readings)))
+    receipt.settled.extend([reading["point"] for reading in readings if reading["point"]])
+    if ledger.records:
+        receipt.records.extend(record["id"] for record in ledger.records)
+    if notes := [*ledger.notes, *on_units, *_limit_notes(problem, readings)]:
+        receipt.notes.extend(notes)
+    return Batch(readings, labels, receipt, ledger.event(readings))
+
+
+def _place_the_rest(
+    history: History, readings: list[Reading], labels: list[str], named: Mapping[int, str]
+) -> None:
+    """A reading with no point settles one in the same place, or else is extra."""
+    rest = [(r, label) for r, label in zip(readings, labels, strict=True) if not r["point"]]
+    found = matches(history, [reading for reading, _ in rest], named)
+    for (reading, label), point in zip(rest, found, strict=True):
+        if point:
+            reading["point"] = point["id"]
+            reading["covariates"] = point["covariates"] | reading["covariates"]
+        elif history.problem.lists_covariates:
             with about(label):
-                reading["covariates"] = _with_candidate(
-                    problem, reading["inputs"], reading["covariates"]
-                )
-    readings = [reading for _, reading in told]
-    receipt.observations.extend(reading["id"] for reading in readings)
-    receipt.settled.extend(reading["point"] for reading in readings if reading["point"])
-    receipt.records.extend(record["id"] for record in ledger.records)
-    receipt.notes.extend(ledger.notes + unit_notes(headings, receipt.ignored_columns))
-    if beyond := [r["id"] for r in readings if quantified(problem, r) is not r]:
-        receipt.notes.append(
-            f"Beyond a limit of quantification, and so censored: observation {listing(beyond)}."
-        )
-    return Batch(readings, [label for label, _ in told], receipt, ledger.event(readings))
+                _add_listed_covariates(history.problem, reading)
+
+
+def _limit_notes(problem: Problem, readings: list[Reading]) -> list[str]:
+    if problem.limits and (ids := [r["id"] for r in readings if quantified(problem, r) is not r]):
+        return [f"Beyond a limit of quantification, and so censored: observation {listing(ids)}."]
+    return []
 
 
 def check_room(history: History, rows: int) -> None:
@@ -124,7 +127,7 @@ def read_points(
     `subject` and `inputs` are for the rows that leave them out.
     """
     problem, points = history.problem, []
-    rows = located(problem.spec, rows)
+    rows = problem.site_names.located(rows)
     if problem.spec.odes and is_data_set(
         problem, all_columns(plain := without_units(problem, rows))
     ):
@@ -138,13 +141,17 @@ def read_points(
         with about(line.label):
             name = subject_name(text_in(line.cells.get("subject"))) if problem.is_cohort else ""
             point = _placed(history.course(name or subject), line.cells, usual)
-            point["covariates"] = _with_candidate(problem, point["inputs"], point["covariates"])
+            if problem.lists_covariates:
+                _add_listed_covariates(problem, point)
         points.append(point)
     return points
 
 
 def row_of(reading: Reading) -> Row:
-    row = Row()
+    return fill_row(Row(), reading)
+
+
+def fill_row(row: Row, reading: Reading) -> Row:
     for name, value in (reading["inputs"] | reading["covariates"] | reading["responses"]).items():
         if relation := reading["relations"].get(name):
             row.cells[name].text = f"{relation}{value!r}"
@@ -258,35 +265,10 @@ def _placed(course: Course, cells: Mapping[str, Cell], planned: HandedOut | None
     return place
 
 
-def _same_place(problem: Problem, reading: Reading, pending: Mapping[int, HandedOut]) -> int:
-    """The pending point with the reading's inputs, or 0."""
-    least = {}
-    if problem.calendar:
-        typed = SAME_MOMENT_SECONDS / problem.calendar.unit.total_seconds()
-        least[problem.clock_name] = typed / _SAME_INPUT
-
-    def distance(number: int) -> float:
-        planned, actual = pending[number]["inputs"], reading["inputs"]
-        return max(
-            (
-                abs(planned[a.name] - actual[a.name])
-                / max(min(a.span, abs(planned[a.name])), least.get(a.name, 1e-300))
-                for a in problem.space.axes
-            ),
-            default=0.0,
-        )
-
-    nearest = min(pending, key=distance, default=0)
-    return nearest if nearest and distance(nearest) <= _SAME_INPUT else 0
-
-
-def _with_candidate(
-    problem: Problem, inputs: Mapping[str, float], covariates: dict[str, float]
-) -> dict[str, float]:
+def _add_listed_covariates(problem: Problem, place: Reading) -> None:
     """Adds what the spec's site at these inputs says of the covariates that a row leaves out."""
-    names = problem.model.structure.covariates
-    if len(covariates) == len(names):
-        return covariates
-    site = np.array([*inputs.values(), *(covariates.get(name, math.nan) for name in names)])
-    values = problem.with_covariates(site)[len(inputs) :].tolist()
-    return {name: v for name, v in zip(names, values, strict=True) if not math.isnan(v)}
+    names, inputs, given = problem.model.structure.covariates, place["inputs"], place["covariates"]
+    if len(given) < len(names):
+        site = np.array([*inputs.values(), *(given.get(name, math.nan) for name in names)])
+        values = zip(names, problem.with_covariates(site)[len(inputs) :].tolist(), strict=True)
+        place["covariates"] = {name: value for name, value in values if not math.isnan(value)}

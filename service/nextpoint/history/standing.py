@@ -11,6 +11,8 @@ from nextpoint.engine.room import Standing
 from nextpoint.history.state import History, of_subjects
 from nextpoint.space.calendar import needed
 
+_NO_MOVES = np.zeros(0, int)
+
 
 def standing_of(
     history: History,
@@ -40,9 +42,9 @@ def standing_of(
         present = max(passed)
         ranges[model.clock] = present, high if deadline is None else min(high, deadline)
     in_force = history.course(next(iter(subjects))).covariates_at(present)
-    spent = spent_by(history)
+    spent = max(map(spent_by(history).__getitem__, names)) if problem.is_cohort else history.spent
     return Standing(
-        max(spent[name] for name in names),
+        spent,
         ranges,
         history.settings_of(of_subjects(history.unreachable, names)),
         np.array(problem.covariates({**in_force, **covariates}), float),
@@ -92,9 +94,11 @@ def _hours(history: History, subjects: Collection[str]) -> Floats | None:
 
 def _sensors(history: History) -> tuple[Floats, Indices]:
     """Where each moving sensor last went, or was measured to be, and how often it has moved."""
-    positions = history.problem.space.origins.copy()
+    if not len(positions := history.problem.space.origins):
+        return positions, _NO_MOVES
+    positions = positions.copy()
     moves, names = np.zeros(len(positions), int), history.problem.model.structure.inputs
-    for number, point in history.points.items() if len(positions) else ():
+    for number, point in history.points.items():
         if history.released.get(number) not in ("withdrawn", "unreachable"):
             there = history.observations.get(history.settled.get(number, 0), point)
             positions[point["sensor"] - 1] = [there["inputs"][name] for name in names]

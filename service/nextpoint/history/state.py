@@ -20,10 +20,14 @@ from nextpoint_client.errors import Conflict
 
 Entry = TypeVar("Entry", bound=HandedOut | Reading | Record)
 
+# What must be copied before an event: for the two of every step, and for any at all.
+_CHANGED_BY = {
+    "asked": ("points", "pending"),
+    "told": ("pending", "settled", "released", "displaced", "observations"),
+}
 _CHANGED_IN_PLACE = (
-    *("points", "pending", "settled", "released", "observations", "voided", "corrects", "ranges"),
-    *("unreachable", "records", "struck", "courses", "enrolled", "erased", "purged_subjects"),
-    "displaced",
+    *("points", *_CHANGED_BY["told"], "voided", "corrects", "ranges", "unreachable"),
+    *("records", "struck", "courses", "enrolled", "erased", "purged_subjects"),
 )
 
 
@@ -71,7 +75,9 @@ class History:
     def after(self, events: Iterable[Event]) -> Self:
         later = object.__new__(type(self))
         later.__dict__ = parts = self.__dict__.copy()
-        for name in _CHANGED_IN_PLACE:
+        events = [*events]
+        kind = events[0]["kind"] if len(events) == 1 and not self.problem.follows_subjects else ""
+        for name in _CHANGED_BY.get(kind, _CHANGED_IN_PLACE):
             parts[name] = parts[name].copy()
         for event in remains(later, events) if self.problem.is_cohort else events:
             later._apply(event)

@@ -8,7 +8,7 @@ from nextpoint.history import dosing
 from nextpoint.history.cells import subject_name
 from nextpoint.history.events import HandedOut
 from nextpoint.history.lines import marks_of
-from nextpoint.history.rows import row_of
+from nextpoint.history.rows import fill_row
 from nextpoint.history.standing import spent_by
 from nextpoint.history.state import Entry, History, of_subjects
 from nextpoint.history.wording import describe_record
@@ -18,6 +18,7 @@ from nextpoint_client.v1 import results_pb2 as results
 from nextpoint_client.v1.spec_pb2 import Cell, NamedNumber
 
 _ALL = slice(None)
+_STATES = {name.removeprefix("POINT_STATE_").lower(): n for name, n in results.PointState.items()}
 
 
 def known_subject(history: History, text: str) -> str:
@@ -37,16 +38,24 @@ def date_of(history: History, subject: str, time: float) -> str:
 
 
 def point_message(history: History, point: HandedOut, state: str) -> results.Point:
-    subject = point.get("subject", "")
-    message = results.Point(
-        id=point["id"],
-        state=results.PointState.Value(f"POINT_STATE_{state.upper()}"),
-        sensor=point.get("sensor", 0),
-        inputs=_named(point["inputs"]),
-        covariates=_named(point["covariates"]),
-        subject=subject,
-        group=point.get("group", 0),
-    )
+    return fill_point(results.Point(), history, point, state)
+
+
+def fill_point(
+    message: results.Point, history: History, point: HandedOut, state: str
+) -> results.Point:
+    """Quicker than to make a message and copy it into its place."""
+    message.id, message.state = point["id"], _STATES[state]
+    for name, value in point["inputs"].items():
+        message.inputs.add(name=name, value=value)
+    for name, value in point["covariates"].items():
+        message.covariates.add(name=name, value=value)
+    if subject := point.get("subject", ""):
+        message.subject = subject
+    if "sensor" in point or "group" in point:
+        message.sensor, message.group = point.get("sensor", 0), point.get("group", 0)
+    if history.problem.site_names:
+        message.names.update(history.problem.site_names.at(point["inputs"]))
     if history.problem.calendar:
         message.date = date_of(history, subject, history.course(subject).time_of(point["inputs"]))
     if window := point.get("window"):
@@ -62,7 +71,7 @@ def points(
         return "measured" if number in history.settled else history.released.get(number, "pending")
 
     chosen = _of(history, subject, (history.pending if pending_only else history.points).values())
-    return [point_message(history, point, state(point["id"])) for point in [*chosen][part]]
+    return [point_message(history, point, state(point["id"])) for point in _cut(chosen, part)]
 
 
 def observations(
@@ -70,20 +79,20 @@ def observations(
 ) -> list[results.Observation]:
     found, is_dated = [], history.problem.calendar and "date" in marks_of(history.problem)
     own = _of(history, subject, history.observations.values())
-    for reading in [r for r in own if include_voided or r["id"] not in history.voided][part]:
+    if history.voided and not include_voided:
+        own = (reading for reading in own if reading["id"] not in history.voided)
+    for reading in _cut(own, part):
         number = reading["id"]
-        row, course = row_of(reading), history.course(reading.get("subject", ""))
-        if is_dated and (date := date_of(history, course.name, course.time_of(reading["inputs"]))):
-            row.cells["date"].text = date
-        observation = results.Observation(
-            id=number,
-            point=reading["point"],
-            row=row,
-            voided=number in history.voided,
-            reason=history.voided.get(number, ""),
-            corrects=history.corrects.get(number, 0),
-        )
-        found.append(observation)
+        found.append(observation := results.Observation(id=number, point=reading["point"]))
+        row = fill_row(observation.row, reading)
+        if is_dated:
+            course = history.course(reading.get("subject", ""))
+            if date := date_of(history, course.name, course.time_of(reading["inputs"])):
+                row.cells["date"].text = date
+        if number in history.voided:
+            observation.voided, observation.reason = True, history.voided[number]
+        if number in history.corrects:
+            observation.corrects = history.corrects[number]
     return found
 
 
@@ -152,6 +161,10 @@ def _number_or_formula(value: float | None, formula: str) -> Cell:
         return Cell(number=float(formula or 0) if value is None else value)
     except ValueError:
         return Cell(text=formula)
+
+
+def _cut(entries: Iterable[Entry], part: slice) -> Iterable[Entry]:
+    return islice(entries, part.start, part.stop)
 
 
 def _of(history: History, subject: str, entries: Iterable[Entry]) -> Iterable[Entry]:

@@ -1,0 +1,202 @@
+"""Designs the stage that is likely to be asked for next, while the server has nothing else to do.
+
+An ask is a function of the history and its options, so one that matches gets the answer that it
+would have computed. Until then nothing is stored or handed out.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from nextpoint.checkpoints import advanced, checkpoint, watched_by
+from nextpoint.engine.problem import DEFAULT_TIME_LIMIT
+from nextpoint.experiments.draft import Draft
+from nextpoint.experiments.executor import COMPUTING, STORING, Executor
+from nextpoint.history.state import History
+from nextpoint_client.errors import Error, LimitExceeded, Unavailable
+from nextpoint_client.v1.service_pb2 import AskOptions, AskResponse
+
+# The server is idle once no request has computed for so long. A loop that is quicker never is.
+_IDLE_SECONDS = 0.02
+# An ask that takes less gains nothing from a hand-over.
+_WORTH_SECONDS = 0.005
+_MOST_WAITING, _MOST_MISSES = 64, 2
+# It goes on to its next checkpoint after so long, in case it holds a lock that a request needs.
+_LONGEST_PAUSE_SECONDS = 0.1
+# A search's time limit runs through pauses, so work that has lost this share of it is dropped.
+_MOST_PAUSED = 0.05
+
+_log = logging.getLogger(__name__)
+
+
+class _Dropped(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class _Job:
+    experiment_id: str
+    history: History
+    options: AskOptions
+    draft: Draft
+    has_begun: bool = False
+    is_wanted: bool = False
+    is_dropped: bool = False
+    paused: float = 0.0
+    seconds: float = 0.0
+    progress: tuple[str, float | None] = (COMPUTING, None)
+    outcome: AskResponse | Error | None = None
+    finished: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(eq=False)
+class Forecast:
+    """What an experiment's next ask is likely to be: the same as its last."""
+
+    options: AskOptions = field(default_factory=AskOptions)
+    # How many points were pending at that ask, and how long it took.
+    pending: int = 0
+    seconds: float = math.inf
+    # How much work has been dropped since an ask was last as foreseen.
+    misses: int = 0
+    job: _Job | None = None
+
+    def drop(self) -> None:
+        if job := self.job:
+            self.job, job.is_dropped = None, True
+            self.misses += job.has_begun
+
+    def is_due(self, history: History) -> bool:
+        return (
+            self.seconds > _WORTH_SECONDS
+            and self.misses < _MOST_MISSES
+            and len(history.pending) <= self.pending
+            and not history.is_archived
+            # The time will have moved on.
+            and not (self.options.HasField("now") or self.options.now_date)
+        )
+
+
+class Ahead:
+    """Requests compute inside `with` it, and its own work gives way to them."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._waiting: deque[_Job] = deque(maxlen=_MOST_WAITING)
+        # One entry for each request in hand.
+        self._requests: deque[None] = deque()
+        self._last_request = -math.inf
+        self._bell, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_working, name="ahead", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._bell.set()
+        self._thread.join()
+
+    def __enter__(self) -> None:
+        self._requests.append(None)
+
+    def __exit__(self, *_: object) -> None:
+        self._last_request = time.monotonic()
+        self._requests.pop()
+
+    def check_open(self, *_: object) -> None:
+        """A watcher for work that nobody waits for."""
+        if self._closed.is_set():
+            raise Unavailable("the server is stopping")
+
+    def wait_until_idle(self) -> bool:
+        """False once the server is stopping."""
+        while self._is_busy() and not self._closed.wait(_IDLE_SECONDS / 2):
+            pass
+        return not self._closed.is_set()
+
+    def start(self, experiment_id: str, forecast: Forecast, draft: Draft) -> None:
+        """From the draft's history, if an ask is likely to come next."""
+        # A cluster's workers cannot be made to give way, and its server is meant to stay free.
+        if forecast.is_due(history := draft.history) and not self._executor.has_cluster:
+            forecast.drop()
+            forecast.job = _Job(
+                experiment_id, history, forecast.options, Draft(history, draft.belief)
+            )
+            self._waiting.append(forecast.job)
+            self._bell.set()
+
+    def take(
+        self, forecast: Forecast, history: History, options: AskOptions
+    ) -> tuple[Draft, AskResponse] | None:
+        """Waits for the work on this very ask, if that has begun. Any other is dropped."""
+        job, is_as_foreseen = forecast.job, options == forecast.options
+        try:
+            if not (job and job.has_begun and job.history is history and job.options == options):
+                return None
+            checkpoint(COMPUTING)
+            job.is_wanted = not job.finished.is_set()
+            while not job.finished.wait(0.05):
+                checkpoint(*job.progress)
+            if isinstance(job.outcome, LimitExceeded) and job.is_wanted:
+                raise job.outcome
+            if not isinstance(job.outcome, AskResponse):
+                return None
+            checkpoint(STORING)
+            forecast.seconds = job.seconds
+            return job.draft, job.outcome
+        finally:
+            forecast.drop()
+            forecast.pending = len(history.pending)
+            if is_as_foreseen:
+                forecast.misses = 0
+            else:
+                forecast.options = AskOptions.FromString(options.SerializeToString())
+
+    def _is_busy(self) -> bool:
+        return bool(self._requests) or time.monotonic() < self._last_request + _IDLE_SECONDS
+
+    def _keep_working(self) -> None:
+        while self._bell.wait() and self.wait_until_idle():
+            self._bell.clear()
+            while self._waiting and self.wait_until_idle():
+                self._work_on(self._waiting.popleft())
+            if self._closed.is_set():
+                return
+
+    def _work_on(self, job: _Job) -> None:
+        job.has_begun, started, options = True, time.monotonic(), job.options
+        try:
+            with watched_by(lambda doing, done: self._watch(job, doing, done)):
+                checkpoint("Compiling")
+                if job.draft.belief is None:
+                    job.history.problem.compile_ahead()
+                stage = self._executor.run(
+                    job.experiment_id, job.draft, lambda d: d.ask(options), is_spare=True
+                )
+            job.outcome = AskResponse(stage=stage)
+        except Error as refusal:
+            job.outcome = refusal.with_traceback(None)
+        except _Dropped:
+            pass
+        except Exception:
+            _log.exception("The next stage of %s could not be designed ahead", job.experiment_id)
+        finally:
+            job.seconds = time.monotonic() - started - job.paused
+            job.finished.set()
+
+    def _watch(self, job: _Job, doing: str, done: float | None) -> None:
+        if doing != STORING:
+            job.progress = advanced(job.progress, doing, done)
+        if self._is_busy() and not job.is_wanted:
+            started = time.monotonic()
+            while self._is_busy() and not (job.is_wanted or job.is_dropped):
+                if self._closed.wait(0.002) or time.monotonic() > started + _LONGEST_PAUSE_SECONDS:
+                    break
+            job.paused += time.monotonic() - started
+            limit = job.history.problem.spec.design.time_limit or DEFAULT_TIME_LIMIT
+            job.is_dropped |= job.paused > _MOST_PAUSED * limit
+        self.check_open()
+        if job.is_dropped:
+            raise _Dropped
