@@ -1,5 +1,6 @@
 """Starts and stops a server: gRPC on one port, and HTTP on another."""
 
+import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from nextpoint.api.tls import Tls
 
 _GRACE_SECONDS = 10
+# Young objects are looked at less often than usual, and old ones about as often.
+_GC_THRESHOLDS = 10_000, 2, 2
 _GRPC_OPTIONS = [
     # By default a second server would share the port in silence, and take half the calls.
     ("grpc.so_reuseport", 0),
@@ -81,6 +84,10 @@ class RunningServer:
         _log.info("started", extra={"fields": fields})
 
     def wait(self) -> None:
+        """For a process that does nothing but serve."""
+        # Collecting would go through every imported module, again and again in a large call.
+        gc.freeze()
+        gc.set_threshold(*_GC_THRESHOLDS)
         self._grpc.wait_for_termination()
 
     def stop(self) -> None:
