@@ -11,7 +11,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from nextpoint.cli.main import _build_app
+from nextpoint.cli.main import _build_app, load_command
 from nextpoint_client import Error, InvalidInput, connect
 from tests.access.wire import Wire
 from tests.loop import decay
@@ -84,8 +84,8 @@ def test_a_lab_is_set_up_as_printed_and_its_log_is_discreet(run, tmp_path):
 
 def test_every_command_that_calls_a_server_takes_credentials():
     found = {
-        name: {flag for parameter in command.params for flag in parameter.opts}
-        for name, command in get_command(_build_app()).commands.items()
+        name: {flag for parameter in load_command(name).params for flag in parameter.opts}
+        for name in get_command(_build_app()).commands
     }
     calling = {name for name, flags in found.items() if "--server" in flags}
     assert {"ask", "watch", "whoami"} <= calling

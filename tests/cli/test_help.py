@@ -3,24 +3,22 @@ import shlex
 
 import jsonschema
 import pytest
-import typer
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from nextpoint.cli import usage
-from nextpoint.cli.main import _build_app
+from nextpoint.cli.catalogue import PANELS
+from nextpoint.cli.main import _build_app, load_command
 from nextpoint.cli.sketch import sketch
 from nextpoint.examples import EXAMPLES
 from nextpoint_client.v1 import views_pb2 as views
 
 
 def test_each_command_has_an_example_that_it_accepts():
-    commands = typer.main.get_command(_build_app()).commands
-    assert commands.keys() == usage.ARGUMENTS.keys()
-    for name, command in commands.items():
-        command.make_context(name, shlex.split(usage.ARGUMENTS[name]))
+    examples = {name: e.example for entries in PANELS.values() for name, e in entries.items()}
+    for name, example in examples.items():
+        load_command(name).make_context(name, shlex.split(example))
     shown = CliRunner().invoke(_build_app(), ["void", "--help"], env={"COLUMNS": "200"}).output
-    assert f"nextpoint void {usage.ARGUMENTS['void']}" in shown
+    assert f"nextpoint void {examples['void']}" in shown
 
 
 def test_completion(cli, client, server_address):

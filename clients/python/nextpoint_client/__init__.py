@@ -1,36 +1,43 @@
-"""The Python client of nextpoint. Start with `connect`."""
+"""The Python client of nextpoint. Start with `connect`.
 
-from nextpoint_client.client import Client
-from nextpoint_client.clinical import Dose, Outlook, Record, Subject
-from nextpoint_client.connection import connect
-from nextpoint_client.errors import (
-    Cancelled,
-    Conflict,
-    Error,
-    Infeasible,
-    InvalidInput,
-    LimitExceeded,
-    NotFound,
-    PermissionDenied,
-    Unauthenticated,
-    Unavailable,
-)
-from nextpoint_client.estimates import Diagnostics, Map, Posterior, Prediction, Removal, Summary
-from nextpoint_client.experiment import Experiment
-from nextpoint_client.exports import write_sites
-from nextpoint_client.operations import Operation, OperationStatus
-from nextpoint_client.records import Purge, Verdict
-from nextpoint_client.results import (
-    Event,
-    Observation,
-    Point,
-    PointRecord,
-    Receipt,
-    Stage,
-    Status,
-    Window,
-)
-from nextpoint_client.views import UnreliablePosteriorWarning
+Each name is imported on first use, so that a program pays only for the parts that it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nextpoint_client.client import Client
+    from nextpoint_client.clinical import Dose, Outlook, Record, Subject
+    from nextpoint_client.connection import connect
+    from nextpoint_client.errors import (
+        Cancelled,
+        Conflict,
+        Error,
+        Infeasible,
+        InvalidInput,
+        LimitExceeded,
+        NotFound,
+        PermissionDenied,
+        Unauthenticated,
+        Unavailable,
+    )
+    from nextpoint_client.estimates import Diagnostics, Map, Posterior, Prediction, Removal, Summary
+    from nextpoint_client.experiment import Experiment
+    from nextpoint_client.exports import write_sites
+    from nextpoint_client.operations import Operation, OperationStatus
+    from nextpoint_client.records import Purge, Verdict
+    from nextpoint_client.results import (
+        Event,
+        Observation,
+        Point,
+        PointRecord,
+        Receipt,
+        Stage,
+        Status,
+        Window,
+    )
+    from nextpoint_client.views import UnreliablePosteriorWarning
 
 __all__ = [
     "Cancelled",
@@ -71,3 +78,22 @@ __all__ = [
     "connect",
     "write_sites",
 ]
+
+# The lighter come first, since a name is looked for in each in turn.
+_MODULES = (
+    *("errors", "results", "estimates", "clinical", "views", "operations", "records"),
+    *("experiment", "client", "connection", "exports"),
+)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module in _MODULES if name in __all__ else ():
+            if hasattr(home := import_module(f"{__name__}.{module}"), name):
+                return globals().setdefault(name, getattr(home, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,13 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, SequenceNode
-
-from nextpoint_client.documents import MAX_TEXT_BYTES
 from nextpoint_client.errors import Error, Infeasible, InvalidInput, LimitExceeded
-from nextpoint_client.text_files import read_text
 
 _KEY = re.compile(r"(\w+(?:\.[^\s.:\[]+|\[\d+\])*): ")
 _STEP = re.compile(r"\[(\d+)\]|([^.\[]+)")
@@ -25,6 +19,9 @@ def pointing_at(source: object) -> Iterator[None]:
         yield
     except (InvalidInput, Infeasible, LimitExceeded) as refusal:
         if isinstance(source, str | os.PathLike):
+            from nextpoint_client.documents import MAX_TEXT_BYTES
+            from nextpoint_client.text_files import read_text
+
             with suppress(Error):
                 line = line_of(read_text(source, MAX_TEXT_BYTES), str(refusal))
                 if line:
@@ -34,6 +31,9 @@ def pointing_at(source: object) -> Iterator[None]:
 
 def line_of(text: str, refusal: str) -> int | None:
     """The line of as much of the refusal's key as the text has."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
     if not (key := _KEY.match(refusal)):
         return None
     try:
@@ -50,9 +50,10 @@ def line_of(text: str, refusal: str) -> int | None:
 
 def _entry(node: Any, index: str, name: str) -> tuple[Any, Any] | None:
     """Where an entry starts, and its value. Of a key that is given twice, the later."""
-    if isinstance(node, MappingNode):
+    kind = getattr(node, "id", None)
+    if kind == "mapping":
         return next((pair for pair in reversed(node.value) if pair[0].value == name), None)
-    if isinstance(node, SequenceNode):
+    if kind == "sequence":
         for position, item in enumerate(node.value):
             # A dose goes by its name, or by its number from 1.
             label = _entry(item, "", "name")

@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import platformdirs
 from typer import Argument, Option
 
-from nextpoint.cli.health import health
 from nextpoint.cli.options import AsJson, Server
 from nextpoint.cli.output import print_error, print_json, print_line, print_table
 from nextpoint.cli.serve import Database
@@ -58,7 +57,6 @@ def secure(
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make what a shared server needs: a certificate, its authority, and a manager's token."""
     from nextpoint.api.certificates import server_identity
 
     _check_names(name, project)
@@ -106,7 +104,6 @@ def grant(
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a token, and print it. From the first one on, every call needs a token."""
     _check_names(name, project)
     expires = None if days is None else time.time() + 86400 * _checked_days(days)
     with _tokens(db) as store:
@@ -121,7 +118,6 @@ def grant(
 
 
 def tokens(db: Database = None, as_json: AsJson = False) -> None:
-    """List the tokens, without their secrets."""
     with _tokens(db) as store:
         rows = [_described(made) for made in store.listing()]
     if as_json:
@@ -137,7 +133,6 @@ def revoke(
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """End a token at once, on every server."""
     with _tokens(db) as store:
         ended = store.revoke(token_id.strip())
     if as_json:
@@ -153,7 +148,6 @@ def certify(
     folder: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a client's certificate, for a server that asks for one as well as a token."""
     from nextpoint.api.certificates import client_authority, client_identity
 
     _check_names(name)
@@ -175,7 +169,6 @@ def certify(
 
 
 def whoami(server: Server = DEFAULT_ADDRESS, as_json: AsJson = False) -> None:
-    """Ask a server for your name, project and role."""
     with closing(GrpcTransport(Route(server), retry_seconds=3)) as transport:
         caller = transport.call(GetCallerRequest())
     role = role_name(caller.role)
@@ -247,14 +240,3 @@ def _write_private(path: Path, content: bytes) -> None:
         os.replace(file.name, path)
     except OSError as error:
         raise InvalidInput(f"{path} cannot be written ({error.strerror}).") from None
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "secure": secure,
-    "grant": grant,
-    "tokens": tokens,
-    "revoke": revoke,
-    "certify": certify,
-    "whoami": whoami,
-    "health": health,
-}

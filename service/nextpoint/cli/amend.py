@@ -28,7 +28,6 @@ def void(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Stop an observation, or a record, from counting. The history keeps it."""
     with connect(server) as client, progress("Updating the posterior"):
         experiment = client.get(experiment_id)
         stop = experiment.void_record if record else experiment.void
@@ -48,7 +47,6 @@ def correct(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Replace an observation. The history keeps both."""
     cells = parse_pairs(changes)
     with connect(server) as client, progress("Updating the posterior"):
         experiment = client.get(experiment_id)
@@ -64,7 +62,6 @@ def withdraw(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Give up pending points that are no longer wanted."""
     with connect(server) as client:
         client.get(experiment_id).withdraw(points, reason, request_id=request_id)
     _report_release(points, "withdrawn", as_json)
@@ -78,7 +75,6 @@ def fail(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Mark pending points as failed. They may be suggested again."""
     with connect(server) as client:
         client.get(experiment_id).fail(points, reason, request_id=request_id)
     _report_release(points, "failed", as_json)
@@ -92,7 +88,6 @@ def unreachable(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Mark pending points as never to be suggested again."""
     with connect(server) as client:
         client.get(experiment_id).mark_unreachable(points, reason, request_id=request_id)
     _report_release(points, "unreachable", as_json)
@@ -108,7 +103,6 @@ def narrow(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Set the range of an input for new points, within the spec's range."""
     with connect(server) as client:
         notes = client.get(experiment_id).narrow(name, low, high, reason, request_id=request_id)
     if as_json:

@@ -48,7 +48,6 @@ def dose(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Report a dose that was late, missed, changed or extra."""
     told = parse_dose(cells)
     with connect(server) as client, progress("Updating the posterior"):
         receipt = client.get(experiment_id).tell(doses=told, subject=subject, request_id=request_id)
@@ -61,7 +60,6 @@ def doses(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """List the doses that the model counts as given."""
     with connect(server) as client:
         in_use = client.get(experiment_id).doses(subject)
     if as_json:
@@ -81,7 +79,6 @@ def records(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """List what was told of doses and covariates, with the ids that `void --record` takes."""
     with connect(server) as client:
         found = client.get(experiment_id).records(subject, include_voided=include_voided)
     if as_json:
@@ -100,7 +97,6 @@ def nonmem(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Write the doses, covariates and observations as a NONMEM data set."""
     with connect(server) as client:
         client.get(experiment_id).write_nonmem(target)
     if as_json:
@@ -123,7 +119,6 @@ def outlook(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Say what waiting longer would gain: the best plan by each deadline."""
     deadlines, notes = [time for time in map(parse_time, by or []) if time is not None], []
     present, covariates = parse_time(now), parse_numbers(covariate, "--covariate")
     with progress("Planning for each deadline"):

@@ -44,7 +44,6 @@ def demo(
     seed: Annotated[int, Option(min=0, help="Chooses the simulated patient.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Run a simulated drug study against a real server, and show what it learns."""
     patient = _Patient(seed)
     with (
         TemporaryDirectory(prefix="nextpoint-demo-") as folder,

@@ -26,7 +26,6 @@ def init(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write an example experiment file to start from."""
     source = EXAMPLES.get(example.removesuffix(".yaml"))
     if source is None:
         raise InvalidInput(f"There is no example `{example}`. Choose from {', '.join(EXAMPLES)}.")
@@ -45,7 +44,6 @@ def schema(
         Path | None, Option(metavar="FILE", help="A new file, in place of standard output.")
     ] = None,
 ) -> None:
-    """Print the JSON Schema of experiment files, for an editor."""
     if out:
         save(out, SCHEMA.read_bytes(), replace=False)
     else:

@@ -12,7 +12,6 @@ _PATIENCE_SECONDS = 10
 
 
 def health(server: Server = DEFAULT_ADDRESS) -> None:
-    """Succeed if a server is ready for work. It needs no token."""
     from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
     from grpc_health.v1.health_pb2_grpc import HealthStub
 

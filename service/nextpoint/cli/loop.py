@@ -37,7 +37,6 @@ def create(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Start an experiment, and print its id."""
     with connect(server) as client, progress("Checking the model"):
         experiment = client.create(spec, request_id=request_id)
     if as_json:
@@ -61,7 +60,6 @@ def ask(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Get the next points to measure."""
     if out and no_wait:
         raise InvalidInput("--no-wait gets no points to write. Give --out to `nextpoint wait`.")
     covariates = parse_numbers(covariate, "--covariate")
@@ -98,7 +96,6 @@ def tell(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Report readings, from a table file or as `point=1 t=0.5 conc=7.1`."""
     told = parse_rows_argument(rows)
     with connect(server) as client, progress("Updating the posterior"):
         receipt = client.get(experiment_id).tell(told, subject=subject, request_id=request_id)

@@ -4,84 +4,26 @@ import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from importlib.metadata import version
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from nextpoint.cli import (
-    access,
-    amend,
-    clinic,
-    demo,
-    examples,
-    fields,
-    loop,
-    offline,
-    operations,
-    predict,
-    records,
-    report,
-    serve,
-    simulate,
-    tables,
-    usage,
-    views,
-)
+from nextpoint.cli.catalogue import PANELS
 from nextpoint.cli.credentials import with_credentials
 from nextpoint.cli.output import print_error, print_line
-from nextpoint_client import Error
+from nextpoint_client.errors import Error
 from nextpoint_client.spec_lines import pointing_at
 
 _SPEC_ARGUMENTS = ("spec", "spec_path", "source")
-_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Start": {
-        "demo": demo.demo,
-        "init": examples.init,
-        "schema": examples.schema,
-        "serve": serve.serve,
-    },
-    "Run an experiment on a server": {"create": loop.create, "ask": loop.ask, "tell": loop.tell},
-    "Look at it": {
-        "list": views.list_experiments,
-        "show": views.show,
-        "pending": views.pending,
-        "observations": views.observations,
-        "predict": predict.predict,
-        "history": views.history,
-        "table": tables.table,
-        "report": report.report,
-    },
-    "Doses and subjects": {
-        "dose": clinic.dose,
-        "doses": clinic.doses,
-        "records": clinic.records,
-        "outlook": clinic.outlook,
-        "nonmem": clinic.nonmem,
-    },
-    "Fields, on a server or from files": {"map": fields.map_field, "removals": fields.removals},
-    "Amend it": {
-        "void": amend.void,
-        "correct": amend.correct,
-        "withdraw": amend.withdraw,
-        "fail": amend.fail,
-        "unreachable": amend.unreachable,
-        "narrow": amend.narrow,
-    },
-    "Work from files, with no server": {
-        "design": offline.design,
-        "fit": offline.fit,
-        "score": offline.score,
-        **simulate.COMMANDS,
-    },
-    "Follow it": operations.COMMANDS,
-    "Keep its records": records.COMMANDS,
-    "Share a server": access.COMMANDS,
-}
+_ENTRIES = {name: entry for entries in PANELS.values() for name, entry in entries.items()}
 
 
 def _print_version(is_wanted: bool) -> None:
     if is_wanted:
+        from importlib.metadata import version
+
         print_line(f"nextpoint {version('nextpoint')}")
         raise typer.Exit
 
@@ -106,19 +48,38 @@ def _with_lines(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def load_command(name: str) -> Any:
+    function, summary, example = _ENTRIES[name]
+    module, attribute = function.split(".")
+    command = getattr(import_module(f"nextpoint.cli.{module}"), attribute)
+    app = typer.Typer(add_completion=False)
+    register = app.command(name, help=summary, epilog=f"Example: nextpoint {name} {example}")
+    register(with_credentials(_with_lines(command)))
+    return typer.main.get_command(app)
+
+
+class _Commands(TyperGroup):
+    """It lists them all from the catalogue, and loads the one that is named."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for panel, entries in PANELS.items():
+            for name, entry in entries.items():
+                self.add_command(TyperCommand(name, help=entry.summary, rich_help_panel=panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, listed, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else listed, rest
+
+
 def _build_app() -> typer.Typer:
-    app = typer.Typer(
+    return typer.Typer(
+        cls=_Commands,
         callback=_root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for panel, commands in _COMMANDS.items():
-        for name, command in commands.items():
-            example = f"Example: nextpoint {name} {usage.ARGUMENTS[name]}"
-            wrapped = with_credentials(_with_lines(command))
-            app.command(name, rich_help_panel=panel, epilog=example)(wrapped)
-    return app
 
 
 def main() -> None:

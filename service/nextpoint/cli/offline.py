@@ -62,7 +62,6 @@ def design(
     out: SitesFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Design the next stage. The data's rows count as budget spent."""
     spec, rows = load_spec(spec_path), read_rows(data) if data else []
     covariates = parse_numbers(covariate, "--covariate")
     options = ask_options(
@@ -95,7 +94,6 @@ def fit(
     subject: Subject = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compute the posterior from a table of readings."""
     spec, rows = load_spec(spec_path), read_rows(data)
     with progress("Computing the posterior"):
         from nextpoint.experiments import offline
@@ -120,7 +118,6 @@ def score(
     subject: Subjects = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a given design is worth, beside the best one found."""
     spec = load_spec(spec_path)
     points, rows = _read_points(points_path, spec), read_rows(data) if data else []
     with progress("Preparing the model") as report:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Annotated
@@ -31,7 +31,6 @@ NoWait = Annotated[
 def list_operations(
     experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
 ) -> None:
-    """List the slow asks, and how far each has come."""
     with connect(server) as client:
         found = client.get(experiment_id).operations()
     if as_json:
@@ -54,7 +53,6 @@ def wait(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Get the points of a slow ask, picking it up if it was interrupted."""
     with connect(server) as client, progress("Designing the next stage") as report:
         experiment = client.get(experiment_id)
         spec = experiment.status().spec
@@ -72,7 +70,6 @@ def cancel(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Stop a slow ask, so that it hands out nothing."""
     with connect(server) as client:
         operation = client.get(experiment_id).operation(operation_id)
         if not operation.cancel():
@@ -91,7 +88,6 @@ def watch(
     server: Server = DEFAULT_ADDRESS,
     as_json: Annotated[bool, Option("--json", help="Print a JSON object on each line.")] = False,
 ) -> None:
-    """Print an experiment's changes as they happen, until interrupted."""
     with suppress(KeyboardInterrupt), connect(server) as client:
         for event in client.get(experiment_id).watch(after):
             if as_json:
@@ -145,11 +141,3 @@ def _stopped(operation: Operation) -> bool:
 def _detail(status: OperationStatus) -> str:
     share = "" if status.progress is None else f" {status.progress:.0%}"
     return status.error or status.doing + share + (status.worker and f" on {status.worker}")
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "operations": list_operations,
-    "wait": wait,
-    "cancel": cancel,
-    "watch": watch,
-}

@@ -81,7 +81,6 @@ def serve(
     ] = "warning",
     as_json: AsJson = False,
 ) -> None:
-    """Run the server and its page, until it is interrupted."""
     from nextpoint.api.logs import start_logging
 
     if http_port is None:

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +41,6 @@ def simulate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the whole study on simulated truths, beside a fixed and an even plan."""
     from nextpoint.simulate import workers as pools
 
     if workers and scheduler == os.environ.get("NEXTPOINT_SCHEDULER"):
@@ -111,6 +109,3 @@ def _shown(figure: "Figure", scale: float = 1) -> str:
     if not -5 <= (decimals := 1 - math.floor(math.log10(error))) <= 7:
         return f"{value:.3g} ± {error:.2g}"
     return f"{value:.{max(decimals, 0)}f} ± {error:.{max(decimals, 0)}f}"
-
-
-COMMANDS: dict[str, Callable[..., None]] = {"simulate": simulate}
