@@ -7,12 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nextpoint_client import Error, InvalidInput, connect
+from nextpoint_client import Error, InvalidInput
 from nextpoint_client.arguments import Rows
 
 
 def _experiment_ids(incomplete: str) -> list[tuple[str, str]]:
     """For the shell's completion, which must neither wait nor complain."""
+    from nextpoint_client import connect
+
     with suppress(Error), connect(retry_seconds=0) as client:
         listed = ((each.id, re.sub(r"[^\w .-]", "", each.name)) for each in client.list())
         return [(key, name) for key, name in listed if key.startswith(incomplete)]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy.stats.qmc
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.kernels import PARTICLE_TILE
 from nextpoint.model.model import Model
+from nextpoint.posterior.sobol import sobol as sobol
 
 PARTICLES = PARTICLE_TILE
 # Below this, differences in log density have no digits left.
@@ -84,11 +84,6 @@ def from_prior(model: Model, covariates: Floats, count: int, rng: np.random.Gene
 def at_positions(model: Model, covariates: Floats, positions: Floats) -> Particles:
     theta, log_prior = model.constrain(covariates, positions)
     return Particles(positions, theta, log_prior, even_log_weights(len(log_prior)))
-
-
-def sobol(dimensions: int, count: int, rng: np.random.Generator) -> Floats:
-    """[dimensions, count] scrambled points, strictly inside the unit cube."""
-    return np.ascontiguousarray(scipy.stats.qmc.Sobol(dimensions, rng=rng).random(count).T) + 2**-31
 
 
 def even_log_weights(count: int) -> Floats:
