@@ -10,7 +10,7 @@ from nextpoint_client import InvalidInput, write_sites
 from nextpoint_client.columns import LONG, parse_matrix
 from nextpoint_client.spec_file import load_spec, parse_spec
 from tests.field.sites import field, globe, polygon, ring, rows
-from tests.loop import problem_of
+from tests.loop import Loop, problem_of
 
 HOLED = polygon(ring(0, 0, 1, 1), ring(0.25, 0.25, 0.5, 0.5))
 MATRIX = [[2.5, -0.5, 0], [-0.5, 1, 0.125], [0, 0.125, 1200.5]]
@@ -126,3 +126,17 @@ def test_sites_go_out_as_a_sheet_to_fill_in_and_as_geojson(tmp_path):
     assert written["properties"] == {**sites[0], "z": None}
     with pytest.raises(InvalidInput, match="exists already"):
         write_sites(tmp_path / "sites.csv", sites, spec)
+
+
+def test_a_regular_table_of_middling_length_travels_by_the_column(tmp_path):
+    def loaded(last):
+        lines = ["site,x,y", *(f"s{n},{n},{n % 7}" for n in range(2000)), last]
+        (tmp_path / "sites.csv").write_text("\n".join(lines))
+        spec = {"inputs": {"x": {}, "y": {}}, "candidates": tmp_path / "sites.csv"}
+        return load_spec(spec | {"field": {"response": "z"}})
+
+    site, x, _ = loaded("end,-1,0").candidate_columns
+    assert (site.names[-1], x.values[-2:]) == ("end", [1999, -1])
+    # Any other keeps its lines, for the refusal.
+    with pytest.raises(InvalidInput, match="line 2002: x is 'nan'"):
+        Loop(loaded("end,nan,0"))

@@ -5,24 +5,26 @@ import io
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.numerals import EMPTY_CELLS, parse_numeral
-from nextpoint_client.table_layout import Layout, find_matrix, is_summary
+from nextpoint_client.table_layout import find_matrix, is_summary
 from nextpoint_client.tables import columns_of
 from nextpoint_client.v1.spec_pb2 import Column, Row
 
 # A table of candidates with more rows than this travels by the column.
 LONG = 10_000
+# So does one with more than this, if each column is all numbers or all words.
+_MANY = 1000
 # Past this many rows, or this many letters for each on average, names would crowd the message.
 MOST_NAMED, _LETTERS = 100_000, 50
 _PLAIN = re.compile(r"[-+.0-9eE]*")
 
 
 def plain_columns(text: str) -> list[Column] | None:
-    """A long CSV as programs write it, more quickly than `table_columns`; else None."""
+    """A long CSV as programs write it, more quickly than the whole reader; else None."""
     if text.count("\n") <= LONG:
         return None
     try:
@@ -49,12 +51,15 @@ def plain_columns(text: str) -> list[Column] | None:
     return [column for column in columns if column.name]
 
 
-def table_columns(layout: Layout) -> list[Column]:
-    return [_column(name, cells) for name, cells in sorted(columns_of(layout).items())]
-
-
-def to_columns(rows: Sequence[Row]) -> list[Column]:
-    return [_column(name, cells) for name, cells in cells_by_column(rows).items()]
+def as_columns(table: Mapping[str, Sequence[float | str]]) -> list[Column] | None:
+    """None for candidates that are to travel as rows, whose refusals can name a line."""
+    if (count := max(map(len, table.values()), default=0)) <= _MANY:
+        return None
+    columns = [_column(name, table[name]) for name in sorted(table)]
+    is_regular = (
+        {*map(type, table[column.name])} == {str if column.fault else float} for column in columns
+    )
+    return columns if count > LONG or all(is_regular) else None
 
 
 def cells_by_column(rows: Sequence[Row]) -> dict[str, list[float | str]]:
@@ -63,7 +68,7 @@ def cells_by_column(rows: Sequence[Row]) -> dict[str, list[float | str]]:
         for name in (cells := row.cells):
             cell = cells[name]
             columns[name][index] = cell.number if cell.HasField("number") else cell.text
-    return dict(sorted(columns.items()))
+    return dict(columns)
 
 
 def parse_matrix(text: str) -> list[list[float]]:

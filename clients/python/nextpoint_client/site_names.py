@@ -61,20 +61,24 @@ class SiteNames:
         """The rows, with its inputs in place of the name in each that has only a site's name."""
         if not (known := self._known):
             return rows
+        headings = {heading for row in rows for heading in row.cells}
+        meanings = {heading: name_and_unit(heading)[0] for heading in headings}
+        if known.keys().isdisjoint(meanings.values()):
+            return rows
         found, inputs = [], {name.casefold() for name in self._inputs}
         for position, row in enumerate(rows, 1):
             given = {h: text for h in sorted(row.cells) if (text := _text(row.cells[h]))}
-            named = [heading for heading in given if name_and_unit(heading)[0] in known]
-            if not named or any(name_and_unit(h)[0] in inputs for h in given):
+            named = [heading for heading in given if meanings[heading] in known]
+            if not named or any(meanings[h] in inputs for h in given):
                 found.append(row)
                 continue
-            sites = {known[name_and_unit(h)[0]].get(given[h].casefold()) for h in named}
+            sites = {known[meanings[h]].get(given[h].casefold()) for h in named}
             if len(sites) > 1 or (index := sites.pop()) is None:
                 names = " and ".join(f"the {h} {given[h][:60]!r}" for h in named)
                 where = f"line {row.line}" if row.line else f"row {position}"
                 raise InvalidInput(f"{where}: no candidate has {names}")
             # A file may have the inputs' columns, left empty in this row.
-            spelled = {name_and_unit(heading)[0]: heading for heading in row.cells}
+            spelled = {meanings[heading]: heading for heading in row.cells}
             cells = {h: cell for h, cell in row.cells.items() if h not in named}
             for name, value in zip(self._inputs, self._places[index], strict=True):
                 cells[spelled.get(name.casefold(), name)] = Cell(number=value)
@@ -87,10 +91,6 @@ class SiteNames:
             name_and_unit(heading)[0]: {name.casefold(): n for n, name in enumerate(names)}
             for heading, names in self._columns.items()
         }
-
-
-def located(spec: Spec, rows: Sequence[Row]) -> Sequence[Row]:
-    return SiteNames(spec).located(rows)
 
 
 def _likely(spec: Spec) -> list[str]:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from nextpoint_client import geojson
-from nextpoint_client.columns import LONG, parse_matrix, plain_columns, table_columns, to_columns
+from nextpoint_client.columns import as_columns, cells_by_column, parse_matrix, plain_columns
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.headings import check_units
 from nextpoint_client.spec_values import entries, items, resolved
 from nextpoint_client.table_layout import Layout, find_layout
-from nextpoint_client.tables import MAX_TABLE_BYTES, rows_of, to_row
+from nextpoint_client.tables import MAX_TABLE_BYTES, columns_of, rows_from, rows_of, to_row
 from nextpoint_client.v1.spec_pb2 import Column, Numbers, Row, Spec
 from nextpoint_client.values import as_number
 
@@ -55,11 +55,8 @@ class Inliner(NamedTuple):
         elif isinstance(value, Mapping) and not _is_geojson(value):
             found = [Column(name=n, values=_numbers(v, at)) for n, v, at in entries(value, path)]
         else:
-            found = self.table(value, path)
-        rows = [row for row in _some(list(found), path) if isinstance(row, Row)]
-        if len(rows) > LONG:
-            found, rows = to_columns(rows), []
-        self.spec.candidates.extend(rows)
+            found = _compact(self.table(value, path))
+        self.spec.candidates.extend(row for row in _some([*found], path) if isinstance(row, Row))
         self.spec.candidate_columns.extend(each for each in found if isinstance(each, Column))
 
     def region(self, value: object, path: str) -> None:
@@ -96,9 +93,9 @@ class Inliner(NamedTuple):
         if columns := plain_columns(text):
             return columns
         if geojson.is_json(text):
-            return self._rows_in(text)
-        layout = self._layout(text)
-        return table_columns(layout) if len(layout.body) > LONG else rows_of(layout)
+            return _compact(self._rows_in(text))
+        table = columns_of(layout := self._layout(text))
+        return as_columns(table) or rows_from(layout.lines, table)
 
     def _layout(self, text: str) -> Layout:
         layout = find_layout(text)
@@ -110,6 +107,10 @@ class Inliner(NamedTuple):
     ) -> Content:
         file, text = _about(path, lambda: self.opener(str(name), most))
         return _about(f"{path}: {file}", lambda: parse(text))
+
+
+def _compact(rows: list[Row]) -> list[Row] | list[Column]:
+    return as_columns(cells_by_column(rows)) or rows
 
 
 def _is_file(value: object) -> bool:

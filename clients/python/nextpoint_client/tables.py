@@ -90,8 +90,12 @@ def to_row(mapping: Mapping[str, Any], where: str) -> Row:
 
 def rows_of(layout: Layout) -> list[Row]:
     """The rows of a table that has been split into cells."""
-    columns, rows = columns_of(layout), []
-    for line, *values in zip(layout.lines, *columns.values(), strict=True):
+    return rows_from(layout.lines, columns_of(layout))
+
+
+def rows_from(lines: list[int], columns: dict[str, list[float | str]]) -> list[Row]:
+    rows = []
+    for line, *values in zip(lines, *columns.values(), strict=True):
         rows.append(row := Row(line=line))
         cells = row.cells
         for name, value in zip(columns, values, strict=True):

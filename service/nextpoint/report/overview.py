@@ -8,7 +8,6 @@ from nextpoint.history.views import point_message
 from nextpoint.report.cells import inputs_named
 from nextpoint.report.tables import kinds_of
 from nextpoint.report.wording import counted
-from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1.spec_pb2 import Input, NamedNumber
 from nextpoint_client.v1.views_pb2 import GetOverviewResponse
 
@@ -22,7 +21,6 @@ def overview(history: History, revision: int) -> GetOverviewResponse:
     if problem.follows_subjects and not problem.is_cohort:
         covariates |= history.course("").covariates_at(math.inf)
     pending = [*islice(history.pending.values(), _MOST_PENDING)]
-    names = SiteNames(spec)
     return GetOverviewResponse(
         name=spec.name,
         revision=revision,
@@ -35,7 +33,9 @@ def overview(history: History, revision: int) -> GetOverviewResponse:
         responses=structure.responses,
         covariates=[NamedNumber(name=name, value=value) for name, value in covariates.items()],
         pending=[point_message(history, point, "pending") for point in pending],
-        pending_sites=[", ".join(names.at(point["inputs"]).values()) for point in pending],
+        pending_sites=[
+            ", ".join(problem.site_names.at(point["inputs"]).values()) for point in pending
+        ],
         pending_count=len(history.pending),
         tables=kinds_of(history),
         subject_count=len(subject_names(history)),

@@ -67,8 +67,8 @@ def plot(
 ) -> Plot:
     """Its axes hold all that is drawn. Empty series are left out."""
     kept = [each for each in series if each.x]
-    x = [value for each in kept for value in each.x]
-    y = [value for each in kept for value in (*each.y, *each.low, *each.high)]
+    x = np.concatenate([[], *(each.x[:] for each in kept)])
+    y = np.concatenate([[], *(part[:] for e in kept for part in (e.y, e.low, e.high))])
     across, up = axis_of(labels[0], x, log[0]), axis_of(labels[1], y, log[1])
     return Plot(kind=kind, title=title, caption=caption, x=across, y=up, series=kept)
 
@@ -86,7 +86,7 @@ def finite(values: ArrayLike) -> Floats:
     return array[np.abs(array) < _LARGEST]
 
 
-def axis_of(label: str, values: Sequence[float], log: bool) -> PlotAxis:
+def axis_of(label: str, values: ArrayLike, log: bool) -> PlotAxis:
     known = finite(values)
     known = known[known > 0] if log else known
     low, high = (known.min(), known.max()) if len(known) else (1.0, 1.0)

@@ -1,6 +1,7 @@
 """Draws a plot as SVG, for the page and the report alike. `plots.css` gives it its colours."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -129,11 +130,11 @@ def _marks(group: Element, series: Series, frame: _Frame, radius: float) -> None
         shrinkage = float(np.clip((60 / len(x)) ** 0.33, 0.33, 1))
         radius *= shrinkage
         group.set("stroke-width", f"{0.7 * shrinkage**1.5:.2f}")
-        for index in np.flatnonzero(np.isfinite(x + y)).tolist():
-            symbol = _symbol(group, series.style, x[index], y[index], radius)
-            name = f"{series.labels[index]}: " if series.labels else ""
-            place = f"{series.x[index]:.8g}, {series.y[index]:.8g}"
-            _element(symbol, "title").text = printable(name + place)
+        names = [f"{label}: " for label in series.labels] or [""] * len(x)
+        dots = zip(x.tolist(), y.tolist(), names, series.x, series.y, strict=True)
+        for across, up, name, first, second in compress(dots, np.isfinite(x + y).tolist()):
+            symbol = _symbol(group, series.style, across, up, radius)
+            SubElement(symbol, "title").text = printable(f"{name}{first:.8g}, {second:.8g}")
         return
     if series.mark == views.MARK_LINE:
         # The step of no length lets a lone point show, by its round cap.
@@ -197,8 +198,8 @@ def _colour_bar(root: Element, style: str, frame: _Frame, colours: Scale) -> Non
 def _symbol(group: Element, style: str, x: float, y: float, radius: float) -> Element:
     if style not in _SYMBOLS:
         return _element(group, "circle", cx=f"{x:.1f}", cy=f"{y:.1f}", r=f"{radius:.1f}")
-    across, up = radius * np.transpose(_SYMBOLS[style])
-    return _element(group, "polygon", points=_corners(x + across, y + up))
+    corners = (f"{x + radius * a:.1f},{y + radius * b:.1f}" for a, b in _SYMBOLS[style])
+    return _element(group, "polygon", points=" ".join(corners))
 
 
 def _runs(values: Floats) -> Iterator[Indices]:

@@ -18,7 +18,6 @@ from nextpoint.history.wording import describe, describe_record
 from nextpoint.report.cells import inputs_named, label_of
 from nextpoint.report.spec_lines import spec_lines
 from nextpoint.report.wording import METHODS, summary_cells, to_precision
-from nextpoint_client.site_names import SiteNames
 from nextpoint_client.v1 import views_pb2 as views
 from nextpoint_client.v1.results_pb2 import Posterior
 from nextpoint_client.v1.views_pb2 import Table, TableRow
@@ -90,12 +89,12 @@ def _diagnostics(sources: Sources, wanted: slice) -> Table:
 
 def _pending(sources: Sources, wanted: slice) -> Table:
     history = sources.draft.history
-    sites = SiteNames(history.problem.spec)
+    place = _placer(history)
     points = list(islice(history.pending.values(), wanted.start, wanted.stop))
     cells = [
         {
             "point": str(point["id"]),
-            **_place(history, sites, point),
+            **place(point),
             "sensor": str(point.get("sensor", "")),
         }
         for point in points
@@ -108,7 +107,7 @@ def _pending(sources: Sources, wanted: slice) -> Table:
 
 def _observations(sources: Sources, wanted: slice) -> Table:
     history = sources.draft.history
-    sites = SiteNames(history.problem.spec)
+    place = _placer(history)
     readings = list(islice(reversed(history.observations.values()), wanted.start, wanted.stop))
     cells = []
     for reading in readings:
@@ -122,7 +121,7 @@ def _observations(sources: Sources, wanted: slice) -> Table:
         remarks += [f"corrects {history.corrects[number]}"] if number in history.corrects else []
         remarks += [f"void: {history.voided[number]}"] if number in history.voided else []
         ids = {"id": str(number), "point": str(reading["point"] or "")}
-        cells.append(ids | _place(history, sites, reading) | responses | {"": "; ".join(remarks)})
+        cells.append(ids | place(reading) | responses | {"": "; ".join(remarks)})
     table = _sparse("Results", cells, len(history.observations), "There are no results yet.")
     for row, reading in zip(table.rows, readings, strict=True):
         row.id, row.voided = reading["id"], reading["id"] in history.voided
@@ -217,18 +216,24 @@ def _in_brief(event: Event) -> str:
     return f"{event['kind']} {describe(brief)}" + f"; and {more:,} more" * bool(more)
 
 
-def _place(history: History, sites: SiteNames, entry: HandedOut | Reading) -> dict[str, str]:
-    problem, subject, inputs = history.problem, entry.get("subject", ""), entry["inputs"]
-    structure = problem.model.structure
-    date = history_views.date_of(history, subject, inputs.get(problem.clock_name or "", 0.0))
+def _placer(history: History) -> Callable[[HandedOut | Reading], dict[str, str]]:
+    """Gives the cells that say where a point or a reading is."""
+    problem, structure = history.problem, history.problem.model.structure
     named = inputs_named(problem.spec.inputs, structure.inputs)
-    return (
-        {"subject": subject}
-        | {f"{heading} ": name for heading, name in sites.at(inputs).items()}
-        | {f"{label_of(each)} ": _number(inputs[each.name]) for each in named}
-        | {"date": date}
-        | {f"{n} ": _number(entry["covariates"].get(n, math.nan)) for n in structure.covariates}
-    )
+    headings = {f"{label_of(each)} ": each.name for each in named}
+
+    def place(entry: HandedOut | Reading) -> dict[str, str]:
+        subject, inputs, given = entry.get("subject", ""), entry["inputs"], entry["covariates"]
+        date = history_views.date_of(history, subject, inputs.get(problem.clock_name or "", 0.0))
+        return {
+            "subject": subject,
+            **{f"{heading} ": name for heading, name in problem.site_names.at(inputs).items()},
+            **{heading: _number(inputs[name]) for heading, name in headings.items()},
+            "date": date,
+            **{f"{name} ": _number(given.get(name, math.nan)) for name in structure.covariates},
+        }
+
+    return place
 
 
 def _whole(title: str, columns: list[str], rows: Sequence[list[str]], wanted: slice) -> Table:
