@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.ties import tied_responses
 from nextpoint.model.densities import Kind
 from nextpoint.model.fisher import factor_rank
 from nextpoint.model.laws import Distribution, Law
@@ -22,8 +23,21 @@ class Assay(NamedTuple):
     model: Model
     # [responses, lower or upper], infinite where there is none; or with a last axis of points.
     limits: Floats | None = None
+    # Whether parallel columns are joined, so that they no longer match `factor_responses`.
+    compact: bool = False
 
     def factors(self, theta: Floats, conditions: Floats) -> Floats:
+        factors, owners = self._censored(theta, conditions), self.model.factor_responses
+        if not self.compact or len(owners) == len(set(owners)):
+            return factors
+        tied, columns = tied_responses(self.model.structure), []
+        for index in dict.fromkeys(owners):
+            start = owners.index(index)
+            own = factors[:, :, start : start + owners.count(index)]
+            columns.append(_joined(own) if index in tied and own.shape[2] > 1 else own)
+        return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=2)
+
+    def _censored(self, theta: Floats, conditions: Floats) -> Floats:
         factors = self.model.factors(theta, conditions)
         if self.limits is None:
             return factors
@@ -67,6 +81,14 @@ class Assay(NamedTuple):
                 below, above = _score(response, lower, 0, shape), _score(response, upper, 1, shape)
                 shares[index] = _retained(below, above)
         return shares
+
+
+def _joined(parallel: Floats) -> Floats:
+    """One column with the information of them all, from [draws, parameters, columns, points]."""
+    squares = np.einsum("sqrc,sqrc->src", parallel, parallel)
+    first, rest = squares[:, 0], squares[:, 1:].sum(axis=1)
+    growth = np.sqrt(1 + rest / np.maximum(first, 1e-280 * rest + 1e-300))
+    return parallel[:, :, :1] * growth[:, None, None]
 
 
 def is_normal(law: Law) -> bool:

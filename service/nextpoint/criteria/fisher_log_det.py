@@ -9,13 +9,12 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.log_det import Draws, make_draws
-from nextpoint.criteria.matrix_objective import Expectation, Setup
+from nextpoint.criteria.matrix_objective import FEW_DRAWS, Expectation, Setup
 from nextpoint.criteria.measures import cholesky
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
-from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
 
@@ -43,7 +42,7 @@ def fisher_setup(situation: Situation, pool: Floats, rng: np.random.Generator) -
     of the pool has unit information."""
     size = len(situation.theta)
     untargeted = replace(situation, aim=situation.aim._replace(targets=()))
-    plain = make_draws(untargeted, situation.particles.pick(DRAW_TILE, rng), np.eye(size), 0.0, rng)
+    plain = make_draws(untargeted, situation.particles.pick(FEW_DRAWS, rng), np.eye(size), 0.0, rng)
     probe = pool[:: -(-len(pool) // 128)]
     points = len(probe) + len(situation.readings.values)
     return Setup(situation, unit_root((plain.information(probe) / points).mean(axis=0)), RIDGE)

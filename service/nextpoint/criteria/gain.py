@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria import exact

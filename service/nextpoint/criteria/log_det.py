@@ -14,9 +14,11 @@ from nextpoint.criteria.information_matrix import (
     Chain,
     earlier_information,
     independent_information,
+    rotated,
 )
 from nextpoint.criteria.measures import LogDet, Measure
 from nextpoint.criteria.situation import Situation
+from nextpoint.model.chain import unlinked
 
 
 class Draws(NamedTuple):
@@ -50,6 +52,14 @@ class Draws(NamedTuple):
     def utilities(self, information: Floats) -> Floats:
         return self.measure.utilities(information) + self.offset
 
+    def pulls(self, information: Floats) -> Floats:
+        """[draws, q, q]: the slopes of the expected utility in each draw's matrix."""
+        return self.measure.slopes(information) * self.weights[:, None, None]
+
+    def factors(self, points: Floats) -> Floats:
+        """[draws, q, rank, points], in the working coordinates."""
+        return rotated(self.basis, self.assay.factors(self.theta, unlinked(points)))
+
 
 def local_frames(situation: Situation, chosen: Indices, root: Floats) -> tuple[Floats, Floats]:
     """For each chosen particle, the slopes of the parameters and of the targets along `root`.
@@ -79,7 +89,8 @@ def make_draws(
     nats. With one, the observed points count in place of the posterior, and the utility is the
     log det for the quantities as declared."""
     theta = situation.theta.take(chosen, 1)
-    draws = bare_draws(situation.assay, theta, *local_frames(situation, chosen, root), ridge)
+    assay = Assay(situation.model, situation.aim.limits, compact=True)
+    draws = bare_draws(assay, theta, *local_frames(situation, chosen, root), ridge)
     earlier, chain = earlier_information(situation, theta, draws.basis, ridge is not None, rng)
     draws = draws._replace(known=draws.known + earlier, chain=chain)
     if ridge is None and len(situation.pending):

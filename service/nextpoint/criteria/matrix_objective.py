@@ -9,19 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.calibration import Calibration, calibration
+from nextpoint.criteria.expansion import expansion
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
-from nextpoint.criteria.measures import Measure, cholesky, updated_log_dets
-from nextpoint.criteria.objective import Exchanger, Seen, WholeDesigns
+from nextpoint.criteria.measures import Measure
+from nextpoint.criteria.objective import Exchanger, Expansion, Seen, WholeDesigns
+from nextpoint.criteria.rank_updates import RankUpdates as RankUpdates
+from nextpoint.criteria.rank_updates import exchanger_of
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
-from nextpoint.model.kernels import DRAW_TILE, POINT_TILE
 from nextpoint.posterior.particles import Particles
 
 # The numbers in the factors of the designs that are valued together.
 _HELD = 2**20
 _PARTS = 8
+# Draws for a gradient, or for anything else that a rough mean serves.
+FEW_DRAWS = 32
+# A design is polished on draws that are worth so many independent ones.
+_AS_GOOD_AS = 1024
 # Of adaptive quadrature: the relative tolerance, and the most nodes.
 _QUICK, _CAREFUL = (1e-3, 512), (1e-7, 8192)
 
@@ -30,6 +37,7 @@ class Expectation(NamedTuple):
     draws: Draws
     # Where the draws do not show their own error, a second estimate: nodes of a lower order.
     coarser: Draws | None = None
+    calibration: Calibration | None = None
 
     def estimate(self, design: Floats) -> tuple[float, float]:
         """The utility and its error."""
@@ -37,7 +45,12 @@ class Expectation(NamedTuple):
         utility = float(utilities @ self.draws.weights)
         if self.coarser:
             return utility, abs(utility - Expectation(self.coarser).estimate(design)[0])
-        return utility, _standard_error(utilities)
+        return utility, self.error(utilities)
+
+    def error(self, utilities: Floats) -> float:
+        if self.calibration:
+            return math.sqrt(self.calibration.variances(utilities) / len(utilities))
+        return _standard_error(utilities)
 
 
 def _standard_error(utilities: Floats) -> float:
@@ -62,6 +75,12 @@ class Setup:
     def picked(self, count: int, rng: np.random.Generator) -> Draws:
         chosen = self.situation.particles.pick(1 if self.situation.certain else count, rng)
         return self.measured(make_draws(self.situation, chosen, self.root, self.ridge, rng))
+
+    def calibrated(self, count: int, rng: np.random.Generator) -> Expectation:
+        particles = self.situation.particles
+        fitted = calibration(particles, chosen := particles.pick(count, rng))
+        draws = make_draws(self.situation, chosen, self.root, self.ridge, rng)
+        return Expectation(self.measured(draws._replace(weights=fitted.weights)), None, fitted)
 
     def on(self, nodes: Particles, rng: np.random.Generator) -> Draws:
         situation, every = replace(self.situation, particles=nodes), np.arange(len(nodes.weights))
@@ -96,8 +115,11 @@ class Setup:
     def objective(
         self, count: int, pool: Floats, points: int, rng: np.random.Generator
     ) -> "MatrixObjective":
-        lagged = self.situation.model.structure.lagged
-        count = self.situation.aim.settings.draws or (DRAW_TILE if lagged else count)
+        lagged, settings = self.situation.model.structure.lagged, self.situation.aim.settings
+        count = settings.draws or (FEW_DRAWS if lagged else count)
+        drawn = not (self.situation.certain or settings.expectation in QUADRATURES)
+        if drawn and not lagged and points > 1:
+            return Independent(self, self.calibrated(count, rng))
         pilot = pool[(np.arange(points) * 2 + 1) * len(pool) // (2 * points)]
         expectation = self.expectation(count, pilot, False, rng)
         return (MatrixObjective if lagged else Independent)(self, expectation)
@@ -119,8 +141,11 @@ class MatrixObjective:
     def baseline(self) -> float:
         return self.draws.baseline
 
+    def information(self, design: Floats) -> Floats:
+        return self.draws.information(design)
+
     def value(self, design: Floats) -> float:
-        return float(self.draws.utilities(self.draws.information(design)) @ self.draws.weights)
+        return float(self.draws.utilities(self.information(design)) @ self.draws.weights)
 
     def values(self, designs: Floats) -> Floats:
         return _utilities(self.draws, designs) @ self.draws.weights
@@ -131,10 +156,11 @@ class MatrixObjective:
         return _utilities(self.setup.picked(count, rng), designs)
 
     def error(self, design: Floats) -> float:
-        seen = self._seen.at(design) if self.stochastic and not self.setup.pooled else None
-        if seen is None:
+        if self.expectation.coarser:
             return self.expectation.estimate(design)[1]
-        return _standard_error(seen + self.draws.offset)
+        if self.setup.pooled or (seen := self._seen.at(design)) is None:
+            seen = self.draws.measure.utilities(self.information(design))
+        return self.expectation.error(seen + self.draws.offset)
 
     def exchanger(self, design: Floats, pool: Floats) -> Exchanger:
         return WholeDesigns(self.values, design, pool)
@@ -152,24 +178,54 @@ class MatrixObjective:
 class Independent(MatrixObjective):
     """For points that do not depend on each other, so that their information adds up."""
 
+    # One pool is looked at many times, and a design is often valued just before it is exchanged.
     _tabled: tuple[Floats, Floats] | None = None
+    _rotated: tuple[Floats, Floats] | None = None
+    _placed: tuple[bytes, Floats] | None = None
 
     def plain_table(self, pool: Floats) -> Floats:
-        """The factors of each pool point, kept because one pool is looked at many times."""
+        """The factors of each pool point, for the parameters as declared."""
         if self._tabled is None or self._tabled[0] is not pool:
             self._tabled = pool, self.draws.assay.factors(self.draws.theta, unlinked(pool))
         return self._tabled[1]
 
-    def exchanger(self, design: Floats, pool: Floats) -> "RankUpdates":
-        return RankUpdates(
-            self.draws, design, self.plain_table(pool), partial(self._seen.add, pool)
-        )
+    def information(self, design: Floats) -> Floats:
+        return self.draws.known + outer(self._factors(design)) if len(design) else self.draws.known
+
+    def exchanger(self, design: Floats, pool: Floats) -> RankUpdates:
+        if pool is design:
+            table = self._factors(design)
+        else:
+            if self._rotated is None or self._rotated[0] is not pool:
+                self._rotated = pool, rotated(self.draws.basis, self.plain_table(pool))
+            table = self._rotated[1]
+        if len(design):
+            table = np.concatenate([table, self._factors(design)], axis=-1)
+        return exchanger_of(self.draws, table, len(pool), partial(self._seen.add, pool))
 
     def fresh(self, rng: np.random.Generator) -> Draws:
-        return self.setup.picked(DRAW_TILE, rng) if self.stochastic else self.draws
+        return self.setup.picked(FEW_DRAWS, rng) if self.stochastic else self.draws
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
         return gradient_of(self.fresh(rng), design)[0]
+
+    def expansion(self, places: Floats, counts: Floats, firsts: int) -> Expansion:
+        return expansion(self.draws, places, counts, firsts)
+
+    def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Independent":
+        if not (self.stochastic and (fitted := self.expectation.calibration)):
+            return self
+        tolerance = max(tolerance, slopes.var(axis=0).sum() / 2 / _AS_GOOD_AS)
+        wanted = fitted.variances(slopes).sum() / 2 / tolerance
+        if not wanted > len(slopes):
+            return self
+        count = 2 ** math.ceil(math.log2(min(wanted, _AS_GOOD_AS)))
+        return Independent(self.setup, self.setup.calibrated(count, rng))
+
+    def _factors(self, design: Floats) -> Floats:
+        if self._placed is None or self._placed[0] != design.tobytes():
+            self._placed = design.tobytes(), self.draws.factors(design)
+        return self._placed[1]
 
 
 def gradient_of(draws: Draws, design: Floats) -> tuple[Floats, Floats]:
@@ -177,17 +233,16 @@ def gradient_of(draws: Draws, design: Floats) -> tuple[Floats, Floats]:
     both = draws.assay.slopes(draws.theta, unlinked(design))
     factors, slopes = rotated(draws.basis, both[:, 0]), both[:, 1:]
     information = draws.known + outer(factors)
-    pulls = draws.basis.mT @ draws.measure.slopes(information) * draws.weights[:, None, None]
+    pulls = draws.basis.mT @ draws.pulls(information)
     return 2 * np.einsum("sprn,sdprn->nd", rotated(pulls, factors), slopes), information
 
 
 def sensitivities(draws: Draws, design: Floats, places: Floats) -> Floats:
     """[places]: the rate at which the utility grows as readings at each are added to the design."""
-    pulls = draws.measure.slopes(draws.information(design)) * draws.weights[:, None, None]
-    rates, step = [], max(_HELD // draws.basis.size, POINT_TILE)
+    pulls = draws.pulls(draws.information(design))
+    rates, step = [], max(_HELD // draws.basis.size, 128)
     for start in range(0, len(places), step):
-        factors = draws.assay.factors(draws.theta, unlinked(places[start : start + step]))
-        factors = rotated(draws.basis, factors)
+        factors = draws.factors(places[start : start + step])
         rates.append(np.einsum("sqrc,sqrc->c", rotated(pulls, factors), factors))
     return np.concatenate(rates)
 
@@ -209,52 +264,7 @@ def _added(draws: Draws, designs: Floats) -> Floats:
         return np.zeros((count, *draws.known.shape))
     if draws.chain:
         return draws.chain.information(designs)
-    factors = draws.assay.factors(draws.theta, unlinked(designs.reshape(count * points, settings)))
-    factors = rotated(draws.basis, factors).reshape(*factors.shape[:3], count, points)
+    factors = draws.factors(designs.reshape(count * points, settings))
+    factors = factors.reshape(*factors.shape[:3], count, points)
     flat = factors.transpose(3, 0, 1, 2, 4).reshape(count, *factors.shape[:2], -1)
     return flat @ flat.mT
-
-
-class RankUpdates:
-    """Values a whole pool for one slot with one factorisation for each draw."""
-
-    def __init__(
-        self, draws: Draws, design: Floats, table: Floats, alone: Callable[[Floats], None]
-    ) -> None:
-        """`alone` is told each draw's utilities for the pool's points as designs of one."""
-        self._alone = alone
-        self._draws = draws
-        self._table = table
-        self._factors = table[..., :0]
-        if len(design):
-            self._factors = draws.assay.factors(draws.theta, unlinked(design))
-
-    def log_dets(self, slot: int) -> tuple[Floats, Floats]:
-        """[draws, pool]: the log det of the whole matrix, and of its nuisance block."""
-        return updated_log_dets(*self._vacated(slot), self._draws.nuisances)
-
-    def known_log_dets(self) -> tuple[Floats, Floats]:
-        """[draws, 1]: the same two figures before any point of the design."""
-        pivots = 2 * np.log(np.diagonal(cholesky(self._draws.known), 0, 1, 2))[:, :, None]
-        return pivots.sum(axis=1), pivots[:, : self._draws.nuisances].sum(axis=1)
-
-    def values(self, slot: int) -> Floats:
-        draws = self._draws
-        utilities = draws.measure.updated(*self._vacated(slot))
-        if not slot and self._factors.shape[-1] <= 1:
-            self._alone(utilities)
-        return draws.weights @ utilities + draws.weights @ draws.offset
-
-    def put(self, slot: int, choice: int) -> None:
-        parts = (
-            self._factors[..., :slot],
-            self._table[..., choice, None],
-            self._factors[..., slot + 1 :],
-        )
-        self._factors = np.concatenate(parts, axis=-1)
-
-    def _vacated(self, slot: int) -> tuple[Floats, Floats]:
-        """A root of the other points' information, and the pool's factors whitened by it."""
-        others = self._factors * (np.arange(self._factors.shape[-1]) != slot)
-        root = cholesky(self._draws.known + outer(rotated(self._draws.basis, others)))
-        return root, rotated(np.linalg.solve(root, self._draws.basis), self._table)

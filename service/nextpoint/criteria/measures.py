@@ -3,7 +3,9 @@
 Matrices are in each draw's working coordinates, in which the nuisance directions come first.
 """
 
+import itertools
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +17,14 @@ _HELD = 2**21
 
 
 class Measure(Protocol):
+    @property
+    def concave(self) -> bool: ...
+
+    @property
+    def stiffness(self) -> float:
+        """The second derivative along A is about −tr(P A V A), for the slopes P. V is M⁻¹ times 2
+        in the nuisance directions, and times this in the others."""
+
     def utilities(self, information: Floats) -> Floats:
         """[..., draws] for [..., draws, q, q]."""
 
@@ -28,7 +38,12 @@ class Measure(Protocol):
 
 def cholesky(information: Floats) -> Floats:
     """Rounding can leave a very lopsided matrix indefinite, so its diagonal is eased."""
-    return np.linalg.cholesky(information * (1 + 1e-13 * np.eye(information.shape[-1])))
+    return np.linalg.cholesky(information * _easing(information.shape[-1]))
+
+
+@cache
+def _easing(size: int) -> Floats:
+    return 1 + 1e-13 * np.eye(size)
 
 
 class LogDet(NamedTuple):
@@ -36,6 +51,14 @@ class LogDet(NamedTuple):
 
     nuisances: int
     scale: float
+
+    @property
+    def concave(self) -> bool:
+        return True
+
+    @property
+    def stiffness(self) -> float:
+        return 1.0
 
     def utilities(self, information: Floats) -> Floats:
         pivots = np.diagonal(cholesky(information), 0, -2, -1)[..., self.nuisances :]
@@ -57,6 +80,14 @@ class Determinant(NamedTuple):
     log_det: LogDet
     # [draws]: the log of the targets' generalised variance under unit information.
     log_units: Floats
+
+    @property
+    def concave(self) -> bool:
+        return False
+
+    @property
+    def stiffness(self) -> float:
+        return 1.0
 
     def utilities(self, information: Floats) -> Floats:
         return np.exp(self.log_det.utilities(information) - self.log_units)
@@ -95,6 +126,14 @@ class Variances(NamedTuple):
     # [draws, quantities, q]: their slopes.
     loadings: Floats
     squarings: int = 0
+
+    @property
+    def concave(self) -> bool:
+        return True
+
+    @property
+    def stiffness(self) -> float:
+        return 2.0
 
     @staticmethod
     def of(size: Size, loadings: Floats) -> "Variances":
@@ -158,6 +197,14 @@ class Trace(NamedTuple):
     # [draws]
     shares: Floats
 
+    @property
+    def concave(self) -> bool:
+        return True
+
+    @property
+    def stiffness(self) -> float:
+        return 0.0
+
     def matrices(self, information: Floats) -> Floats:
         factor = self._factor(cholesky(information))
         return factor @ factor.mT
@@ -193,28 +240,34 @@ def updated_log_dets(root: Floats, white: Floats, nuisances: int) -> tuple[Float
     pivots = 2 * np.log(np.diagonal(root, 0, 1, 2))
 
     def leading(size: int) -> Floats:
-        return pivots[:, :size].sum(axis=1)[:, None] + _log_det_of_update(white[:, :size])
+        return pivots[:, :size].sum(axis=1)[:, None] + log_det_of_update(grams_of(white[:, :size]))
 
     return leading(root.shape[1]), leading(nuisances) if nuisances else np.zeros((len(root), 1))
 
 
-def _log_det_of_update(white: Floats) -> Floats:
-    """log det(I + ZᵀZ) for Z of [draws, q, rank, pool], by elimination on whole arrays.
+def grams_of(white: Floats) -> Floats:
+    """ZᵀZ, [draws, rank, rank, pool], for Z of [draws, q, rank, pool]."""
+    draws, _, rank, pool = white.shape
+    grams = np.empty((draws, rank, rank, pool))
+    for i, j in itertools.combinations_with_replacement(range(rank), 2):
+        np.einsum("sqc,sqc->sc", white[:, :, i], white[:, :, j], out=grams[:, i, j])
+        if i != j:
+            grams[:, j, i] = grams[:, i, j]
+    return grams
+
+
+def log_det_of_update(grams: Floats) -> Floats:
+    """log det(I + ZᵀZ), by elimination on whole arrays.
 
     Batched LAPACK is several times slower on matrices this small.
     """
-    rank = white.shape[2]
-    gram = {
-        (i, j): np.einsum("sqc,sqc->sc", white[:, :, i], white[:, :, j])
-        for i in range(rank)
-        for j in range(i, rank)
-    }
-    for k in range(rank):
-        for i in range(k + 1, rank):
-            ratio = gram[k, i] / (1 + np.maximum(gram[k, k], 0))
-            for j in range(i, rank):
-                gram[i, j] -= ratio * gram[k, j]
-    return sum((np.log1p(np.maximum(gram[k, k], 0)) for k in range(1, rank)), np.log1p(gram[0, 0]))
+    # Rounding must not take a pivot below 1.
+    pivots = np.maximum(grams[:, 0, 0], 0)
+    pivots += 1
+    if grams.shape[1] == 1:
+        return np.log(pivots, out=pivots)
+    rest = grams[:, 1:, 1:] - (grams[:, 1:, :1] / pivots[:, None, None]) * grams[:, :1, 1:]
+    return np.log(pivots) + log_det_of_update(rest)
 
 
 def _orthonormalised(white: Floats, rows: int) -> Floats:
@@ -222,6 +275,8 @@ def _orthonormalised(white: Floats, rows: int) -> Floats:
     if not rows:
         return white
     draws, _, rank, pool = white.shape
+    if rank == 1:
+        return white / np.sqrt(1 + grams_of(white[:, :rows]))
     identity = np.broadcast_to(np.eye(rank)[:, :, None], (draws, rank, rank, pool))
     stacked = np.concatenate([identity, white], axis=1)
     counted = stacked[:, : rank + rows]

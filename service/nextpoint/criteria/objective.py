@@ -1,7 +1,7 @@
 """What a search may ask of a criterion. A design is an array of [points, settings]."""
 
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +16,14 @@ class Exchanger(Protocol):
 
     def put(self, slot: int, choice: int) -> None:
         """Makes that change to the current design."""
+
+
+class Screened(Protocol):
+    """An exchanger whose utility is concave in the amounts that are measured at each point."""
+
+    def rates(self) -> tuple[Floats, Floats]:
+        """Its slopes in those amounts, at the design's points and at the pool's. No exchange gains
+        more than the difference."""
 
 
 class Objective(Protocol):
@@ -47,6 +55,31 @@ class Differentiable(Protocol):
         """[points, inputs], estimated from fresh draws."""
 
 
+class Expansion(NamedTuple):
+    """The utility round a design, as each of its distinct points takes some small steps."""
+
+    value: float
+    # [draws, 1 + steps, points]: each draw's slope in the amount that is measured, at each point
+    # and after each step from it, times the point's count. The mean takes [draws] of weights.
+    rates: Floats
+    weights: Floats
+    # [first steps × points, the same]: what the rates leave out of the second differences, since
+    # information has diminishing returns.
+    crowding: Floats
+
+
+@runtime_checkable
+class Expandable(Protocol):
+    stochastic: bool
+
+    def expansion(self, places: Floats, counts: Floats, firsts: int) -> Expansion:
+        """`places` are [1 + steps, points, settings]."""
+
+    def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Expandable":
+        """On enough draws, by how [draws, directions] of slopes scatter. In their units, half the
+        squared error of their mean is a loss of utility, of which `tolerance` is negligible."""
+
+
 @runtime_checkable
 class Game(Protocol):
     """The value is the least over some weights, which can be learned along with the design."""
@@ -66,12 +99,6 @@ class Sampled(Protocol):
 class Batched(Protocol):
     def values(self, designs: Floats) -> Floats:
         """`value` for each of [designs, points, settings]."""
-
-
-@runtime_checkable
-class Uncertain(Protocol):
-    def error(self, design: Floats) -> float:
-        """The standard error of `value`, or the error of its quadrature."""
 
 
 @runtime_checkable
@@ -107,12 +134,6 @@ class Guided(Protocol):
 
 
 @runtime_checkable
-class Coarse(Protocol):
-    # A rise in value smaller than this says more about the draws than about the design.
-    resolution: float
-
-
-@runtime_checkable
 class Determinantal(Protocol):
     def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
         """C, [draws, pool, pool], and w, [draws]: value(pool[S]) = Σ w log det C[S, S]."""
@@ -134,7 +155,9 @@ def samples_of(
 
 
 def error_of(objective: Objective, design: Floats) -> float | None:
-    return objective.error(design) if isinstance(objective, Uncertain) else None
+    """The standard error of `value`, or the error of its quadrature, if there is an `error`."""
+    error = getattr(objective, "error", None)
+    return float(error(design)) if error else None
 
 
 class Seen:

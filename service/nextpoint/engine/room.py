@@ -52,6 +52,8 @@ class Room(NamedTuple):
 
 def stage_space(problem: Problem, situation: Known, standing: Standing) -> Space:
     base = problem.space
+    if _is_untouched(problem, standing):
+        return problem.open_space
     taken = [situation.pending[standing.own_pending, : len(base.axes)], base.taken]
     if base.separation.any():
         taken.insert(0, situation.readings.settings[standing.own_readings, : len(base.axes)])
@@ -69,9 +71,18 @@ def stage_space(problem: Problem, situation: Known, standing: Standing) -> Space
     return space
 
 
+def _is_untouched(problem: Problem, standing: Standing) -> bool:
+    """Whether nothing in the history rules a point out."""
+    base = problem.space
+    limited = standing.ranges or len(standing.unreachable) or standing.hours is not None
+    if limited or base.spacing.counts or base.cost or base.travel:
+        return False
+    return standing.covariates.tobytes() == problem.model.defaults.tobytes()
+
+
 def make_room(space: Space, standing: Standing, size: int, left: float) -> Room:
     """For a plan of `size` points, with `left` in the budget."""
-    sensors = np.argsort(standing.moves, kind="stable")
+    sensors = standing.moves.argsort(kind="stable")
     if len(sensors):
         # Those that have waited longest go first, and one that is boxed in stays out.
         able, fallback = movers(replace(space, origins=space.origins[sensors]), size)

@@ -6,7 +6,7 @@ the worst combination of times allows.
 """
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Objective

@@ -5,7 +5,7 @@ clusters into replicates. In both, a change must pass a Bayesian test on many fr
 """
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.search import estimates

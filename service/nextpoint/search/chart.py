@@ -7,7 +7,7 @@ those are allowed.
 from abc import ABC, abstractmethod
 
 import numpy as np
-import scipy.spatial
+import scipy
 
 from nextpoint.arrays import Floats, Mask
 from nextpoint.search.task import Task

@@ -1,12 +1,13 @@
 """Point exchange: each point in turn moves to the best place in a pool."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Coarse, Exchanger
+from nextpoint.criteria.objective import Exchanger, Screened
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import around, neighbourhoods, random_design
@@ -29,25 +30,35 @@ def run(task: Task) -> Found:
 
 def explore(task: Task) -> Found:
     """Finds the basin: a greedy start, and random ones where they are cheap."""
-    best = sweep(task, greedy(task), task.pool.points)
-    points, cost = len(task.fallback), task.objective.cost
+    pool, points, cost = task.pool.points, len(task.fallback), task.objective.cost
+    if points == 1 and not task.space.obstructed:
+        return _best_alone(task, pool)
+    best = greedy(task, _MOST_SWEEPS)
     restarts = (
         0 if points == 1 else 8 if cost < 32 and points <= 30 else 2 * (points <= 4 and cost < 500)
     )
     for _ in range(restarts):
         if task.deadline.passed():
             break
-        start = random_design(task.space, task.pool.points, task.fallback, task.rng)
-        best = best_of(
-            best, sweep(task, Found(start, task.objective.value(start)), task.pool.points)
-        )
+        start = random_design(task.space, pool, task.fallback, task.rng)
+        best = best_of(best, sweep(task, Found(start, task.objective.value(start)), pool))
     return best
+
+
+def _best_alone(task: Task, pool: Floats) -> Found:
+    """For a design of one point, which no other can be in the way of."""
+    values = task.objective.exchanger(pool[:0], pool).values(0)
+    choice = _best(values)
+    return Found(pool[choice, None].copy(), float(values[choice]))
 
 
 def sweep(task: Task, found: Found, pool: Floats) -> Found:
     """Exchanges until no point can do better, given the others."""
     if len(found.design) == 1 and pool is task.pool.points:
         return found
+    if len(found.design) == 1 and len(pool) and not task.space.obstructed:
+        best = _best_alone(task, pool)
+        return best if best.value > _to_beat(found.value) else found
     return exchange(task, found, pool, range(len(found.design)), _MOST_SWEEPS)
 
 
@@ -66,6 +77,8 @@ def _go_round(
     task: Task, found: Found, table: _Table, slots: Sequence[int], sweeps: int, force: bool
 ) -> Found:
     design, value, (pool, exchanger, guard) = found.design.copy(), found.value, table
+    if hasattr(exchanger, "rates") and len(slots) == len(design) > 1 and not force:
+        return _by_promise(task, found, table, sweeps * len(slots))
     unchanged, forced = 0, len(slots) * force
     for turn in range(sweeps * len(slots)):
         if unchanged == len(slots) or task.deadline.passed():
@@ -76,11 +89,38 @@ def _go_round(
         unchanged += 1
         if turn < forced and values[choice] == -np.inf:
             return found
-        if turn < forced or values[choice] > value + _IMPROVEMENT * min(1.0, abs(value)):
+        if turn < forced or values[choice] > _to_beat(value):
             design[slot], value, unchanged = pool[choice], float(values[choice]), 1
             guard.put(slot, choice)
             exchanger.put(slot, choice)
     return Found(design, value)
+
+
+def _by_promise(task: Task, found: Found, table: _Table, turns: int) -> Found:
+    """Takes first the slot that could gain most, and never one that cannot gain."""
+    design, value, (pool, exchanger, guard) = found.design.copy(), found.value, table
+    hopes = None
+    for _ in range(turns):
+        if hopes is None:
+            own, offered = cast(Screened, exchanger).rates()
+            hopes = guard.best_open(offered) - own
+        slot = _best(hopes)
+        if not value + hopes[slot] > _to_beat(value) or task.deadline.passed():
+            break
+        values = np.where(guard.shut(slot), -np.inf, exchanger.values(slot))
+        choice = _best(values)
+        if values[choice] > _to_beat(value):
+            design[slot], value, hopes = pool[choice], float(values[choice]), None
+            guard.put(slot, choice)
+            exchanger.put(slot, choice)
+        else:
+            # Its replicates would fare no better.
+            hopes[(design == design[slot]).all(axis=1)] = 0
+    return Found(design, value)
+
+
+def _to_beat(value: float) -> float:
+    return value + _IMPROVEMENT * min(1.0, abs(value))
 
 
 def zoom(task: Task, found: Found) -> Found:
@@ -95,7 +135,10 @@ def zoom(task: Task, found: Found) -> Found:
     while share * task.pool.spacing > 1e-6 and idle < 2 and not task.deadline.passed():
         before, reach = found.value, share * neighbourhoods(task.space, task.pool, found.design)
         found = sweep(task, found, around(task.space, found.design, reach, size, task.rng))
-        if isinstance(task.objective, Coarse) and found.value - before < task.objective.resolution:
+        # A rise below an objective's `resolution` says more about its draws than about the design.
+        if found.value - before < getattr(task.objective, "resolution", -np.inf):
+            break
+        if task.space.table is not None and found.value == before:
             break
         close = share * task.pool.spacing < 0.01
         idle = idle + 1 if close and found.value - before < 1e-4 * min(1.0, abs(before)) else 0
@@ -115,7 +158,8 @@ def greedy(task: Task, sweeps: int = 0) -> Found:
             found = Found(design, task.objective.value(design))
             return exchange(task, found, pool, range(size), sweeps) if sweeps else found
         values = np.where(blocked, -np.inf, exchanger.values(slot))
-        chosen.append(choice := int(np.flatnonzero(~blocked)[_best(values[~blocked])]))
+        choice = _best(values)
+        chosen.append(choice := int(blocked.argmin()) if blocked[choice] else choice)
         if slot < size - 1 or (sweeps and slot):
             guard.put(slot, choice)
             exchanger.put(slot, choice)
@@ -124,7 +168,8 @@ def greedy(task: Task, sweeps: int = 0) -> Found:
 
 
 def _best(values: Floats) -> int:
-    return int(np.fmax(values, -np.inf).argmax())
+    best = values.argmax()
+    return int(np.fmax(values, -np.inf).argmax() if math.isnan(values[best]) else best)
 
 
 EXCHANGE = Search(run, needs_coordinates=False)

@@ -27,9 +27,18 @@ class Guard:
             shut |= self._costs > self._space.funds - np.delete(self._spent, slot).sum()
         return shut
 
+    def best_open(self, rates: Floats) -> Floats:
+        """[slots]: no less than the best of the pool's `rates` that each slot may take."""
+        best = np.full(len(self._blocks), np.fmax.reduce(rates[self._counts == 0], initial=-np.inf))
+        # A point that one other is in the way of is open to that one alone.
+        if len(claimed := (self._counts == 1).nonzero()[0]):
+            np.fmax.at(best, self._blocks[:, claimed].argmax(axis=0), rates[claimed])
+        return best
+
     def put(self, slot: int, choice: int) -> None:
-        self._counts -= self._blocks[slot]
-        self._blocks[slot] = self._space.conflicts(self._pool[choice, None], self._pool)[0]
-        self._counts += self._blocks[slot]
+        if self._space.spacing.counts:
+            self._counts -= self._blocks[slot]
+            self._blocks[slot] = self._space.conflicts(self._pool[choice, None], self._pool)[0]
+            self._counts += self._blocks[slot]
         if self._costs is not None:
             self._spent[slot] = self._costs[choice]

@@ -1,7 +1,7 @@
 """Designs along one input that two numbers describe, however many points they have."""
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats, Mask
 from nextpoint.search.chart import Chart, Free, allowed_among

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Indices, Mask
 
 # Decimal fractions are not exact in binary: 0.7 − 0.4 is a hair short of 0.3, and counts as 0.3.
 SLACK = 1e-9
@@ -39,8 +39,10 @@ class Axis:
 
     def away_from(self, values: Floats, gap: float) -> "Axis":
         """What is left at least `gap` from each of the values."""
-        values = np.sort(values)
-        slack = SLACK * gap
+        slack, (starts, ends) = SLACK * gap, self._lists
+        # Most of what a clock has taken is too long ago to matter.
+        near = (values > starts[0] - 2 * gap) & (values < ends[-1] + 2 * gap) if starts else []
+        values = np.sort(values[near])
         free_starts = np.concatenate([[-math.inf], beyond(values, gap)])
         free_ends = np.concatenate([beyond(values, -gap), [math.inf]])
         # Each interval is paired with every free stretch that it reaches.
@@ -48,12 +50,12 @@ class Axis:
         counts = np.maximum(np.searchsorted(free_starts - slack, self.ends, "right") - first, 0)
         own = np.repeat(np.arange(len(counts)), counts)
         free = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - first, counts)
-        starts, ends = (
-            np.clip(side[free], self.starts[own], self.ends[own])
+        lows, highs = (
+            np.minimum(np.maximum(side[free], self.starts[own]), self.ends[own])
             for side in (free_starts, free_ends)
         )
         kept = free_starts[free] <= free_ends[free] + slack
-        return replace(self, starts=starts[kept], ends=np.maximum(starts, ends)[kept])
+        return replace(self, starts=lows[kept], ends=np.maximum(lows, highs)[kept])
 
     def allows(self, values: Floats) -> Mask:
         if not len(self.starts):
@@ -63,12 +65,25 @@ class Axis:
         )
 
     def nearest(self, values: Floats) -> Floats:
-        index = np.searchsorted((self.ends[:-1] + self.starts[1:]) / 2, values)
-        return np.minimum(np.maximum(values, self.starts[index]), self.ends[index])
+        starts, ends = self.intervals_at(values)
+        return np.minimum(np.maximum(values, starts), ends)
+
+    def intervals_at(self, values: Floats) -> tuple[Floats, Floats]:
+        """The start and the end of the nearest to each value. They broadcast against the values."""
+        if len(self.starts) == 1:
+            return self.starts, self.ends
+        index = self._middles.searchsorted(values)
+        return self.starts[index], self.ends[index]
+
+    @cached_property
+    def _middles(self) -> Floats:
+        return (self.ends[:-1] + self.starts[1:]) / 2
 
     def at_levels(self, levels: Floats) -> Floats:
         """Spreads levels in [0, 1] evenly over the allowed values."""
         lengths = self.ends - self.starts
+        if len(lengths) == 1:
+            return self.nearest(self.starts * (1 - levels) + self.ends * levels)
         if not lengths.any():
             return self.starts[np.minimum(levels * len(lengths), len(lengths) - 1).astype(int)]
         reached = np.cumsum(lengths)
@@ -76,6 +91,11 @@ class Axis:
         return np.maximum(
             self.ends[index] - (reached[index] - levels * reached[-1]), self.starts[index]
         )
+
+    def rounded(self, value: float) -> float:
+        """To six digits."""
+        size = min(max(abs(value), 1e-9 * self.span), self.span)
+        return round(value, 5 - math.floor(math.log10(size)))
 
     def first_from(self, value: float, slack: float) -> float:
         """The least allowed value at or after `value`, or infinity."""
@@ -108,6 +128,26 @@ class Axis:
             values[index] = self.last_to(min(values[index], ceiling), slack)
             ceiling = _step(values[index], -gap)
         return values
+
+
+def huddled(values: Floats, weights: Floats, gap: float) -> tuple[Floats, Indices]:
+    """The nearest values, by weighted squares, that keep their order `gap` apart; and for each, the
+    number of the run in which it touches its neighbours.
+
+    With the gaps taken out that is an isotonic regression, found by pooling adjacent violators.
+    """
+    offsets = gap * np.arange(len(values))
+    runs: list[tuple[float, float, int]] = []
+    for mean, weight in zip((values - offsets).tolist(), weights.tolist(), strict=True):
+        size = 1
+        while runs and runs[-1][0] >= mean:
+            other, other_weight, other_size = runs.pop()
+            weight, size = weight + other_weight, size + other_size
+            mean += (other - mean) * other_weight / weight
+        runs.append((mean, weight, size))
+    means, _, sizes = zip(*runs, strict=True)
+    labels = np.arange(len(runs)).repeat(sizes)
+    return np.array(means)[labels] + offsets, labels
 
 
 def beyond(values: Floats, gap: float) -> Floats:

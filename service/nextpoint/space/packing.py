@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.space.pools import MAX_GRID, dense, lattice, scatter
@@ -21,6 +21,13 @@ def packing(space: Space, most: int) -> Floats:
 
     Sensors that travel must each have somewhere to go: see `movers`.
     """
+    kept_most, kept = space.kept.get("packing", (None, None))
+    if most != kept_most:
+        space.kept["packing"] = most, (kept := _packing(space, most))
+    return np.array(kept)
+
+
+def _packing(space: Space, most: int) -> Floats:
     best = space.with_covariates(np.zeros((0, len(space.axes))))
     if space.empty:
         return best

@@ -4,11 +4,12 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 from nextpoint.space.axis import Axis, beyond
 from nextpoint.space.space import Space
 
@@ -27,27 +28,45 @@ class Pool(NamedTuple):
 
 
 def make_pool(space: Space, size: int, rng: np.random.Generator) -> Pool:
-    """About `size` points for each input, spread over the space, its edges included."""
-    axes = space.axes
+    """About `size` points for each input, spread over the space, its edges included. A pool that
+    takes no random numbers is made once for a space, and is read-only."""
+    axes, (kept_size, kept) = space.axes, space.kept.get("pool", (0, None))
+    if size == kept_size:
+        return Pool(*kept)
     if space.table is not None or len(space.origins) or grid_size(space) <= _WHOLE:
         points = every_point(space)
         if points is None:
             return _within_reach(space, size, rng)
-        if len(points) <= _WHOLE:
-            return Pool(points, 0.0)
-        chosen = rng.choice(len(points), _WHOLE, replace=False)
-        return Pool(points[chosen], _WHOLE ** (-1 / len(axes)))
-    if len(axes) == 1:
+        if len(points) > _WHOLE:
+            chosen = rng.choice(len(points), _WHOLE, replace=False)
+            return Pool(points[chosen], _WHOLE ** (-1 / len(axes)))
+        pool = Pool(points.view(), 0.0)
+    elif len(axes) == 1:
         values, step = _along_line(axes[0], float(space.separation[0]), size)
-        return Pool(_allowed(space, values[:, None]), step / axes[0].span)
+        pool = Pool(_allowed(space, values[:, None]), step / axes[0].span)
+    else:
+        return _scattered(space, size, rng)
+    pool.points.flags.writeable = False
+    space.kept["pool"] = size, pool
+    return pool
+
+
+def _scattered(space: Space, size: int, rng: np.random.Generator) -> Pool:
+    axes = space.axes
     count = with_waste(space, size * min(len(axes), 8))
     # Stretching the levels past both ends puts some points on faces and corners.
-    inputs = _at_levels(space, np.clip(1.1 * _even_levels(count, len(axes), rng) - 0.05, 0, 1))
+    levels = (1.1 * _even_levels(count, len(axes), rng) - 0.05).clip(0, 1)
     if 2 ** len(axes) <= size:
-        corners = itertools.product(*((axis.starts[0], axis.ends[-1]) for axis in axes))
-        inputs = np.vstack([inputs, list(corners)])
-    points = np.vstack([_allowed(space, inputs), rim(space, 4 * math.isqrt(size))])
+        levels = np.concatenate([levels, _corners(len(axes))])
+    points = _allowed(space, _at_levels(space, levels))
+    if space.ground:
+        points = np.vstack([points, rim(space, 4 * math.isqrt(size))])
     return Pool(points, count ** (-1 / len(axes)))
+
+
+@cache
+def _corners(dimensions: int) -> Floats:
+    return np.array(list(itertools.product((0.0, 1.0), repeat=dimensions)))
 
 
 def grid_size(space: Space) -> float:
@@ -121,7 +140,7 @@ def with_waste(space: Space, count: int) -> int:
 
 
 def _at_levels(space: Space, levels: Floats) -> Floats:
-    return np.column_stack([axis.at_levels(levels[:, i]) for i, axis in enumerate(space.axes)])
+    return np.array([axis.at_levels(levels[:, i]) for i, axis in enumerate(space.axes)]).T
 
 
 def _within_reach(space: Space, size: int, rng: np.random.Generator) -> Pool:
@@ -144,7 +163,7 @@ def _within_reach(space: Space, size: int, rng: np.random.Generator) -> Pool:
 
 def neighbourhoods(space: Space, pool: Pool, design: Floats) -> Floats:
     """[points, inputs]: how far the pool's next points are. It is finer at the start of a range."""
-    even = np.tile(pool.spacing * space.spans, (len(design), 1))
+    even = np.full((len(design), 1), pool.spacing) * space.spans
     if len(space.axes) > 1:
         return even
     return np.minimum(
@@ -158,12 +177,24 @@ def around(
     """About `size` allowed points within `reach` ([points, inputs]) of each point of the design."""
     inputs = len(space.axes)
     if space.table is not None:
-        scale = space.table.std(axis=0) + 1e-300
-        distances = [(((space.table - point) / scale) ** 2).sum(axis=1) for point in design]
-        return space.table[np.unique([np.argsort(d)[: 4 * size] for d in distances])]
+        return space.table[_nearest_rows(space, np.unique(design, axis=0), 4 * size)]
     levels = np.linspace(0, 1, size)[:, None] if inputs == 1 else _even_levels(size, inputs, rng)
     moved = (design[:, None, :inputs] + (2 * levels - 1) * reach[:, None]).reshape(-1, inputs)
     return snapped(space, moved)
+
+
+def _nearest_rows(space: Space, points: Floats, count: int) -> Indices:
+    """So many of the table for each point, by inputs and covariates alike."""
+    assert space.table is not None
+    if "rows" not in space.kept:
+        rows = space.table.T.copy()
+        middle, scale = rows.mean(axis=1), rows.std(axis=1) + 1e-300
+        rows = (rows - middle[:, None]) / scale[:, None]
+        space.kept["rows"] = middle, scale, rows, np.einsum("in,in->n", rows, rows) / 2
+    middle, scale, rows, squares = space.kept["rows"]
+    count = min(count, len(squares))
+    distances = (squares - point @ rows for point in (points - middle) / scale)
+    return np.unique([each.argpartition(count - 1)[:count] for each in distances])
 
 
 def beside(space: Space, design: Floats) -> Floats:
@@ -213,7 +244,8 @@ def _along_line(axis: Axis, gap: float, size: int) -> tuple[Floats, float]:
     """About `size` values, and the distance between them."""
     lengths = axis.ends - axis.starts
     # Most curves change fastest just after their start, so that end gets a finer look.
-    early = axis.low + axis.span / size * np.geomspace(0.5, 1e-6, min(size // 8, 32))
+    count = min(size // 8, 32)
+    early = axis.low + axis.span / size * 0.5 * 2e-6 ** (np.arange(count) / max(count - 1, 1))
     early = early[early >= axis.starts[0]]
     if not lengths.any() or len(lengths) > size // 4:
         step = (axis.ends[-1] - axis.starts[0]) / size
@@ -230,11 +262,16 @@ def _along_line(axis: Axis, gap: float, size: int) -> tuple[Floats, float]:
 
 def _even_levels(count: int, dimensions: int, rng: np.random.Generator) -> Floats:
     """A randomly shifted Kronecker sequence, on powers of the generalised golden ratio."""
+    levels = _golden_steps(dimensions) * np.arange(count) + rng.random((dimensions, 1))
+    return (levels - np.floor(levels)).T
+
+
+@cache
+def _golden_steps(dimensions: int) -> Floats:
     ratio = 2.0
     for _ in range(20):
         ratio = (1 + ratio) ** (1 / (dimensions + 1))
-    steps = ratio ** -np.arange(1.0, dimensions + 1)
-    return (rng.random(dimensions) + np.arange(count)[:, None] * steps) % 1
+    return ratio ** -np.arange(1.0, dimensions + 1)[:, None]
 
 
 def snapped(space: Space, inputs: Floats) -> Floats:
@@ -243,7 +280,9 @@ def snapped(space: Space, inputs: Floats) -> Floats:
 
 
 def _allowed(space: Space, inputs: Floats) -> Floats:
-    return _reached(space, space.with_covariates(inputs[space.clear(inputs)]))
+    if space.obstructed or (len(space.taken) and space.spacing.counts):
+        inputs = inputs[space.clear(inputs)]
+    return _reached(space, space.with_covariates(inputs))
 
 
 def _reached(space: Space, points: Floats) -> Floats:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import scipy.spatial
+import scipy
 
 from nextpoint.arrays import Floats, Mask
 from nextpoint.space.axis import SLACK
@@ -47,6 +47,11 @@ class Ruler:
     globe: Globe | None
 
     @cached_property
+    def counts(self) -> bool:
+        """Whether any input does."""
+        return bool(self.units.any())
+
+    @cached_property
     def _globe(self) -> Globe | None:
         return self.globe if self.globe and self.units[self.globe.latitude] else None
 
@@ -73,7 +78,7 @@ class Ruler:
 
     def squares(self, points: Floats, others: Floats) -> Floats:
         """[points, others]: squared distances, exact near 1 and on the right side of it always."""
-        if not (len(points) and len(others) and self.units.any()):
+        if not (len(points) and len(others) and self.counts):
             return np.zeros((len(points), len(others)))
         here, there = self.placed(points, points[0]), self.placed(others, points[0])
         squares = scipy.spatial.distance.cdist(here, there, "sqeuclidean")
@@ -88,13 +93,16 @@ class Ruler:
 
     def close(self, points: Floats, others: Floats) -> Mask:
         """[points, others]: which pairs are less than one unit apart."""
-        if not self.units.any():
+        if not self.counts:
             return np.zeros((len(points), len(others)), bool)
+        if len(self._flat) == 1 and not self._globe:
+            (only,) = self._flat
+            return np.abs(points[:, only, None] - others[:, only]) < (1 - SLACK) * self.units[only]
         return self.squares(points, others) < 1 - 2 * SLACK
 
     def far_from(self, others: Floats) -> Callable[[Floats], Mask]:
         """A test of which points are close to none of the others."""
-        if not (len(others) and self.units.any()):
+        if not (len(others) and self.counts):
             return lambda points: np.ones(len(points), bool)
         tree = scipy.spatial.KDTree(self.placed(others, others[0]), balanced_tree=False)
 

@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.optimize
-import scipy.spatial
+import scipy
 
 from nextpoint.arrays import Floats, Indices, Mask
-from nextpoint.space.axis import SLACK, Axis
+from nextpoint.space.axis import SLACK, Axis, huddled
 from nextpoint.space.ruler import METRES_PER_DEGREE, Globe, Ruler
 
 if TYPE_CHECKING:
@@ -54,6 +53,11 @@ class Space:
     travel: float = 0.0
 
     @cached_property
+    def kept(self) -> dict[str, Any]:
+        """The last of each thing that was made from this space alone. Stages may share a space."""
+        return {}
+
+    @cached_property
     def spans(self) -> Floats:
         return np.array([axis.span for axis in self.axes])
 
@@ -91,13 +95,13 @@ class Space:
     def stride(self) -> Ruler:
         return Ruler(np.full(len(self.axes), self.travel), self.globe)
 
-    @property
+    @cached_property
     def obstructed(self) -> bool:
         """Whether anything but the axes and the gaps rules points out."""
         blocked = len(self.unreachable) + len(self.forbidden) + len(self.origins)
         return bool(blocked or self.ground or self.funds < math.inf)
 
-    @property
+    @cached_property
     def line(self) -> int | None:
         """The input that alone keeps points apart, if there is one and points move freely on it."""
         return int(self._separated[0]) if len(self._separated) == 1 and self.table is None else None
@@ -182,13 +186,13 @@ class Space:
         return self.table[self._index.query_ball_point(self._index.data[row], 0.0)]
 
     @cached_property
-    def _index(self) -> scipy.spatial.KDTree:
+    def _index(self) -> "scipy.spatial.KDTree":
         assert self.table is not None
         scaled = self.table[:, : len(self.axes)] / self.spans
         return scipy.spatial.KDTree(scaled, balanced_tree=False)
 
     def _on_axes(self, inputs: Floats) -> Floats:
-        return np.column_stack([axis.nearest(inputs[:, i]) for i, axis in enumerate(self.axes)])
+        return np.array([axis.nearest(inputs[:, i]) for i, axis in enumerate(self.axes)]).T
 
     def nearest(self, inputs: Floats) -> Floats:
         """Close by on the axes, and on the ground too if that can be had."""
@@ -247,13 +251,13 @@ class Space:
         if (line := self.line) is not None:
             axis, gap = self.axes[line], float(self.separation[line])
             order = np.argsort(wanted[:, line], kind="stable")
-            # With the gaps taken out, the nearest separated design is an isotonic regression.
-            offsets = gap * np.arange(len(order))
             spread = wanted[order, line]
-            if (np.diff(spread) < gap).any():
-                spread = scipy.optimize.isotonic_regression(spread - offsets).x + offsets
+            if (spread[1:] - spread[:-1] < (1 - SLACK) * gap).any():
+                spread = huddled(spread, np.ones(len(spread)), gap)[0]
             design[order, line] = axis.separated(axis.nearest(spread).tolist(), gap)
             return design if not self.obstructed or self.permits(design) else current
+        if not (self.obstructed or self.spacing.counts):
+            return design
         stuck = ~self.clear(design)
         while True:
             design[stuck] = current[stuck]
@@ -265,15 +269,13 @@ class Space:
             stuck |= clashing
 
     def rounded(self, design: Floats) -> Floats:
-        """Keeps six digits of each continuous value, so that a person can read and type it."""
+        """With continuous values that a person can read and type."""
         if self.table is not None or not any(axis.continuous for axis in self.axes):
             return design
         wanted = design.copy()
         for index, axis in enumerate(self.axes):
             if axis.continuous:
-                sizes = np.clip(np.abs(design[:, index]), 1e-9 * axis.span, axis.span)
-                digits = 5 - np.floor(np.log10(sizes)).astype(int)
-                wanted[:, index] = list(map(round, design[:, index].tolist(), digits.tolist()))
+                wanted[:, index] = list(map(axis.rounded, design[:, index].tolist()))
         if (line := self.line) is None:
             return self.projected(wanted, design)
         # Pushing, where projecting would average, keeps the digits short.

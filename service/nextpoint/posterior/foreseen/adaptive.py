@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.posterior.density import Density

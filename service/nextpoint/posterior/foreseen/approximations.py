@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.checkpoints import checkpoint

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.stats
-from scipy.special import gammaln
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY, Value
@@ -22,26 +21,30 @@ def _times_log(count: Value, probability: Value) -> Value:
     return count * np.maximum(np.log(probability), -1e300)
 
 
+def _log_factorial(count: Value) -> Value:
+    return scipy.special.gammaln(count + 1)
+
+
 # SciPy broadcasts every argument first, which makes these ten times slower.
 _QUICK: dict[str, Callable[..., Value]] = {
     "norm": lambda y, loc, scale: (
         -0.5 * ((y - loc) / scale) ** 2 - np.log(scale * math.sqrt(2 * math.pi))
     ),
     "binom": lambda y, n, p: (
-        (gammaln(n + 1) - gammaln(y + 1) - gammaln(n - y + 1))
+        (_log_factorial(n) - _log_factorial(y) - _log_factorial(n - y))
         + _times_log(y, p)
         + _times_log(n - y, 1 - p)
     ),
-    "poisson": lambda y, mu: _times_log(y, mu) - mu - gammaln(y + 1),
+    "poisson": lambda y, mu: _times_log(y, mu) - mu - _log_factorial(y),
 }
 
 
 def log_density(response: Distribution, y: Floats) -> Floats:
     """Minus infinity wherever y is impossible or the arguments are invalid."""
     name, keywords = response.family.scipy(*response.arguments)
-    family = getattr(scipy.stats, name)
-    general = family.logpmf if response.family.discrete else family.logpdf
-    density, possible = _QUICK.get(name, general)(y, **keywords), response.valid()
+    method = "logpmf" if response.family.discrete else "logpdf"
+    function = _QUICK.get(name) or getattr(getattr(scipy.stats, name), method)
+    density, possible = function(y, **keywords), response.valid()
     if response.truncated:
         density = density - response.log_kept_mass()
     low, high = response.support()

@@ -1,0 +1,209 @@
+"""Moves all the points of a design at once, by Newton steps within a trust region.
+
+Replicates move as one. Each point stays in its interval, and on a line it pushes its neighbours
+along. Slopes and curvatures are differences, so the model needs no derivatives in its inputs.
+"""
+
+import itertools
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices
+from nextpoint.criteria.objective import Expandable
+from nextpoint.search.task import Task
+from nextpoint.space.axis import huddled
+from nextpoint.space.pools import neighbourhoods
+from nextpoint.space.space import Space
+
+# Beyond so many coordinates, a Newton step costs more than the small steps that it saves.
+MOST_COORDINATES = 600
+_MOST_STEPS = 40
+# As shares of all the readings: the gain that is not worth checking, for an exact utility and for a
+# mean over draws; and the loss that more draws are not worth mending.
+_SETTLED, _ROUGHLY_SETTLED, _NEGLIGIBLE = 1e-9, 1e-4, 1e-5
+# Differences span this share of the trust region.
+_NUDGE = 0.02
+
+
+class _Quadratic(NamedTuple):
+    """The utility near a design. Arrays are [inputs, points], and flat in the matrix."""
+
+    points: Floats
+    counts: Floats
+    value: float
+    # What the utility gains for each share by which all the readings are multiplied.
+    scale: float
+    # The unit of each coordinate, and its limits as steps in that unit.
+    units: Floats
+    lows: Floats
+    highs: Floats
+    # [draws, coordinates], their mean, and minus the second derivatives.
+    slopes: Floats
+    gradient: Floats
+    curvature: Floats
+
+    def gain(self, step: Floats) -> float:
+        return float(step @ (self.gradient - self.curvature @ step / 2))
+
+
+class Polished(NamedTuple):
+    design: Floats
+    # Whether a constraint that the steps cannot slide along got in their way.
+    hindered: bool
+
+
+def polish(task: Task, design: Floats) -> Polished:
+    objective, space = task.objective, task.space
+    assert isinstance(objective, Expandable)
+    radius, hindered = 1.0, False
+    here = _expand(task, objective, *distinct(design), radius)
+    if not (np.isfinite(here.curvature).all() and here.scale > 0):
+        return Polished(design, True)
+    settled = here.scale * (_ROUGHLY_SETTLED if objective.stochastic else _SETTLED)
+    unsure = objective.stochastic
+    for _ in range(_MOST_STEPS):
+        if task.deadline.passed():
+            break
+        step, whitener = _step(space, here, radius)
+        points, taken = _moved(space, here, step)
+        hindered |= bool(np.abs(taken - step).max() > 1e-6 and _is_rugged(space))
+        gain, length = here.gain(taken), float(np.abs(taken).max())
+        # Near the peak it shows how far the draws' noise has moved it.
+        if unsure and (gain < 100 * settled or radius < 0.1):
+            slopes, unsure = here.slopes @ whitener, False
+            steadier = objective.steadier(slopes, _NEGLIGIBLE * here.scale, task.rng)
+            if steadier is not objective:
+                objective, radius = steadier, 1.0
+                start = points if 0 < gain < 100 * settled else here.points
+                here = _expand(task, objective, start, here.counts, radius)
+                continue
+        if not gain > settled and not unsure:
+            # A short step that promises little can be taken on trust.
+            return Polished(_design(points if gain > 0 else here.points, here.counts), hindered)
+        there = _expand(task, objective, points, here.counts, min(radius, 4 * length))
+        kept = (there.value - here.value) / gain if np.isfinite(there.curvature).all() else -1
+        here = there if kept > 0 else here
+        radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.3 else length / 3
+    return Polished(_design(here.points, here.counts), hindered)
+
+
+def distinct(design: Floats) -> tuple[Floats, Floats]:
+    """The points, and how often each is measured."""
+    counts = Counter(map(tuple, design.tolist()))
+    return np.array(list(counts)), np.array(list(counts.values()), float)
+
+
+def _design(points: Floats, counts: Floats) -> Floats:
+    return points.repeat(counts.astype(int), axis=0)
+
+
+def _is_rugged(space: Space) -> bool:
+    return space.obstructed or (space.spacing.counts and space.line is None)
+
+
+def _expand(
+    task: Task, objective: Expandable, points: Floats, counts: Floats, radius: float
+) -> _Quadratic:
+    space, (size, inputs) = task.space, (len(points), len(task.space.axes))
+    units, (lows, highs) = neighbourhoods(space, task.pool, points).T, np.zeros((2, inputs, size))
+    for index, axis in enumerate(space.axes):
+        starts, ends = axis.intervals_at(values := points[:, index])
+        lows[index], highs[index] = (starts - values) / units[index], (ends - values) / units[index]
+    # Two nudges for each coordinate: one each way, or else both to the side that has room.
+    room = np.maximum(highs, -lows)
+    nudges = np.minimum(_NUDGE * min(max(radius, 0.01), 1), np.where(room > 1e-4, room / 2, 1))
+    first = np.where(highs >= -lows, nudges, -nudges)
+    second = np.where(np.minimum(highs, -lows) >= nudges, -first, 2 * first)
+    pattern, (one, other) = _pattern(inputs)
+    places = np.repeat(points[None], len(pattern), axis=0)
+    shifts = np.concatenate([first * units, second * units])
+    places[:, :, :inputs] += np.einsum("mji,jk->mki", pattern, shifts)
+    value, rates, weights, crowding = objective.expansion(places, counts, inputs)
+
+    rises = rates[:, 1:] - rates[:, :1]
+    near, far = rises[:, :inputs] / first, rises[:, inputs : 2 * inputs] / second
+    slopes = ((near * second - far * first) / (second - first)).reshape(len(rates), -1)
+    rises = (weights @ rises.reshape(len(rates), -1)).reshape(-1, size)
+    bends = np.empty((inputs, inputs, size))
+    own = np.arange(inputs)
+    bends[own, own] = 2 * (rises[inputs : 2 * inputs] / second - rises[:inputs] / first)
+    bends[own, own] /= second - first
+    mixed = (rises[2 * inputs :] - rises[one] - rises[other]) / (first[one] * first[other])
+    bends[one, other] = bends[other, one] = mixed
+    curvature = (crowding / np.outer(first, first)).reshape(inputs, size, inputs, size)
+    each = np.arange(size)
+    curvature[:, each, :, each] -= bends.transpose(2, 0, 1)
+    scale, limits = float(weights @ rates[:, 0].sum(axis=1)), (lows.ravel(), highs.ravel())
+    curvature = curvature.reshape(lows.size, lows.size)
+    return _Quadratic(
+        points, counts, value, scale, units.ravel(), *limits, slopes, weights @ slopes, curvature
+    )
+
+
+@cache
+def _pattern(inputs: int) -> tuple[Floats, Indices]:
+    """[places, nudges, inputs]: no nudge, each first one, each second one, and each pair of first
+    ones. And [2, pairs], the inputs of those."""
+    pairs = np.array(list(itertools.combinations(range(inputs), 2)), int).reshape(-1, 2)
+    single = np.eye(2 * inputs)
+    taken = np.vstack([0 * single[0], single, single[pairs].sum(axis=1)])
+    return taken[:, :, None] * np.vstack([np.eye(inputs)] * 2), pairs.T
+
+
+def _step(space: Space, here: _Quadratic, radius: float) -> tuple[Floats, Floats]:
+    """And [coordinates, free directions], along which the curvature is one.
+
+    A step of each coordinate by itself shows which constraints bind. Newton's keeps to those.
+    """
+    gradient, floor = here.gradient, 1e-7 * here.scale
+    stiffness = np.maximum(here.curvature.diagonal(), np.abs(gradient) / radius + floor)
+    wanted, groups = gradient / stiffness, np.arange(len(gradient))
+    if space.line is not None:
+        wanted, groups = _pushed(space, here, wanted, stiffness)
+    lone = wanted.clip(here.lows, here.highs)
+    free = np.ones(len(gradient), bool)
+    free[groups[(lone == here.lows) | (lone == here.highs)]] = False
+    free &= np.bincount(groups, minlength=len(free)) > 0
+    # The points of a run all move the same distance, whatever their units.
+    moves = (groups[:, None] == free.nonzero()[0]) * (here.units[groups] / here.units)[:, None]
+    sizes, axes = np.linalg.eigh(moves.T @ here.curvature @ moves)
+    axes = moves @ axes
+    pulls = (gradient - here.curvature @ lone) @ axes
+    sizes = np.maximum(sizes, np.abs(pulls) / radius + floor)
+    joint = lone + axes @ (pulls / sizes)
+    joint = (joint / max(np.abs(joint).max() / radius, 1)).clip(here.lows, here.highs)
+    lone *= min(max(gradient @ lone, 0) / max(lone @ here.curvature @ lone, 1e-300), 1)
+    return max(joint, lone, key=here.gain), axes / np.sqrt(sizes)
+
+
+def _pushed(
+    space: Space, here: _Quadratic, wanted: Floats, stiffness: Floats
+) -> tuple[Floats, Indices]:
+    """Steps that keep the gap on the line, and for each coordinate the first of its run."""
+    line, size = space.line, len(here.points)
+    assert line is not None
+    order = here.points[:, line].argsort()
+    values, own = here.points[order, line], line * size + order
+    units, wanted, groups = here.units[own], wanted.copy(), np.arange(len(wanted))
+    gap, weights = float(space.separation[line]), stiffness[own] / units**2
+    places, runs = huddled(values + wanted[own] * units, weights, gap)
+    # A run stops where any of its points would leave its interval.
+    shifts, firsts = places - values, runs.searchsorted(np.arange(runs[-1] + 1))
+    below = np.maximum.reduceat(here.lows[own] * units - shifts, firsts).clip(0)
+    above = np.minimum.reduceat(here.highs[own] * units - shifts, firsts).clip(None, 0)
+    steps = (shifts + (below + above)[runs]) / units
+    for limits in (here.lows[own], here.highs[own]):
+        steps = np.where(np.abs(steps - limits) < 1e-9, limits, steps)
+    wanted[own], groups[own] = steps, own[firsts][runs]
+    return wanted, groups
+
+
+def _moved(space: Space, here: _Quadratic, step: Floats) -> tuple[Floats, Floats]:
+    """The allowed points that the step comes to, and the step to those."""
+    inputs, wanted = len(space.axes), here.points.copy()
+    wanted[:, :inputs] += (step * here.units).reshape(inputs, -1).T
+    points = space.projected(wanted, here.points)
+    return points, (points - here.points)[:, :inputs].T.ravel() / here.units
