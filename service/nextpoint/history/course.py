@@ -1,7 +1,7 @@
 """One subject's course: its clock, its doses and its covariates over time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -12,7 +12,7 @@ from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
 from nextpoint.history import dosing
 from nextpoint.history.events import HandedOut, Reading, Record, is_reading, is_record
-from nextpoint.model.dynamics.regimen import Change, Regimen
+from nextpoint.model.dynamics.regimen import MAX_DOSES, Change, Regimen
 from nextpoint.model.subjects import Subject
 
 
@@ -23,8 +23,14 @@ class Course:
     # Those that count, in the order in which they came.
     entries: tuple[Reading | Record, ...] = ()
 
-    def adding(self, entries: Iterable[Reading | Record]) -> "Course":
-        return Course(self.problem, self.name, (*self.entries, *entries))
+    def adding(self, entries: Sequence[Reading | Record]) -> "Course":
+        later = Course(self.problem, self.name, (*self.entries, *entries))
+        records = [entry for entry in entries if is_record(entry)]
+        # Each dose of a batch is checked against those before it, which are not worked out again.
+        if len(records) <= 1 and "doses" in vars(self) and len(self.doses) <= MAX_DOSES:
+            vars(later)["doses"] = dosing.amended(self.problem, records, self.doses)
+            vars(later)["records"] = self.records + records
+        return later
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -43,7 +49,8 @@ class Course:
 
     @cached_property
     def doses(self) -> dict[str, dosing.Given]:
-        return dosing.amended(self.problem, self.records)
+        planned = {given.name: given for given in dosing.planned(self.problem)}
+        return dosing.amended(self.problem, self.records, planned)
 
     @cached_property
     def resets(self) -> list[float]:

@@ -46,9 +46,11 @@ def planned(problem: Problem) -> tuple[Given, ...]:
     )
 
 
-def amended(problem: Problem, records: Iterable[Record]) -> dict[str, Given]:
+def amended(
+    problem: Problem, records: Iterable[Record], before: dict[str, Given]
+) -> dict[str, Given]:
     """By name, missed ones included."""
-    doses = {given.name: given for given in planned(problem)}
+    doses = before.copy()
     for record in records:
         if record["kind"] == "history":
             doses = {name: g for name, g in doses.items() if not _replaces(record, g)}

@@ -7,7 +7,13 @@ from nextpoint.history.course import Course
 from nextpoint.history.events import CovariateRecord, Reading, Record, StartRecord, Told
 from nextpoint.history.lines import Line, marks_of
 from nextpoint.history.state import History
-from nextpoint.history.told_doses import check_size, dose_record, double_dose_note, overtaking_note
+from nextpoint.history.told_doses import (
+    check_dose_count,
+    check_size,
+    dose_record,
+    double_dose_note,
+    overtaking_note,
+)
 from nextpoint.model.cells import number_in
 from nextpoint.model.dynamics.regimen import MAX_DOSES
 from nextpoint.model.messages import about
@@ -118,7 +124,7 @@ class Ledger:
                 record = dose_record(course, told, self.next_id)
                 self.notes += double_dose_note(course, record)
                 self.add(record)
-                check_size(self.course(course.name))
+                check_dose_count(self.course(course.name))
                 self.notes += overtaking_note(self.course(course.name), record)
 
     def event(self, readings: list[Reading]) -> Told | None:

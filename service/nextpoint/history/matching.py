@@ -1,8 +1,8 @@
 """Finds the pending point that a row without an id settles."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-
-import numpy as np
 
 from nextpoint.engine.problem import Problem
 from nextpoint.history.cells import SAME_MOMENT_SECONDS
@@ -29,25 +29,39 @@ def matches(
 
 
 class _Unclaimed:
+    """In the order of their first input, so that only a few need be compared with a reading."""
+
     def __init__(self, problem: Problem, points: list[HandedOut]) -> None:
-        self._points, self._left = points, len(points)
-        self._names = [axis.name for axis in problem.space.axes]
-        self._places = np.array([[p["inputs"][n] for n in self._names] for p in points], float)
-        least = np.full(len(self._names), 1e-300)
+        least = {}
         if problem.calendar:
             typed = SAME_MOMENT_SECONDS / problem.calendar.unit.total_seconds()
-            least[problem.model.clock] = typed / _SAME_INPUT
-        spans = [axis.span for axis in problem.space.axes]
-        self._scales = np.maximum(np.minimum(np.abs(self._places), spans), least)
-        self._barred = np.zeros(len(points))
+            least[problem.clock_name] = typed / _SAME_INPUT
+        self._axes = [(a.name, a.span, least.get(a.name, 1e-300)) for a in problem.space.axes]
+        self._reach = 2 * _SAME_INPUT * max(self._axes[0][1:]) if self._axes else 0.0
+        self._points = sorted(points, key=self._first_input)
+        self._firsts = [*map(self._first_input, self._points)]
 
     def claim(self, reading: Reading) -> HandedOut | None:
-        if not self._left:
+        first, best = self._first_input(reading), (_SAME_INPUT, math.inf, -1)
+        for place in range(bisect_left(self._firsts, first - self._reach), len(self._firsts)):
+            if self._firsts[place] > first + self._reach or not best[0]:
+                break
+            point = self._points[place]
+            best = min(best, (self._distance(point, reading), point["id"], place))
+        if (place := best[-1]) < 0:
             return None
-        offsets = np.abs(self._places - [reading["inputs"][name] for name in self._names])
-        with np.errstate(over="ignore"):
-            distances = (offsets / self._scales).max(axis=1, initial=0.0) + self._barred
-        if distances[nearest := distances.argmin()] > _SAME_INPUT:
-            return None
-        self._barred[nearest], self._left = np.inf, self._left - 1
-        return self._points[nearest]
+        del self._firsts[place]
+        return self._points.pop(place)
+
+    def _first_input(self, entry: HandedOut | Reading) -> float:
+        return entry["inputs"][self._axes[0][0]] if self._axes else 0.0
+
+    def _distance(self, point: HandedOut, reading: Reading) -> float:
+        planned, actual = point["inputs"], reading["inputs"]
+        return max(
+            (
+                abs(planned[name] - actual[name]) / max(min(span, abs(planned[name])), least)
+                for name, span, least in self._axes
+            ),
+            default=0.0,
+        )

@@ -1,7 +1,8 @@
 """Checks that a value read from JSON has the type that it is taken for."""
 
 import sys
-from functools import cache
+from collections.abc import Callable, Sequence, Set
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -16,54 +17,86 @@ _WORDS: dict[Any, str] = {
     list: "a list",
     dict: "a mapping",
 }
-_hints = cache(get_type_hints)
+_Check = Callable[[Any], None]
+
+
+class _Misfit(Exception):
+    """Its place is filled in on the way out, so that sound values cost no words."""
+
+    place = ""
 
 
 def check_shape(value: Any, shape: Any, key: str = "") -> None:
     """A union is of mappings that differ in their `kind`, or else of one type and None."""
+    try:
+        _check_of(shape)(value)
+    except _Misfit as misfit:
+        place = (key + misfit.place).lstrip(".")
+        raise InvalidInput(f"{place}: " * bool(place) + str(misfit)) from None
+
+
+@cache
+def _check_of(shape: Any) -> _Check:
     origin, arguments = get_origin(shape), get_args(shape)
     if origin in (Union, UnionType):
-        if value is not None or NoneType not in arguments:
-            check_shape(value, _member(value, arguments, key), key)
-    elif origin is Literal:
-        _expect(value in arguments, key, f"one of {', '.join(arguments)}", value)
-    elif is_typeddict(shape):
-        _check_keys(value, shape, key)
-    elif shape is not Any:
-        _expect(_is_a(value, origin or shape), key, _WORDS[origin or shape], value)
-        if origin:
-            for name, item in value.items() if origin is dict else enumerate(value):
-                check_shape(item, arguments[-1], f"{key}[{name!a:.40}]")
+        if NoneType in arguments:
+            return partial(_check_optional, _check_of(arguments[0]))
+        kinds = {kind: m for m in arguments for kind in get_args(get_type_hints(m)["kind"])}
+        return partial(_check_member, {kind: _check_of(m) for kind, m in kinds.items()})
+    if origin is Literal:
+        return partial(_check_choice, arguments)
+    if is_typeddict(shape):
+        checks = {name: _check_of(hint) for name, hint in get_type_hints(shape).items()}
+        return partial(_check_keys, checks, shape.__required_keys__)
+    if origin:
+        return partial(_check_items, origin, _check_of(arguments[-1]))
+    return partial(_check_type, shape)
 
 
-def _is_a(value: Any, kind: type) -> bool:
+def _check_type(kind: Any, value: Any) -> None:
     if kind is float:
-        return type(value) in (int, float) and abs(value) <= sys.float_info.max
-    return type(value) is kind and (kind is not int or 0 <= value < 2**31)  # type: ignore[operator]
+        fits = type(value) in (int, float) and abs(value) <= sys.float_info.max
+    else:
+        fits = kind is Any or (type(value) is kind and (kind is not int or 0 <= value < 2**31))
+    if not fits:
+        raise _Misfit(f"expected {_WORDS[kind]}, got {describe(value)}")
 
 
-def _member(value: Any, members: tuple[Any, ...], key: str) -> Any:
-    if NoneType in members:
-        return members[0]
-    by_kind = {kind: m for m in members for kind in get_args(_hints(m)["kind"])}
-    _expect(isinstance(value, dict), key, _WORDS[dict], value)
-    kind = value.get("kind")
-    _expect(kind in [*by_kind], f"{key}.kind", f"one of {', '.join(by_kind)}", kind)
-    return by_kind[kind]
+def _check_optional(check: _Check, value: Any) -> None:
+    if value is not None:
+        check(value)
 
 
-def _check_keys(value: Any, shape: Any, key: str) -> None:
-    _expect(isinstance(value, dict), key, _WORDS[dict], value)
-    hints, where = _hints(shape), f"{key}: " * bool(key)
-    if unknown := sorted(value.keys() - hints.keys()):
-        raise InvalidInput(f"{where}the key {unknown[0]!a:.40} is unknown")
-    if missing := sorted(shape.__required_keys__ - value.keys()):
-        raise InvalidInput(f"{where}it has no {missing[0]}")
+def _check_choice(choices: Sequence[str], value: Any) -> None:
+    if value not in choices:
+        raise _Misfit(f"expected one of {', '.join(choices)}, got {describe(value)}")
+
+
+def _check_member(checks: dict[str, _Check], value: Any) -> None:
+    _check_type(dict, value)
+    _check_keys({"kind": partial(_check_choice, [*checks])}, set(), {"kind": value.get("kind")})
+    checks[value["kind"]](value)
+
+
+def _check_items(kind: type, check: _Check, value: Any) -> None:
+    _check_type(kind, value)
+    for name, item in value.items() if kind is dict else enumerate(value):
+        try:
+            check(item)
+        except _Misfit as misfit:
+            misfit.place = f"[{name!a:.40}]{misfit.place}"
+            raise
+
+
+def _check_keys(checks: dict[str, _Check], required: Set[str], value: Any) -> None:
+    _check_type(dict, value)
+    if not value.keys() <= checks.keys():
+        raise _Misfit(f"the key {min(value.keys() - checks.keys())!a:.40} is unknown")
+    if not value.keys() >= required:
+        raise _Misfit(f"it has no {min(required - value.keys())}")
     for name, item in value.items():
-        check_shape(item, hints[name], f"{key}.{name}")
-
-
-def _expect(holds: bool, key: str, expected: str, value: object) -> None:
-    if not holds:
-        where = f"{key.lstrip('.')}: " * bool(key)
-        raise InvalidInput(f"{where}expected {expected}, got {describe(value)}")
+        try:
+            checks[name](item)
+        except _Misfit as misfit:
+            misfit.place = f".{name}{misfit.place}"
+            raise

@@ -14,6 +14,7 @@ from nextpoint_client.errors import InvalidInput, LimitExceeded, NotFound
 from nextpoint_client.v1.results_pb2 import ToldDose
 
 _AMENDS = {"time", "amount", "duration", "every"}
+_TOO_MANY = f"a subject may have {MAX_DOSES:,} doses at most"
 
 
 def dose_record(course: Course, told: ToldDose, number: int) -> DoseRecord:
@@ -48,19 +49,25 @@ def usual_state(problem: Problem, key: str) -> str:
     return states.pop()
 
 
+def check_dose_count(course: Course) -> None:
+    doses = course.doses
+    if len(doses) > MAX_DOSES and sum(not given.missed for given in doses.values()) > MAX_DOSES:
+        raise LimitExceeded(_TOO_MANY)
+
+
 def check_size(course: Course) -> None:
-    told = sum(r.get("count", 1) for r in course.records if r["kind"] == "dose")
-    # The first test spares a huge file the work of the second.
-    if told > 100 * MAX_DOSES or len(course.subject.regimen.doses) > MAX_DOSES:
-        raise LimitExceeded(f"a subject may have {MAX_DOSES:,} doses at most")
+    # This spares a huge file the work of the next test.
+    if sum(r.get("count", 1) for r in course.records if r["kind"] == "dose") > 100 * MAX_DOSES:
+        raise LimitExceeded(_TOO_MANY)
+    check_dose_count(course)
     if len(course.subject.regimen.changes) > MAX_CHANGES:
         raise LimitExceeded(f"a subject's covariates may change {MAX_CHANGES:,} times at most")
 
 
 def double_dose_note(course: Course, record: DoseRecord) -> list[str]:
     """An extra dose beside a planned one may have been meant to replace it."""
-    plan = [g for g in dosing.in_use(course.doses.values()) if dosing.is_planned(g)]
-    if record["name"] or not plan:
+    names = () if record["name"] else (given.name for given in dosing.planned(course.problem))
+    if not (plan := dosing.in_use(filter(None, map(course.doses.get, names)))):
         return []
     gaps = [b.dose.time - a.dose.time for a, b in pairwise(plan) if b.dose.time > a.dose.time]
     nearest = min(plan, key=lambda given: abs(given.dose.time - record["time"]))
@@ -132,7 +139,7 @@ def _fill_extra(problem: Problem, told: ToldDose, record: DoseRecord) -> None:
         if not told.count:
             raise InvalidInput("count must be 1 or more")
         if told.count > MAX_DOSES:
-            raise LimitExceeded(f"a subject may have {MAX_DOSES:,} doses at most")
+            raise LimitExceeded(_TOO_MANY)
         record["count"] = told.count
     if (told.count > 1 or told.steady_state) and "every" not in record:
         raise InvalidInput(f"{'steady_state' if told.steady_state else 'count'} needs `every`")
