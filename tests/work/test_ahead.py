@@ -97,12 +97,12 @@ def test_it_waits_for_requests_and_gives_up_before_its_time_limit_would_tell(tmp
     spec = endless()
     spec["design"]["time_limit"] = 20
     with embed(tmp_path / "lab.db") as client:
-        with keeper_of(client)._ahead:
+        with keeper_of(client)._traffic:
             job = job_of(client, client.create(spec))
             time.sleep(0.1)
             assert not job.has_begun
         wait_until(lambda: job.has_begun, "the search")
-        with keeper_of(client)._ahead:
+        with keeper_of(client)._traffic:
             assert job.finished.wait(120)
         assert job.outcome is None
         assert job.paused > 1

@@ -15,12 +15,11 @@ from nextpoint.checkpoints import advanced, checkpoint, watched_by
 from nextpoint.engine.problem import DEFAULT_TIME_LIMIT
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.executor import COMPUTING, STORING, Executor
+from nextpoint.experiments.traffic import Traffic
 from nextpoint.history.state import History
-from nextpoint_client.errors import Error, LimitExceeded, Unavailable
+from nextpoint_client.errors import Error, LimitExceeded
 from nextpoint_client.v1.service_pb2 import AskOptions, AskResponse
 
-# The server is idle once no request has computed for so long. A loop that is quicker never is.
-_IDLE_SECONDS = 0.02
 # An ask that takes less gains nothing from a hand-over.
 _WORTH_SECONDS = 0.005
 _MOST_WAITING, _MOST_MISSES = 64, 2
@@ -81,40 +80,19 @@ class Forecast:
 
 
 class Ahead:
-    """Requests compute inside `with` it, and its own work gives way to them."""
+    """One thread, which takes the experiments in turn."""
 
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
+    def __init__(self, executor: Executor, traffic: Traffic) -> None:
+        self._executor, self._traffic = executor, traffic
         self._waiting: deque[_Job] = deque(maxlen=_MOST_WAITING)
-        # One entry for each request in hand.
-        self._requests: deque[None] = deque()
-        self._last_request = -math.inf
-        self._bell, self._closed = threading.Event(), threading.Event()
+        self._bell = threading.Event()
         self._thread = threading.Thread(target=self._keep_working, name="ahead", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._closed.set()
+        """Once the traffic is stopping."""
         self._bell.set()
         self._thread.join()
-
-    def __enter__(self) -> None:
-        self._requests.append(None)
-
-    def __exit__(self, *_: object) -> None:
-        self._last_request = time.monotonic()
-        self._requests.pop()
-
-    def check_open(self, *_: object) -> None:
-        """A watcher for work that nobody waits for."""
-        if self._closed.is_set():
-            raise Unavailable("the server is stopping")
-
-    def wait_until_idle(self) -> bool:
-        """False once the server is stopping."""
-        while self._is_busy() and not self._closed.wait(_IDLE_SECONDS / 2):
-            pass
-        return not self._closed.is_set()
 
     def start(self, experiment_id: str, forecast: Forecast, draft: Draft) -> None:
         """From the draft's history, if an ask is likely to come next."""
@@ -154,24 +132,19 @@ class Ahead:
             else:
                 forecast.options = AskOptions.FromString(options.SerializeToString())
 
-    def _is_busy(self) -> bool:
-        return bool(self._requests) or time.monotonic() < self._last_request + _IDLE_SECONDS
-
     def _keep_working(self) -> None:
-        while self._bell.wait() and self.wait_until_idle():
+        while not self._traffic.stopping.is_set():
+            self._bell.wait()
             self._bell.clear()
-            while self._waiting and self.wait_until_idle():
+            while self._waiting and self._traffic.wait_until_idle():
                 self._work_on(self._waiting.popleft())
-            if self._closed.is_set():
-                return
 
     def _work_on(self, job: _Job) -> None:
+        if job.is_dropped:
+            return
         job.has_begun, started, options = True, time.monotonic(), job.options
         try:
             with watched_by(lambda doing, done: self._watch(job, doing, done)):
-                checkpoint("Compiling")
-                if job.draft.belief is None:
-                    job.history.problem.compile_ahead()
                 stage = self._executor.run(
                     job.experiment_id, job.draft, lambda d: d.ask(options), is_spare=True
                 )
@@ -189,14 +162,15 @@ class Ahead:
     def _watch(self, job: _Job, doing: str, done: float | None) -> None:
         if doing != STORING:
             job.progress = advanced(job.progress, doing, done)
-        if self._is_busy() and not job.is_wanted:
+        if (traffic := self._traffic).is_busy() and not job.is_wanted:
             started = time.monotonic()
-            while self._is_busy() and not (job.is_wanted or job.is_dropped):
-                if self._closed.wait(0.002) or time.monotonic() > started + _LONGEST_PAUSE_SECONDS:
+            end = started + _LONGEST_PAUSE_SECONDS
+            while traffic.is_busy() and not (job.is_wanted or job.is_dropped):
+                if traffic.stopping.wait(0.002) or time.monotonic() > end:
                     break
             job.paused += time.monotonic() - started
             limit = job.history.problem.spec.design.time_limit or DEFAULT_TIME_LIMIT
             job.is_dropped |= job.paused > _MOST_PAUSED * limit
-        self.check_open()
+        traffic.check_open()
         if job.is_dropped:
             raise _Dropped

@@ -29,6 +29,7 @@ from nextpoint.experiments.signing import (
     request_key,
     signed,
 )
+from nextpoint.experiments.traffic import Traffic
 from nextpoint.history.chain import SALT, SEAL, Link
 from nextpoint.history.state import History
 from nextpoint.store.recent import recently_changed
@@ -59,11 +60,13 @@ class Keeper:
     def __init__(self, store: Store, executor: Executor | None = None) -> None:
         self.store = store
         self.executor = executor or Executor()
-        self.shelf = Shelf(store)
-        self._ahead = Ahead(self.executor)
+        self._traffic = Traffic()
+        self.shelf = Shelf(store, self._traffic)
+        self._ahead = Ahead(self.executor, self._traffic)
         self._warmer = ThreadPoolExecutor(1, thread_name_prefix="warmer")
 
     def close(self) -> None:
+        self._traffic.stopping.set()
         self.executor.close()
         self._ahead.close()
         self._warmer.shutdown()
@@ -78,11 +81,11 @@ class Keeper:
         for name, project in recently_changed(
             self.store.engine, time.time() - _WARM_SECONDS, _WARMED
         ):
-            if not self._ahead.wait_until_idle():
+            if not self._traffic.wait_until_idle():
                 return
             CALLER.set(LOCAL._replace(project=project))
             # A request for it will meet the same refusal.
-            with suppress(Error), watched_by(self._ahead.check_open):
+            with suppress(Error), watched_by(self._traffic.check_open):
                 loaded, state, _ = self._caught_up(name, None)
                 draft = self.shelf.draft(loaded, state)
                 if loaded.state.history is draft.history and not loaded.forecast.job:
@@ -91,7 +94,7 @@ class Keeper:
     def create(self, spec: Spec, request_id: str) -> str:
         """Returns the experiment's id."""
         check_label("name", spec.name)
-        with self._ahead:
+        with self._traffic:
             self.executor.admit(problem := build_problem(spec))
         # A Python model's has its formulas written out, and what will show a changed package.
         kept = problem.spec if spec.model else spec
@@ -177,11 +180,10 @@ class Keeper:
         key = self.loaded(experiment_id).stored.id
         if revision is not None:
             # It has a turn of its own, so as not to hold up those who read the present.
-            with self.shelf.reading.take(f"{key} in the past"), self._ahead:
+            with self.shelf.reading.take(f"{key} in the past"), self._traffic:
                 history = self.history_at(key, revision)
-                history.problem.compile_ahead()
                 return self.executor.run(key, Draft(history), compute)
-        with self.shelf.reading.take(key), self._ahead:
+        with self.shelf.reading.take(key), self._traffic:
             loaded, state, _ = self._caught_up(key, None)
             draft = self.shelf.draft(loaded, state)
             reply = self.executor.run(experiment_id, draft, compute)
@@ -195,7 +197,7 @@ class Keeper:
         assert isinstance(request, Message)
         experiment_id = self.loaded(request.experiment_id).stored.id
         key, digest = request_key(request.request_id), digest_of(request)
-        with self.shelf.changing.take(experiment_id), self._ahead:
+        with self.shelf.changing.take(experiment_id), self._traffic:
             for attempt in range(MOST_ATTEMPTS):
                 loaded, started = self.loaded(experiment_id), time.monotonic()
                 state = known = loaded.state

@@ -76,10 +76,10 @@ def import_transcript(keeper: Keeper, content: bytes, request_id: str) -> str:
         )
     except (Conflict, Infeasible, NotFound) as refusal:
         raise InvalidInput(f"the export's history contradicts itself: {refusal}") from None
-    keeper.executor.run(wanted_id, Draft(history), _explain)
+    keeper.executor.run(wanted_id, draft := Draft(history), _explain)
     _, state, purged = _summary(links)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    stored, _ = keeper.add(
+    stored, is_new = keeper.add(
         links,
         request_id,
         hashlib.sha256(links[-1].hash.encode()).digest(),
@@ -89,6 +89,9 @@ def import_transcript(keeper: Keeper, content: bytes, request_id: str) -> str:
         scrubbed=purged,
         origin=f"imported by {CALLER.get().name} at {now}, at revision {links[-1].revision}",
     )
+    if is_new:
+        loaded = keeper.shelf.add(stored, problem)
+        keeper.shelf.keep(loaded, links[-1].revision, links[-1].hash, draft)
     return stored.id
 
 

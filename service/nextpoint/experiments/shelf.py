@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,13 @@ from importlib.metadata import version
 from typing import NamedTuple
 from zipfile import BadZipFile
 
-from nextpoint.checkpoints import checkpoint
+from nextpoint.checkpoints import watched_by
 from nextpoint.engine.problem import Problem
 from nextpoint.experiments.ahead import Forecast
+from nextpoint.experiments.courtesy import Courtesy
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.footprint import footprint
+from nextpoint.experiments.traffic import Traffic
 from nextpoint.experiments.turns import MAX_QUEUED, Turns
 from nextpoint.history.state import History
 from nextpoint.store import retiring
@@ -29,7 +32,7 @@ _ALWAYS_KEPT = 4
 # A snapshot is saved once a restart would otherwise repeat this much work: at once, or else at
 # the next sweep or when the server stops.
 _SNAPSHOT_AT_ONCE_SECONDS, _SNAPSHOT_SECONDS = 0.25, 0.01
-_SWEEP_SECONDS = 2.0
+_SWEEP_SECONDS, _LULL_SECONDS = 2.0, 0.25
 _VERSION = version("nextpoint")
 
 _log = logging.getLogger(__name__)
@@ -65,8 +68,8 @@ class Loaded:
 
 
 class Shelf:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, traffic: Traffic) -> None:
+        self._store, self._traffic = store, traffic
         self._compiler = ThreadPoolExecutor(1, thread_name_prefix="compiler")
         self._saver = ThreadPoolExecutor(1, thread_name_prefix="saver")
         # These save this process from racing itself; the database alone keeps the order.
@@ -78,12 +81,11 @@ class Shelf:
         self._lock = threading.Lock()
         # Other caches. Each is given the id of an experiment that has had a purge.
         self.on_forget: list[Callable[[str], None]] = []
-        self._closing = threading.Event()
         self._sweeper = threading.Thread(target=self._sweep, name="sweeper", daemon=True)
         self._sweeper.start()
 
     def close(self) -> None:
-        self._closing.set()
+        """Once the traffic is stopping."""
         self._sweeper.join()
         self._compiler.shutdown(cancel_futures=True)
         self._save_all([*self._loaded.values()])
@@ -102,7 +104,7 @@ class Shelf:
         with self._lock:
             loaded = self._loaded.setdefault(stored.id, fresh)
             self._used.add(stored.id)
-        self._compiler.submit(self._compile, stored.id)
+        self._compiler.submit(self._compile, stored.id, time.monotonic())
         return loaded
 
     def forget(self, experiment_id: str) -> None:
@@ -114,12 +116,9 @@ class Shelf:
             forget(experiment_id)
 
     def draft(self, loaded: Loaded, state: State) -> Draft:
-        if state.belief is None:
-            checkpoint("Compiling")
-            state.history.problem.compile_ahead()
-            if state.history.counted:
-                with self.loading.take(loaded.stored.id):
-                    state = self._restored(loaded, state)
+        if state.belief is None and state.history.counted:
+            with self.loading.take(loaded.stored.id):
+                state = self._restored(loaded, state)
         return Draft(state.history, state.belief)
 
     def advance(self, loaded: Loaded, state: State) -> None:
@@ -146,9 +145,14 @@ class Shelf:
             self.advance(loaded, state := state._replace(belief=draft.belief))
         return state
 
-    def _compile(self, experiment_id: str) -> None:
-        if loaded := self._loaded.get(experiment_id):
-            loaded.state.history.problem.compile_ahead()
+    def _compile(self, experiment_id: str, added: float) -> None:
+        """In a lull. A request that comes first compiles only what it needs."""
+        self._traffic.stopping.wait(added + _LULL_SECONDS - time.monotonic())
+        if self._traffic.wait_until_idle(_LULL_SECONDS) and (
+            loaded := self._loaded.get(experiment_id)
+        ):
+            with Courtesy(is_spare=True), watched_by(self._traffic.check_open):
+                loaded.state.history.problem.compile_ahead()
 
     def _trim(self) -> None:
         """Drops the least recently used until the rest fit."""
@@ -182,7 +186,7 @@ class Shelf:
     def _sweep(self) -> None:
         """Follows the purges of other servers, and finishes one that a crash cut short."""
         known: dict[str, int] = {}
-        while not self._closing.wait(_SWEEP_SECONDS):
+        while not self._traffic.stopping.wait(_SWEEP_SECONDS):
             self._tidy()
             with suppress(Unavailable):
                 for key, revision in retiring.purges(self._store.engine).items():
