@@ -8,7 +8,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
-from nextpoint.engine import cohort_summary, summary
+from nextpoint.engine import cohort_summary, forecast, summary
 from nextpoint.engine.cohort_belief import Belief, believe, from_snapshot, to_snapshot
 from nextpoint.engine.cohort_plan import Planner
 from nextpoint.engine.problem import BaseProblem
@@ -79,13 +79,13 @@ class CohortProblem(BaseProblem[Belief, Knowledge]):
         diagnostics = cohort_summary.diagnose(situation.draws, observation_ids)
         own = self._in_focus(situation)
         summary.count_failures(own, points[:0], diagnostics)
-        predictions = summary.predict(own, points, response, diagnostics)
+        predictions = forecast.predict(own, points, response, diagnostics)
         return PredictResponse(predictions=predictions, diagnostics=diagnostics)
 
     def probabilities(
         self, situation: Knowledge, points: Floats, response: str, low: float, high: float
     ) -> Floats:
-        return summary.probabilities(self._in_focus(situation), points, response, low, high)
+        return forecast.probabilities(self._in_focus(situation), points, response, low, high)
 
     def precise_enough(self, situation: Knowledge) -> str | None:
         return cohort_summary.precise_enough(self.spec.design.stop, situation)

@@ -10,7 +10,7 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.entropy import ENTROPY
 from nextpoint.criteria.situation import Aim, Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
-from nextpoint.engine import formula_plan, summary
+from nextpoint.engine import forecast, formula_plan, summary
 from nextpoint.engine.belief import Belief, believe, for_reporting, from_snapshot, to_snapshot
 from nextpoint.engine.compiling import compile_ahead
 from nextpoint.engine.problem import BaseProblem
@@ -88,13 +88,13 @@ class FormulaProblem(BaseProblem[Belief, Situation]):
         situation = for_reporting(situation, self.spec.seed)
         diagnostics = summary.diagnose(situation.particles, observation_ids)
         summary.count_failures(situation, points[:0], diagnostics)
-        predictions = summary.predict(situation, points, response, diagnostics)
+        predictions = forecast.predict(situation, points, response, diagnostics)
         return PredictResponse(predictions=predictions, diagnostics=diagnostics)
 
     def probabilities(
         self, situation: Situation, points: Floats, response: str, low: float, high: float
     ) -> Floats:
-        return summary.probabilities(
+        return forecast.probabilities(
             for_reporting(situation, self.spec.seed), points, response, low, high
         )
 

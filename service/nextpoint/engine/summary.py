@@ -1,7 +1,7 @@
 """What has been learned, as the messages that users see: summaries, diagnostics, predictions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy.ndimage
@@ -10,19 +10,15 @@ import scipy.signal
 from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine.formula_plan import confounding_notes
-from nextpoint.model.chain import unlinked, walk
-from nextpoint.model.data import data_of, timeline
+from nextpoint.model.chain import unlinked
+from nextpoint.model.data import data_of
 from nextpoint.model.dosed_kernels import SOLVER_TILE
-from nextpoint.model.kernels import DESIGN_TILE
-from nextpoint.model.laws import Distribution
-from nextpoint.model.messages import listing, suggestion
-from nextpoint.model.parser import Name
+from nextpoint.model.messages import listing
 from nextpoint.posterior.intervals import LEVELS, sharpened
 from nextpoint.posterior.nuts import GOOD_R_HAT
 from nextpoint.posterior.particles import Particles, quantiles
 from nextpoint.posterior.update import POORLY_MIXED
-from nextpoint_client.errors import InvalidInput
-from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Prediction, Summary
+from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Summary
 
 _FEW_DRAWS = 200
 _MANY_FAILURES = 0.1
@@ -134,79 +130,6 @@ def count_failures(situation: Situation, points: Floats, diagnostics: Diagnostic
     if situation.model.structure.dynamics:
         diagnostics.failed_share = failed_share(situation, points)
         diagnostics.notes.extend(failure_notes(diagnostics.failed_share))
-
-
-@quietly
-def predict(
-    situation: Situation, points: Floats, name: str, diagnostics: Diagnostics
-) -> list[Prediction]:
-    """For a response or a definition. Notes on undefined draws are added to `diagnostics`."""
-    weights, name = situation.particles.weights, name or situation.model.structure.responses[0]
-    rng = np.random.default_rng(0)
-    levels = (rng.permutation(len(weights))[:, None] + 0.5) / len(weights)
-    predictions = []
-    for values, response in _predicted(situation, points, name, rng):
-        readings = np.broadcast_to(response.quantile(levels) if response else np.nan, values.shape)
-        for value, reading in zip(values.T, readings.T, strict=True):
-            interval = {}
-            if (known := np.isfinite(reading) & (weights > 0)).any():
-                low, _, high = quantiles(reading[known], weights[known], LEVELS)
-                interval = {"reading_q025": low, "reading_q975": high}
-            summary = summary_of(name, value, weights, diagnostics)
-            predictions.append(Prediction(value=summary, **interval))
-    return predictions
-
-
-@quietly
-def probabilities(
-    situation: Situation, points: Floats, name: str, low: float, high: float
-) -> Floats:
-    """That the noise-free value lies in the range, among the draws for which it is defined."""
-    weights, name = situation.particles.weights, name or situation.model.structure.responses[0]
-    shares = [
-        weights @ ((low <= values) & (values <= high)) / (weights @ ~np.isnan(values))
-        for values, _ in _predicted(situation, points, name, np.random.default_rng(0))
-    ]
-    return np.concatenate([[], *shares]).clip(0, 1)
-
-
-def _predicted(
-    situation: Situation, points: Floats, name: str, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Distribution | None]]:
-    """For a few points at a time: noise-free values [draws, points], and a response's law."""
-    model, theta = situation.model, situation.particles.theta
-    structure, dynamics = model.structure, model.structure.dynamics
-    states = dynamics.states if dynamics else ()
-    if name not in (
-        known := (*structure.responses, *structure.defined, *structure.parameters, *states)
-    ):
-        raise InvalidInput(
-            f"{name!r} is not a response or a defined quantity{suggestion(name, known)}"
-        )
-    # One solution of the equations serves several times.
-    size = DESIGN_TILE if dynamics and not structure.lagged else 1
-    for start in range(0, len(points), size):
-        some, response = points[start : start + size], None
-        conditions = _conditions(situation, some[0], rng) if structure.lagged else unlinked(some)
-        if name in structure.responses:
-            response = model.distributions(theta, conditions)[structure.responses.index(name)]
-            centre = response.family.centre(*response.arguments)
-            values = np.where(response.defined(), centre, np.nan)
-        else:
-            values = model.scope(theta, conditions)(Name(name))
-        yield np.broadcast_to(values, (theta.shape[1], len(some))), response
-
-
-def _conditions(situation: Situation, point: Floats, rng: np.random.Generator) -> Floats:
-    """Under `previous`, the point follows the observed and pending points before it."""
-    model, theta = situation.model, situation.particles.theta
-    line = timeline(model, situation.readings, situation.pending)
-    earlier = line.settings[:, model.clock] < point[model.clock]
-    steps = np.vstack([line.settings[earlier], point])
-    known = np.vstack([line.values[earlier], np.zeros(line.values.shape[1])])
-    levels = rng.uniform(1e-12, 1, (*known.shape, theta.shape[1]))
-    *_, last = walk(model, theta, steps[:, None], known, levels, None)
-    return last.conditions
 
 
 def summary_of(name: str, values: Floats, weights: Floats, diagnostics: Diagnostics) -> Summary:
