@@ -56,7 +56,6 @@ def map_field(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Map the mean and sd, as a table or a picture."""
     held, notes = parse_numbers(at, "--at"), []
     with progress("Mapping"), warnings.catch_warnings():
         # The notes say the same.
@@ -124,7 +123,6 @@ def removals(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Say which sensors could go at least loss."""
     notes = []
     with progress("Weighing the sensors"):
         if is_file(source, data):

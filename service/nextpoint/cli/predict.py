@@ -53,7 +53,6 @@ def predict(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Predict a response at the inputs in a table file, or at `t=12`."""
     if not rows and not response:
         raise InvalidInput("Give the inputs to predict at, such as t=12, or name a --response.")
     places = parse_rows_argument(rows) if rows else ()

@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +28,6 @@ def export(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Write an experiment's spec and whole history, as lines of JSON."""
     if as_json and not out:
         raise InvalidInput("--json needs --out, since the export is many lines of JSON.")
     with connect(server) as client:
@@ -48,7 +46,6 @@ def import_(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Check an export, take it in, and print the experiment's id."""
     with connect(server) as client, progress("Checking the history"):
         experiment = client.import_(file, request_id=request_id)
     if as_json:
@@ -68,7 +65,6 @@ def verify(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Check that histories are as they were written. The status is 1 if one is not."""
     if head and not source:
         raise InvalidInput("--head goes with one experiment or file.")
     if source and (not source.isalnum() or Path(source).is_file()):
@@ -102,7 +98,6 @@ def posterior(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Rebuild the posterior from the history, as it was after any revision."""
     with connect(server) as client, progress("Rebuilding the posterior"):
         experiment = client.get(experiment_id)
         revision = experiment.status().revision if revision is None else revision
@@ -124,7 +119,6 @@ def archive(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Close an experiment to changes, and take it off the list. It can still be read."""
     with connect(server) as client:
         experiment = client.get(experiment_id)
         (experiment.reopen if reopen else experiment.archive)(reason)
@@ -145,7 +139,6 @@ def purge(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Delete a subject's data, or an experiment's, for good. The fact stays on record."""
     if whole == (subject is not None):
         raise InvalidInput("Give either --subject NAME, or --all for the whole experiment.")
     what = f"the experiment {experiment_id}" if whole else f"subject {subject} of {experiment_id}"
@@ -170,7 +163,6 @@ def backup(
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy the database, of either kind, into one file. It is safe while servers run."""
     from nextpoint.store.copying import back_up
 
     _report_copy(back_up(db, file), "Backed up", as_json)
@@ -181,7 +173,6 @@ def restore(
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a backup into a new database, of either kind."""
     from nextpoint.store.copying import restore
 
     _report_copy(restore(file, db), "Restored", as_json)
@@ -208,15 +199,3 @@ def _confirm(warning: str) -> None:
     print_error(f"{warning} Type yes to go ahead.")
     if sys.stdin.readline().strip().lower() != "yes":
         raise InvalidInput("Nothing was purged.")
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "export": export,
-    "import": import_,
-    "verify": verify,
-    "posterior": posterior,
-    "archive": archive,
-    "purge": purge,
-    "backup": backup,
-    "restore": restore,
-}

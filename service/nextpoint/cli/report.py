@@ -20,7 +20,6 @@ def report(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Write one HTML file with the model, plots, diagnostics and history."""
     with connect(server) as client, progress("Writing the report"):
         experiment = client.get(experiment_id)
         out = out or Path(f"nextpoint-{experiment.id}.html")

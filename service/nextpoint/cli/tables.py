@@ -28,7 +28,6 @@ def table(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Write a table for a spreadsheet, or the posterior's draws for ArviZ."""
     check_target(path, Spec(), endings=[".csv", ".xlsx"] + [".nc"] * (name == "draws"))
     with connect(server) as client:
         experiment = client.get(experiment_id)

@@ -44,7 +44,6 @@ def list_experiments(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """List the experiments on the server."""
     with connect(server) as client:
         experiments = client.list(include_archived=include_archived)
     if as_json:
@@ -68,7 +67,6 @@ def show(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """Show where an experiment stands, and what it has learned."""
     with connect(server) as client, progress("Summarising the posterior"):
         experiment = client.get(experiment_id)
         status, points = experiment.status(), experiment.pending(subject)
@@ -124,7 +122,6 @@ def pending(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """List the points that await a result."""
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec, points = experiment.status().spec, experiment.pending(subject)
@@ -150,7 +147,6 @@ def observations(
     server: Server = DEFAULT_ADDRESS,
     as_json: AsJson = False,
 ) -> None:
-    """List the readings, with the ids that `void` and `correct` take."""
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec = experiment.status().spec
@@ -172,7 +168,6 @@ def observations(
 def history(
     experiment_id: ExperimentId, server: Server = DEFAULT_ADDRESS, as_json: AsJson = False
 ) -> None:
-    """List all that has happened, oldest first."""
     with connect(server) as client:
         events = client.get(experiment_id).history()
     if as_json:
