@@ -1,12 +1,13 @@
-"""Where the runs go: this process, new ones, or a Dask cluster."""
+"""Where the runs go: this process, new ones beside it, or a Dask cluster."""
 
 import multiprocessing
 import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ProcessPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
@@ -32,16 +33,36 @@ def workers(count: int, scheduler: str | None) -> Iterator[Map]:
         yield map
     else:
         # A fork would copy JAX's threads' locks without the threads.
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start)
+        pool = ProcessPoolExecutor(count - 1, multiprocessing.get_context("spawn"), _start)
         try:
             # They load the library while this process makes the fixed plans.
-            for _ in range(count):
+            for _ in range(count - 1):
                 pool.submit(int)
-            yield pool.map
+            yield partial(_alongside, pool, count - 1)
         except BrokenProcessPool:
             raise Unavailable("a worker died, perhaps out of memory; try fewer --workers") from None
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _alongside(
+    pool: Executor, others: int, run: Callable[[Any], Any], items: Sequence[Any]
+) -> Iterator[Any]:
+    """This process has started already, so it takes each run that the others have no room for."""
+    results: deque[Future[Any]] = deque()
+    sent: list[Future[Any]] = []
+    for position, item in enumerate(items):
+        sent = [future for future in sent if not future.done()]
+        # Each has a run in reserve, until that would leave this process idle at the end.
+        room = others * (2 if len(items) - position > 2 * (others + 1) else 1)
+        if len(sent) < room:
+            sent.append(result := pool.submit(run, item))
+        else:
+            (result := Future()).set_result(run(item))
+        results.append(result)
+        while results and results[0].done():
+            yield results.popleft().result()
+    yield from (result.result() for result in results)
 
 
 @contextmanager
