@@ -86,6 +86,15 @@ def test_text_that_is_called_a_workbook(tmp_path):
     assert plain(read_rows(tmp_path / "a.xls")) == READINGS
 
 
+def test_a_format_far_away_or_a_value_on_another_sheet_is_no_matter(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Stray").write_row("CL1000000", [1])
+        sheet = book.add_worksheet("Data")
+        sheet.write_column("A1", ["t", 2])
+        sheet.write_blank("CL1000000", None, book.add_format({"bold": True}))
+    assert plain(read_rows(f"{tmp_path}/a.xlsx#Data")) == [{"t": 2}]
+
+
 def test_a_stray_cell_far_away_is_refused(tmp_path):
     with pytest.raises(LimitExceeded, match="spans more than"):
         read_rows(save(tmp_path / "a.xlsx", corner=(1_000_000, 16_000), A=[[1]]))

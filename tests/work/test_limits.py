@@ -3,6 +3,7 @@
 import gzip
 import re
 import resource
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,11 +21,12 @@ from nextpoint_client.spec_file import load_spec
 from nextpoint_client.v1 import service_pb2 as api
 from nextpoint_client.v1.records_pb2 import ImportExperimentRequest
 from nextpoint_client.v1.spec_pb2 import Cell, Numbers, Row
-from nextpoint_client.v1.views_pb2 import GetDrawsRequest
+from nextpoint_client.v1.views_pb2 import GetDrawsRequest, ReadTableRequest, Upload
 from tests.loop import decay, line
 from tests.pk.loop_cases import LONDON, Chart, cohort, patient
 from tests.servers import ServerProcess
 from tests.work.cases import plot, slow
+from tests.work.large_files import far_corner, padded_workbook
 
 MOST_CPU_SECONDS = 5
 MOST_NEW_BYTES = 1 << 30
@@ -103,6 +105,16 @@ def bomb(client):
     client._transport.call(ImportExperimentRequest(content=content))
 
 
+def uploading(make):
+    return lambda c: c._transport.call(ReadTableRequest(file=Upload(name="a", content=make())))
+
+
+def huge_candidates():
+    with tempfile.NamedTemporaryFile() as file:
+        file.truncate(1 << 31)
+        load_spec(plot() | {"candidates": file.name})
+
+
 def aliases():
     return "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
@@ -172,6 +184,20 @@ SERVED = {
     "request id": ("200", on(plot(), lambda e: e.start_ask(request_id="r" * 201))),
     "reason": ("2,000", on(plot(), lambda e: e.narrow("x", 0, 1, "r" * 2001))),
     "import": ("128 MiB", bomb),
+    "file": ("32 MiB", uploading(lambda: b"1\n" * (2**24 + 1))),
+    "sheet": ("10,000,000", uploading(far_corner)),
+    "workbook": ("256 MiB", uploading(lambda: padded_workbook(256))),
+    "map's numbers": (
+        "8,000,000",
+        on(plot() | {"inputs": named(19, {"min": 0, "max": 1})}, lambda e: e.map(2)),
+    ),
+    "drawn numbers": (
+        "7,000,000",
+        on(
+            line() | {"define": {f"n{n}": f"a + {n}" for n in range(500)}},
+            lambda e: e._call(GetDrawsRequest, count=100_000),
+        ),
+    ),
 }
 
 
@@ -232,6 +258,7 @@ UNSERVED = {
         ),
     ),
     "records": ("100,000", lambda: Ledger(Chart(patient()).history).add({"id": 100_001})),
+    "file of candidates": ("128 MiB", huge_candidates),
     "subjects read": ("2,000", fitting(cohort(), LEVELS)),
 }
 

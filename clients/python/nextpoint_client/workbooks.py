@@ -3,6 +3,7 @@
 import csv
 import io
 import zipfile
+import zlib
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -10,22 +11,27 @@ import python_calamine as calamine
 
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.numerals import parse_numeral
+from nextpoint_client.sheet_spans import spans_more_than
 from nextpoint_client.tables import FORMULA
 
 MAX_CELLS = 10_000_000
 # A workbook's XML is about this many times as long as the same table in CSV.
 _XML_RATIO = 8
 _HALF_SECOND = timedelta(seconds=0.5)
+# zipfile raises a RuntimeError for a part that is encrypted, or packed in a way that it lacks.
+_FAULTS = calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 
 
 def sheet_text(content: bytes, file: str, sheet: str, max_bytes: int) -> str:
     """The sheet of that name, or else the only visible one that holds numbers."""
     try:
-        if _unpacked_size(content) > _XML_RATIO * max_bytes:
+        is_zipped = zipfile.is_zipfile(io.BytesIO(content))
+        parts = zipfile.ZipFile(io.BytesIO(content)) if is_zipped else None
+        if parts and sum(part.file_size for part in parts.infolist()) > _XML_RATIO * max_bytes:
             raise LimitExceeded(f"{file} unpacks to over {_XML_RATIO * max_bytes >> 20} MiB.")
         book = calamine.load_workbook(io.BytesIO(content))
-        sheets = {name: _cells(book, name, file) for name in _in_question(book, file, sheet)}
-    except (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        sheets = {name: _cells(book, parts, name, file) for name in _in_question(book, file, sheet)}
+    except _FAULTS as error:
         raise InvalidInput(f"{file} cannot be read as a workbook: {error}.") from None
     tables = [name for name, rows in sheets.items() if _has_numbers(rows)] or [*sheets][:1]
     if len(tables) > 1:
@@ -39,12 +45,6 @@ def sheet_text(content: bytes, file: str, sheet: str, max_bytes: int) -> str:
     return text.getvalue()
 
 
-def _unpacked_size(content: bytes) -> int:
-    if not zipfile.is_zipfile(io.BytesIO(content)):
-        return len(content)
-    return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-
-
 def _in_question(book: calamine.CalamineWorkbook, file: str, sheet: str) -> list[str]:
     grids = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     if not sheet:
@@ -54,11 +54,16 @@ def _in_question(book: calamine.CalamineWorkbook, file: str, sheet: str) -> list
     raise InvalidInput(f"{file} has no sheet {sheet}, only {', '.join(s.name for s in grids)}.")
 
 
-def _cells(book: calamine.CalamineWorkbook, name: str, file: str) -> list[list[Any]]:
+def _cells(
+    book: calamine.CalamineWorkbook, parts: zipfile.ZipFile | None, name: str, file: str
+) -> list[list[Any]]:
+    too_wide = LimitExceeded(f"{file}: the sheet {name} spans more than {MAX_CELLS:,} cells.")
+    if parts and spans_more_than(MAX_CELLS, parts, name):
+        raise too_wide
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     last_row, last_column = sheet.end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MAX_CELLS:
-        raise LimitExceeded(f"{file}: the sheet {name} spans more than {MAX_CELLS:,} cells.")
+        raise too_wide
     # With its empty rows, so that a line in a message is the row of that number.
     return [*sheet.to_python(skip_empty_area=False, preserve_errors=True)]
 

@@ -119,13 +119,16 @@ def _plots(
 
 
 def _draws(count: int, order: Order) -> tuple[api.GetDrawsResponse, bool]:
-    sources, numbers = order.sources, 0
-    given = sources.draft.situation(), count, sources.draft.history.problem.spec.seed
+    sources, history = order.sources, order.sources.draft.history
+    situation, seed = sources.draft.situation(), history.problem.spec.seed
+    given = situation, count, seed
+    # One draw shows how many quantities there are, before memory is spent on them.
+    own = next((len(draws) for _, draws in subject_draws(situation, 1, seed)), 0)
+    subjects = len(roster.subjects) if (roster := situation.readings.roster) else 0
+    if count * (2 * len(prior_draws(situation, 1, seed)) + own * subjects) > MAX_DRAWN_NUMBERS:
+        raise LimitExceeded(f"count: a reply may have {MAX_DRAWN_NUMBERS:,} numbers at most")
 
     def columns(draws: Drawn) -> list[Column]:
-        nonlocal numbers
-        if (numbers := numbers + count * len(draws)) > MAX_DRAWN_NUMBERS:
-            raise LimitExceeded(f"count: a reply may have {MAX_DRAWN_NUMBERS:,} numbers at most")
         return [Column(name=name, values=values.tolist()) for name, values in draws.items()]
 
     reply = api.GetDrawsResponse(

@@ -18,8 +18,8 @@ from nextpoint.posterior.particles import quantiles
 from nextpoint_client.errors import InvalidInput
 from nextpoint_client.v1.results_pb2 import Diagnostics, Prediction, Summary
 
-# So many points share one solution of any equations, and their draws still fit the cache.
-_BLOCK = 32
+# The draws at so many points still fit the cache. More share one solution of any equations.
+_BLOCK, _SOLVED_BLOCK = 32, 128
 _RUN = 64
 
 
@@ -122,7 +122,7 @@ def _predicted(
             f"{name!r} is not a response or a defined quantity{suggestion(name, known)}"
         )
     line = timeline(model, situation.readings, situation.pending) if structure.lagged else None
-    size = 1 if line else _BLOCK
+    size = 1 if line else _SOLVED_BLOCK if dynamics else _BLOCK
     for start in range(0, len(points), size):
         checkpoint("Predicting", start / len(points))
         some, response = points[start : start + size], None
