@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import quietly
+from nextpoint.arrays import begins_with, quietly
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.data import Data, data_of
 from nextpoint.posterior.particles import PARTICLES, Particles, from_prior
@@ -41,9 +41,9 @@ def believe(problem: "FormulaProblem", data: Data, earlier: Belief | None) -> Be
 
 def _extends(data: Data, earlier: Data) -> bool:
     return (
-        data.batch_ends[: len(earlier.batch_ends)] == earlier.batch_ends
+        begins_with(data.batch_ends, earlier.batch_ends)
         and data.covariates.tobytes() == earlier.covariates.tobytes()
-        and data.rows[: len(earlier.rows)].tobytes() == earlier.rows.tobytes()
+        and begins_with(data.rows, earlier.rows)
         and _gap_bytes(data) == _gap_bytes(earlier)
         and data.model.structure.dynamics == earlier.model.structure.dynamics
         and (not (dosing := earlier.dosing) or data.first(len(earlier.batch_ends)).dosing == dosing)

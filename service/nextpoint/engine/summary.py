@@ -15,8 +15,7 @@ from nextpoint.model.data import data_of
 from nextpoint.model.dosed_kernels import SOLVER_TILE
 from nextpoint.model.messages import listing
 from nextpoint.posterior.intervals import LEVELS, sharpened
-from nextpoint.posterior.nuts import GOOD_R_HAT
-from nextpoint.posterior.particles import Particles, quantiles
+from nextpoint.posterior.particles import GOOD_R_HAT, Particles, quantiles
 from nextpoint.posterior.update import POORLY_MIXED
 from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Summary
 

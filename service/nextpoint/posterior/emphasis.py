@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.posterior.particles import Particles, moments
+from nextpoint.posterior.particles import Particles, moments, squared_lengths
 
 # Without a ceiling, a posterior that has no variance would leave nothing to normalise.
 _GREATEST = 1e4
@@ -25,14 +25,16 @@ def emphasis(positions: Floats, weights: Floats) -> Callable[[Floats], Floats]:
 
     def log_emphasis(positions: Floats) -> Floats:
         white = whitening @ (positions - mean[:, None])
-        return np.log1p(np.fmin(np.einsum("dn,dn->n", white, white) / len(white), _GREATEST))
+        return np.log1p(np.fmin(squared_lengths(white) / len(white), _GREATEST))
 
     return log_emphasis
 
 
 def has_outliers(particles: Particles) -> bool:
     """Whether a few remote particles hold a share of some parameter's variance that matters."""
-    mean, root = particles.moments
-    squares = ((particles.positions - mean[:, None]) / np.linalg.norm(root, axis=1)[:, None]) ** 2
-    kurtosis = (squares * np.minimum(squares, _FURTHEST_SQUARE)) @ particles.weights
-    return bool(kurtosis.max() > _HEAVY_KURTOSIS)
+    positions, weights = particles.positions, particles.weights
+    squares = positions - (positions @ weights)[:, None]
+    squares *= squares
+    squares *= 1 / (squares @ weights + 1e-300)[:, None]
+    squares *= squares.clip(0, _FURTHEST_SQUARE)
+    return bool((squares @ weights).max() > _HEAVY_KURTOSIS)

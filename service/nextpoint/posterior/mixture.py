@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.posterior.particles import moments, systematic
+from nextpoint.posterior.particles import moments, squared_lengths, systematic
 
 _FITTED_POINTS = 512
 _ITERATIONS = 4
@@ -21,40 +21,25 @@ class Mixture(NamedTuple):
     roots: Floats
 
     def log_density(self, points: Floats) -> Floats:
-        return self.prepared()(points)
-
-    def prepared(self, error: float = 1e-6) -> Callable[[Floats], Floats]:
-        """`log_density`, for many calls, which are quicker if they may be out by more."""
-        components, dimensions = self.means.shape
         # Centring first keeps precision where the draws are far from zero and close together.
         origin, whitening = self.means[0], np.linalg.inv(self.roots[0])
         own = Mixture(self.weights, (self.means - origin) @ whitening.T, whitening @ self.roots)
-        log_scale = np.log(np.diag(whitening)).sum()
-        parts = partial(_parts_by_distance, *_normals(own))
-        if components > dimensions:
-            coefficients = _coefficients(own)
-            for kind in (np.float64, np.float32):
-                if np.abs(coefficients).max() * np.finfo(kind).eps < error:
-                    parts = partial(_parts_by_products, coefficients.astype(kind))
-
-        def log_density(points: Floats) -> Floats:
-            shares, top = _exponentials(parts(whitening @ (points - origin[:, None])))
-            return top + np.log(shares.sum(axis=0)) + log_scale
-
-        return log_density
+        parts = exponents(own, 1e-6)(whitening @ (points - origin[:, None]))
+        parts += log_peaks(self)[:, None]
+        shares, top = exponentials(parts)
+        return top + np.log(shares.sum(axis=0))
 
     def draw(self, normals: Floats, offset: float) -> Floats:
         """Turns standard normals into draws, with each component's share in one run."""
         count = normals.shape[1]
-        ends = np.minimum(np.cumsum(self.weights) * count + offset, count).astype(int)
+        ends = np.minimum(self.weights.cumsum() * count + offset, count).astype(int).tolist()
         ends[-1] = count
-        sizes = np.diff(ends, prepend=0)
-        draws = self.means.T.repeat(sizes, 1)
-        if len(sizes) > len(normals) ** 2:
-            roots = self.roots.transpose(1, 2, 0).repeat(sizes, 2)
-            return draws + np.einsum("ijn,jn->in", roots, normals)
-        for root, start, end in zip(self.roots, ends - sizes, ends, strict=True):
-            draws[:, start:end] += root @ normals[:, start:end]
+        draws = np.empty(normals.shape)
+        sizes = []
+        for root, start, end in zip(self.roots, [0, *ends], ends, strict=False):
+            np.matmul(root, normals[:, start:end], out=draws[:, start:end])
+            sizes.append(end - start)
+        draws += self.means.T.repeat(sizes, 1)
         return draws
 
     def defended(self, share: float, width: float) -> "Mixture":
@@ -77,99 +62,143 @@ def fit_mixture(
     mean, root = moments(points, weights)
     if components == 1:
         return Mixture(np.ones(1), mean[None], root[None])
-    dimensions = len(points)
-    count = max(_FITTED_POINTS, 12 * components * dimensions)
-    chosen = points.take(systematic(weights, min(count, len(weights)), rng), 1)
-    white = np.linalg.inv(root) @ (chosen - mean[:, None])
-    products = _products(white)
+    count = min(points_needed(components, len(points)), len(weights))
+    chosen = points.take(systematic(weights, count, rng), 1)
+    shares, means, roots = clustered(
+        np.linalg.inv(root) @ (chosen - mean[:, None]), components, rng, iterations
+    )
+    kept = shares * count > 0.5
+    return Mixture(
+        shares[kept] / shares[kept].sum(), mean + means[kept] @ root.T, root @ roots[kept]
+    )
+
+
+def points_needed(components: int, dimensions: int) -> int:
+    return max(_FITTED_POINTS, 12 * components * dimensions)
+
+
+def clustered(white: Floats, components: int, rng: np.random.Generator, iterations: int) -> Mixture:
+    """For whitened points of equal weight. Leading axes hold groups, which each get a mixture:
+    that is hardly dearer than one. A component may be left empty."""
+    products, dimensions = _products(white), white.shape[-2]
     mixture = _maximise(products, _nearest_seed(white, components, rng), dimensions)
     for _ in range(iterations):
-        shares, _ = _exponentials(_coefficients(mixture) @ products)
-        shares /= shares.sum(axis=0)
+        coefficients = _coefficients(_maps(mixture))
+        coefficients[..., 0] += log_peaks(mixture)
+        shares, _ = exponentials(coefficients @ products)
+        shares /= shares.sum(axis=-2, keepdims=True)
         mixture = _maximise(products, shares.astype(float), dimensions)
-    return Mixture(mixture.weights, mean + mixture.means @ root.T, root @ mixture.roots)
+    return mixture
 
 
-@cache
-def _pairs(dimensions: int) -> tuple[Indices, Indices]:
-    first, second = np.triu_indices(dimensions + 1)
-    return first, second
+def log_peaks(mixture: Mixture) -> Floats:
+    """Of each component, weight included."""
+    widths = mixture.roots.diagonal(0, -2, -1) * math.sqrt(2 * math.pi)
+    return np.log(mixture.weights) - np.log(widths).sum(axis=-1)
 
 
-def _products(points: Floats) -> Floats:
-    """Of every two of 1 and the coordinates. A normal's log density is linear in them."""
-    size, count = len(points), points.shape[1]
-    products = np.empty(((size + 1) * (size + 2) // 2, count), points.dtype)
-    products[0], products[1 : size + 1], end = 1.0, points, size + 1
-    for index in range(size):
-        start, end = end, end + size - index
-        np.multiply(points[index], points[index:], out=products[start:end])
-    return products
+def exponents(mixture: Mixture, error: float) -> Callable[[Floats], Floats]:
+    """From points to [components, points]: minus half of the squared distances. The more `error`
+    they may have, the quicker they are."""
+    maps, (components, dimensions) = _maps(mixture), mixture.means.shape[-2:]
+    if components > dimensions:
+        coefficients = _coefficients(maps)
+        for kind in (np.float32, np.float64):
+            if np.abs(coefficients).max() * np.finfo(kind).eps < error:
+                return partial(_by_products, coefficients.astype(kind))
+    return partial(_by_distance, maps)
 
 
-def _normals(mixture: Mixture) -> tuple[Floats, Floats]:
-    """For each component, the map from (1, point) to standard normals, and its log peak."""
-    inverses = np.linalg.inv(mixture.roots)
-    maps = np.concatenate([-inverses @ mixture.means[:, :, None], inverses], axis=2)
-    widths = np.diagonal(mixture.roots, 0, 1, 2) * math.sqrt(2 * math.pi)
-    return maps, np.log(mixture.weights) - np.log(widths).sum(axis=1)
-
-
-def _coefficients(mixture: Mixture) -> Floats:
-    """[components, products], weights included."""
-    (maps, peaks), (first, second) = _normals(mixture), _pairs(mixture.means.shape[1])
-    coefficients = (maps.mT @ maps)[:, first, second] * np.where(first == second, -0.5, -1.0)
-    coefficients[:, 0] += peaks
-    return coefficients
-
-
-def _parts_by_products(coefficients: Floats, points: Floats) -> Floats:
-    return coefficients @ _products(points.clip(-1e12, 1e12).astype(coefficients.dtype))
-
-
-def _parts_by_distance(maps: Floats, peaks: Floats, points: Floats) -> Floats:
-    """[components, points]: the log densities, with no digits lost to cancellation."""
-    white = maps[:, :, 1:].reshape(-1, len(points)) @ points + maps[:, :, 0].reshape(-1, 1)
-    white = white.reshape(len(maps), len(points), -1)
-    return peaks[:, None] - 0.5 * np.einsum("kdn,kdn->kn", white, white)
-
-
-def _exponentials(parts: Floats) -> tuple[Floats, Floats]:
+def exponentials(parts: Floats) -> tuple[Floats, Floats]:
     """Of each column less its top, and that top. Seven digits are plenty for a share."""
-    top = parts.max(axis=0)
-    parts -= top
+    top = parts.max(axis=-2)
+    parts -= top[..., None, :]
     shares = parts.astype(np.float32, copy=False)
     return np.exp(shares.clip(-50, 0, out=shares), out=shares), top.astype(float, copy=False)
 
 
+class _Pairs(NamedTuple):
+    """Every two of 1 and the coordinates."""
+
+    # Where each lies in a flattened matrix, and the pair at each place of that matrix.
+    places: Indices
+    table: Indices
+    # What a symmetric matrix's entry counts for in minus half of its quadratic form.
+    factors: Floats
+
+
+@cache
+def _pairs(dimensions: int) -> _Pairs:
+    first, second = np.triu_indices(dimensions + 1)
+    table = np.empty((dimensions + 1, dimensions + 1), np.intp)
+    table[first, second] = table[second, first] = np.arange(len(first))
+    return _Pairs(first * len(table) + second, table, np.where(first == second, -0.5, -1.0))
+
+
+def _products(points: Floats) -> Floats:
+    """Of the pairs. A normal's log density is linear in them."""
+    *groups, size, count = points.shape
+    products = np.empty((*groups, (size + 1) * (size + 2) // 2, count), points.dtype)
+    products[..., 0, :], products[..., 1 : size + 1, :], end = 1.0, points, size + 1
+    for index in range(size):
+        start, end = end, end + size - index
+        rest = points[..., index:, :]
+        np.multiply(rest[..., :1, :], rest, out=products[..., start:end, :])
+    return products
+
+
+def _maps(mixture: Mixture) -> Floats:
+    """For each component, from (1, point) to standard normals."""
+    inverses = np.linalg.inv(mixture.roots)
+    return np.concatenate([inverses @ -mixture.means[..., None], inverses], axis=-1)
+
+
+def _coefficients(maps: Floats) -> Floats:
+    """[components, products], of the exponents."""
+    pairs = _pairs(maps.shape[-2])
+    return (maps.mT @ maps).reshape(*maps.shape[:-2], -1).take(pairs.places, -1) * pairs.factors
+
+
+def _by_products(coefficients: Floats, points: Floats) -> Floats:
+    return coefficients @ _products(points.clip(-1e12, 1e12).astype(coefficients.dtype))
+
+
+def _by_distance(maps: Floats, points: Floats) -> Floats:
+    """No digits are lost to cancellation."""
+    flat = maps.reshape(*maps.shape[:-3], -1, maps.shape[-1])
+    white = flat[..., 1:] @ points
+    white += flat[..., :1]
+    return -0.5 * squared_lengths(white.reshape(*maps.shape[:-1], -1))
+
+
 def _nearest_seed(points: Floats, components: int, rng: np.random.Generator) -> Floats:
     """One-hot membership. Seeds favour far points (k-means++), so that small modes get one."""
-    squares = np.einsum("dn,dn->n", points, points)
+    groups = points.reshape(-1, *points.shape[-2:])
+    squares = squared_lengths(groups)[:, None]
     ones = np.ones_like(squares)
-    left, right = np.vstack([squares, ones, -2 * points]).T, np.vstack([ones, squares, points])
-    nearest, owners = np.full(len(ones), np.inf), np.zeros(len(ones), int)
-    for index, level in enumerate(rng.random(components)):
-        running = (nearest if index else ones).cumsum()
-        seed = min(running.searchsorted(level * running[-1]), len(ones) - 1)
-        distances = np.abs(left[seed] @ right)
-        owners[distances < nearest] = index
-        np.minimum(nearest, distances, out=nearest)
-    return (owners == np.arange(components)[:, None]).astype(float)
+    left = np.concatenate([squares, ones, -2 * groups], axis=1).mT
+    right = np.concatenate([ones, squares, groups], axis=1)
+    # The largest of weight over an exponential is a draw in proportion to the weights.
+    scores = luck = 1 / rng.standard_exponential(squares.shape)
+    distances, nearest = np.empty((len(groups), components, groups.shape[2])), ones * np.inf
+    each = np.arange(len(groups))[:, None]
+    for index in range(components):
+        own = np.matmul(left[each, scores.argmax(axis=2)], right, out=distances[:, index, None])
+        scores = np.minimum(nearest, own, out=nearest) * luck
+    members = (distances == nearest).astype(float)
+    members /= members.sum(axis=1, keepdims=True)
+    return members.reshape(*points.shape[:-2], components, -1)
 
 
 def _maximise(products: Floats, shares: Floats, dimensions: int) -> Mixture:
-    sums = shares @ products.T
-    sums = sums[sums[:, 0] > 0.5]
-    sizes, (first, second) = sums[:, 0], _pairs(dimensions)
-    raw = np.empty((len(sums), dimensions + 1, dimensions + 1))
-    raw[:, first, second] = raw[:, second, first] = sums / sizes[:, None]
-    means, squares = raw[:, 0, 1:], raw[:, 1:, 1:]
-    covariances = squares - means[:, :, None] * means[:, None]
+    sums = shares @ products.mT
+    sizes = np.maximum(sums[..., :1], 1e-9)
+    raw = (sums / sizes).take(_pairs(dimensions).table, -1)
+    means, squares = raw[..., 0, 1:], raw[..., 1:, 1:]
+    covariances = (squares - raw[..., 1:, :1] * raw[..., :1, 1:]).reshape(*sums.shape[:-1], -1)
     # Enough to cover what that subtraction lost.
-    covariances += 1e-13 * (1 + np.trace(squares, 0, 1, 2))[:, None, None] * np.eye(dimensions)
+    covariances[..., :: dimensions + 1] += 1e-13 * (1 + squares.trace(0, -2, -1)[..., None])
     # A component with a handful of points would be a spike that drains its own mode.
-    weights = sizes / sizes.sum()
-    pooled = np.einsum("k,kij->ij", weights, covariances)
-    borrowed = (1 / (1 + (sizes / (dimensions + 2)) ** 2))[:, None, None]
-    covariances += borrowed * (pooled - covariances)
-    return Mixture(weights, means, np.linalg.cholesky(covariances))
+    weights = sizes / shares.shape[-1]
+    covariances += (weights.mT @ covariances - covariances) / (1 + (sizes / (dimensions + 2)) ** 2)
+    return Mixture(weights[..., 0], means, np.linalg.cholesky(covariances.reshape(squares.shape)))

@@ -6,14 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices, Mask
-from nextpoint.posterior.mixture import Mixture, fit_mixture
+from nextpoint.posterior.proposal import Proposal
 
 # Richer proposals cost more, so each is tried only when the one before is often rejected.
 _COMPONENTS = (1, 6, 20)
 _POOR_ACCEPTANCE, _GOOD_ACCEPTANCE, _AMPLE_ACCEPTANCE = 0.25, 0.45, 0.75
-_ITERATIONS = 3
-# In a proposal's log density. It bends the target by as little.
-_ERROR = 2e-3
 _MOST_SWEEPS, _MOST_CLIMBING_SWEEPS = 24, 100
 
 
@@ -32,30 +29,6 @@ class Walkers(NamedTuple):
 
 
 Evaluate = Callable[[Floats], Walkers]
-
-
-class Crossed(NamedTuple):
-    """A proposal for each of two groups of walkers, fitted to the other group.
-
-    A proposal fitted to a walker's own position lures it away too easily, and that thins the
-    tails and the small modes.
-    """
-
-    first: Mixture
-    second: Mixture
-    split: int
-    densities: tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]
-
-    def log_density(self, positions: Floats) -> Floats:
-        head, tail = positions[:, : self.split], positions[:, self.split :]
-        return np.concatenate([self.densities[0](head), self.densities[1](tail)])
-
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        size, count = shape
-        parts = zip(self[:2], (self.split, count - self.split), strict=True)
-        # Draws come grouped by component, and no walker's proposal may depend on where it is.
-        draws = (m.draw(rng.standard_normal((size, n)), rng.random()) for m, n in parts)
-        return np.hstack([each.take(rng.permutation(each.shape[1]), 1) for each in draws])
 
 
 class Renewal(NamedTuple):
@@ -89,14 +62,14 @@ def renew(
         # A second fit of the richest proposal gains little until the walkers have changed.
         if sweep == 0 or climbing or (struggling and (level < top or sweep > 2)):
             level = min(level + struggling, top)
-            order, split = _two_groups(walkers.positions, sweep)
+            order = _shuffled(walkers.positions, sweep)
             walkers, renewed = walkers.take(order), renewed[order]
-            proposal = _crossed(walkers.positions, split, min(_COMPONENTS[level], richest), rng)
+            proposal = Proposal(walkers.positions, min(_COMPONENTS[level], richest), rng)
             log_proposal = None
         if log_proposal is None:
             log_proposal = proposal.log_density(walkers.positions)
         heights = walkers.log_target(temperature)
-        proposed = evaluate(proposal.draw(walkers.positions.shape, rng))
+        proposed = evaluate(proposal.draw(rng))
         log_new = proposal.log_density(proposed.positions)
         walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
         log_proposal = np.where(accepted, log_new, log_proposal)
@@ -127,22 +100,10 @@ def _stranded(log_ratios: Floats) -> bool:
     return bool(np.count_nonzero(log_ratios > some[len(some) // 2] + 5) > 0.005 * len(log_ratios))
 
 
-def _two_groups(positions: Floats, sweep: int) -> tuple[Indices, int]:
-    """Splits by a far binary digit of the position, so that copies of one walker stay together."""
-    side = (np.ascontiguousarray(positions[0]).view(np.int64) >> (sweep % 8)) & 1 == 1
-    if not 0.2 < side.mean() < 0.8:
-        side = np.arange(len(side)) % 2 == 1
-    return np.concatenate([np.flatnonzero(side), np.flatnonzero(~side)]), int(side.sum())
-
-
-def _crossed(positions: Floats, split: int, components: int, rng: np.random.Generator) -> Crossed:
-    def fitted(group: Floats) -> Mixture:
-        even = np.full(group.shape[1], 1 / group.shape[1])
-        mixture = fit_mixture(group, even, components, rng, _ITERATIONS)
-        return mixture.defended(0.08, 1 + 3 / len(group) ** 0.5)
-
-    first, second = fitted(positions[:, split:]), fitted(positions[:, :split])
-    return Crossed(first, second, split, (first.prepared(_ERROR), second.prepared(_ERROR)))
+def _shuffled(positions: Floats, sweep: int) -> Indices:
+    """Orders by far binary digits of the position, so that copies of one walker stay together."""
+    digits = positions.view(np.int64).sum(axis=0) >> sweep % 16
+    return digits.astype(np.uint16).argsort(kind="stable")
 
 
 def _differential_step(

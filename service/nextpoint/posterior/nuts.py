@@ -18,10 +18,9 @@ from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
 from nextpoint.model.kernels import STRUCTURES_KEPT, Program, numbers_shape
 from nextpoint.model.structure import Structure
-from nextpoint.posterior.particles import PARTICLES, Particles, even_log_weights
+from nextpoint.posterior.particles import GOOD_R_HAT, PARTICLES, Particles, even_log_weights
 from nextpoint.posterior.tempering import evaluator
 
-GOOD_R_HAT = 1.02
 _CHAINS = 8
 _WARMUP = 400
 _THINNING = 2
@@ -29,11 +28,6 @@ _LENGTH = _WARMUP + _THINNING * PARTICLES // _CHAINS
 _ROWS_AT_ONCE = 32
 # Compiled code cannot be stopped, so a chain pauses about this often.
 _SECONDS_AT_ONCE = 0.25
-
-
-def applies(data: Data) -> bool:
-    """NUTS follows gradients, which whole-number parameters and simulated gaps do not have."""
-    return not data.gaps and not data.model.structure.discrete_parameters
 
 
 def refit(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:

@@ -14,6 +14,9 @@ from nextpoint.posterior.sobol import sobol as sobol
 PARTICLES = PARTICLE_TILE
 # Below this, differences in log density have no digits left.
 LEAST_LOG_DENSITY = -1e13
+GOOD_R_HAT = 1.02
+# BLAS is slower at the product of two such thin matrices than at its entries one by one.
+_FEW_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,11 @@ class Particles:
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
-    @property
+    @cached_property
     def effective_draws(self) -> float:
         return self.independence / float(self.weights @ self.weights)
 
-    @property
+    @cached_property
     def lost_in_rounding(self) -> bool:
         return bool(self.log_density.max() < LEAST_LOG_DENSITY)
 
@@ -125,16 +128,35 @@ def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Indices
 
 
 def _spread(cumulative: Floats, count: int, rng: np.random.Generator) -> Indices:
-    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) * (cumulative[-1] / count))
+    offset, scale = rng.random(), count / cumulative[-1]
+    if 8 * count < len(cumulative):
+        return cumulative.searchsorted((np.arange(count) + offset) / scale)
+    # Each pick's index is the number of draws that end before it, and counting beats searching.
+    ends = (cumulative[:-1] * scale + (1 - offset)).astype(np.intp)
+    return np.bincount(ends, minlength=count)[:count].cumsum()
 
 
 def moments(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean and a lower Cholesky factor of the covariance, which is never singular."""
-    mean = points @ weights
-    centred = points - mean[:, None]
-    covariance = (centred * weights) @ centred.T
-    floor = 1e-13 * np.diag(covariance) + (1e-15 * mean) ** 2 + 1e-307
-    return mean, np.linalg.cholesky(covariance + np.diag(floor))
+    """The mean and a lower Cholesky factor of the covariance, which is never singular.
+
+    Leading axes hold groups of points.
+    """
+    mean, size = points @ weights, points.shape[-2]
+    centred = points - mean[..., None]
+    weighted = centred * weights
+    if size <= _FEW_ROWS:
+        covariance = np.vecdot(weighted[..., None, :], centred[..., None, :, :])
+    else:
+        covariance = weighted @ centred.mT
+    variances = covariance.reshape(*mean.shape[:-1], -1)[..., :: size + 1]
+    variances += 1e-13 * variances + (1e-15 * mean) ** 2 + 1e-307
+    return mean, np.linalg.cholesky(covariance)
+
+
+def squared_lengths(points: Floats) -> Floats:
+    """Of the columns."""
+    lengths: Floats = np.einsum("...dn,...dn->...n", points, points)
+    return lengths
 
 
 def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:

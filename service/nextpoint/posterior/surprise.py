@@ -1,15 +1,45 @@
 """Finds readings that lie far out in the tails of what the particles predict."""
 
+import math
+
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import Data
 from nextpoint.model.densities import Kind
+from nextpoint.model.families import FAMILIES
 from nextpoint.posterior.particles import Particles
 
 _SCREENING_DRAWS = 32
 _MOST_CHECKED = 64
+# Minus half the square of a normal score whose tail is 1 in 10,000.
+_LEAST_LOG_CLOSENESS = -0.5 * 3.719**2
+
+
+def is_ordinary(particles: Particles, data: Data, row: int, log_evidence: float) -> bool:
+    """Whether a row's evidence alone proves that it is no surprise, as it nearly always does.
+
+    A count's tails hold at least its own probability, and a censored reading's tail is its
+    probability. A normal's tail is convex in its density, so by Jensen's inequality the mean of
+    the first is bounded by the mean of the second.
+    """
+    structure = data.model.structure
+    if structure.dynamics or data.gaps:
+        return False
+    width, count = len(structure.conditions), len(structure.responses)
+    conditions, cells = unlinked(data.rows[row, None, :width]), data.rows[row, width:].tolist()
+    scope = data.model.scope(particles.theta, conditions)
+    for (_, law), y, kind in zip(structure.likelihoods, cells[:count], cells[count:], strict=True):
+        if kind != Kind.EXACT or FAMILIES[law.family].discrete:
+            continue
+        if law.family not in ("normal", "lognormal") or law.limits:
+            return False
+        sd = np.min(scope(law.arguments[1])) * (y if law.family == "lognormal" else 1)
+        if not sd > 0:
+            return False
+        log_evidence += math.log(sd * math.sqrt(2 * math.pi))
+    return log_evidence > _LEAST_LOG_CLOSENESS
 
 
 def surprising_rows(

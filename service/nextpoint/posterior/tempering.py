@@ -18,6 +18,7 @@ from nextpoint.posterior.particles import (
     normalised,
     systematic,
 )
+from nextpoint.posterior.repeats import likelihood_of
 
 # Below this effective share the particles are resampled and moved.
 RESAMPLE_BELOW = 0.5
@@ -65,10 +66,11 @@ def absorb(
 
 
 def evaluator(data: Data, settled: Indices | slice, incoming: Indices | slice) -> Evaluate:
+    before, after = likelihood_of(data, settled), likelihood_of(data, incoming)
+
     def evaluate(positions: Floats) -> Walkers:
         theta, log_prior = data.model.constrain(data.covariates, positions)
-        before = log_prior + data.log_likelihood(theta, settled)
-        return Walkers(positions, theta, before, data.log_likelihood(theta, incoming))
+        return Walkers(positions, theta, log_prior + before(theta), after(theta))
 
     return evaluate
 
@@ -109,8 +111,9 @@ def _renewed(
     def emphasised(walkers: Walkers) -> Walkers:
         return walkers._replace(settled=walkers.settled + log_emphasis(walkers.positions))
 
-    chosen = systematic(np.exp(log_weights + log_emphasis(walkers.positions)), count, rng)
-    start = emphasised(walkers.take(chosen))
+    first = log_emphasis(walkers.positions)
+    chosen = systematic(np.exp(log_weights + first), count, rng)
+    start = walkers._replace(settled=walkers.settled + first).take(chosen)
     walkers, renewal = renew(
         start, lambda x: emphasised(evaluate(x)), temperature, goal, richness, rng
     )
@@ -127,7 +130,7 @@ def _temper(
     rng: np.random.Generator,
     thrifty: bool = False,
 ) -> Tempered | None:
-    log_likelihood = data.log_likelihood(particles.theta, incoming)
+    log_likelihood = likelihood_of(data, incoming)(particles.theta)
     # A prior draw that overflowed has no density, and must not be carried along.
     log_likelihood[particles.log_density == -np.inf] = -np.inf
     log_weights, log_evidence = particles.log_weights, particles.log_evidence
@@ -135,6 +138,7 @@ def _temper(
         return None
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, log_likelihood)
     count, temperature, steps = len(log_weights), 0.0, 0
+    evaluate: Evaluate | None = None
     while temperature < 1 and steps < _MOST_STEPS:
         step, as_sampled = 1 - temperature, log_weights + particles.log_emphasis
         least = _THRIFTY_BELOW if thrifty and steps <= 1 else RESAMPLE_BELOW
@@ -145,7 +149,8 @@ def _temper(
         log_evidence += log_total
         if enough:
             break
-        goal, evaluate = 0.9 if temperature == 1 else 0.8, evaluator(data, settled, incoming)
+        goal = 0.9 if temperature == 1 else 0.8
+        evaluate = evaluate or evaluator(data, settled, incoming)
         if thrifty and not steps:
             goal = _THRIFTY_GOAL
         walkers, log_emphasis, renewal = _renewed(

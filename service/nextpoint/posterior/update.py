@@ -15,7 +15,6 @@ from nextpoint.arrays import Floats
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import Data
 from nextpoint.model.kernels import DESIGN_TILE
-from nextpoint.posterior import nuts
 from nextpoint.posterior.particles import (
     PARTICLES,
     Particles,
@@ -23,7 +22,7 @@ from nextpoint.posterior.particles import (
     from_prior,
 )
 from nextpoint.posterior.second_opinion import second_opinion
-from nextpoint.posterior.surprise import surprising_rows
+from nextpoint.posterior.surprise import is_ordinary, surprising_rows
 from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 
 # The effective share kept at each step of an update.
@@ -44,20 +43,24 @@ class Unexplained(Exception):
 def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Particles:
     """Adds rows `start` to `end`. The result depends only on the rows so far and the seed."""
     rng = np.random.default_rng([seed, end])
-    surprises = surprising_rows(before, data, start, end, rng)
-    run = absorb(
-        before, data, start, end, _BRISK, rng, thrifty=end - start == 1 and before.richness > 0
-    )
+    single = end - start == 1
+    run = absorb(before, data, start, end, _BRISK, rng, thrifty=single and before.richness > 0)
+    log_evidence = run.particles.log_evidence - before.log_evidence if run else math.nan
+    surprises = np.zeros(0, np.intp)
+    if not (single and is_ordinary(before, data, start, log_evidence)):
+        surprises = surprising_rows(before, data, start, end, rng)
     if run is None or _needs_checking(run, data, surprised=bool(len(surprises))):
         pooled = second_opinion(run and run.particles, data, start, end, rng)
         run = Tempered(pooled, 1, arrived=True) if pooled else _from_afar(data, start, end, rng)
     after = run.particles
     if not run.arrived or (run.steps and after.independence < POORLY_MIXED):
-        if nuts.applies(data):
+        if _suits_nuts(data):
+            from nextpoint.posterior import nuts
+
             after = nuts.refit(after, data, end, rng)
         elif not run.arrived:
             after = replace(after, independence=0.0)
-    if end - start > 1:
+    if not single:
         # A wide prior lets anything pass, but the rest of the batch may not.
         surprises = np.union1d(surprises, surprising_rows(after, data, start, end, rng))
     if len(surprises) or before.surprises != after.surprises:
@@ -90,9 +93,14 @@ def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
     return before.failed_share + (1 - before.failed_share) * float(lost)
 
 
+def _suits_nuts(data: Data) -> bool:
+    """NUTS follows gradients, which whole-number parameters and simulated gaps do not have."""
+    return not data.gaps and not data.model.structure.discrete_parameters
+
+
 def _needs_checking(run: Tempered, data: Data, surprised: bool) -> bool:
     # A journey that the particles could not mix along leaves nothing worth comparing.
-    left_to_nuts = run.particles.independence < POORLY_MIXED and nuts.applies(data)
+    left_to_nuts = run.particles.independence < POORLY_MIXED and _suits_nuts(data)
     return run.arrived and not left_to_nuts and run.steps > (2 if surprised else _LONG_JOURNEY)
 
 

@@ -1,0 +1,59 @@
+"""Folds repeated settings, so that a move costs the distinct settings and not the readings."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from nextpoint.arrays import Floats, Indices
+from nextpoint.model.data import Data
+from nextpoint.model.densities import Kind
+from nextpoint.model.structure import Structure
+
+# Folding fewer takes longer than it saves.
+_FEWEST_ROWS = 96
+# The square of a larger reading might overflow.
+_LARGEST = 1e100
+
+
+def likelihood_of(data: Data, rows: Indices | slice) -> Callable[[Floats], Floats]:
+    """`data.log_likelihood` of the rows, for many calls."""
+    if data.gaps or len(chosen := data.rows[rows]) < _FEWEST_ROWS:
+        return partial(data.log_likelihood, rows=rows)
+    fewer, weights = folded(data.model.structure, chosen)
+    return partial(data.model.log_likelihood, rows=fewer, weights=weights)
+
+
+def folded(structure: Structure, rows: Floats) -> tuple[Floats, Floats]:
+    """Weighted rows with the same likelihood.
+
+    Normal readings at one setting count only by their mean and sd, so two stand for them all.
+    Other readings fold where they are equal.
+    """
+    width, responses = len(structure.conditions), len(structure.responses)
+    values, kinds = rows[:, width : width + responses], rows[:, width + responses :]
+    families = np.array(["" if law.limits else law.family for _, law in structure.likelihoods])
+    logged = families == "lognormal"
+    normal = (families == "normal") | (logged & (values > 1 / _LARGEST))
+    normal &= (kinds == Kind.EXACT) & (np.abs(values) < _LARGEST)
+
+    keys = np.vstack([rows[:, :width].T, kinds.T, normal.T, np.where(normal, 0.0, values).T])
+    order = np.lexsort(keys)
+    keys, values = keys[:, order], values[order]
+    starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+    sizes, firsts = np.diff(starts, append=len(rows)), rows[order[starts]]
+
+    # Offsets from the first reading leave equal ones exactly as they are.
+    own = values[starts].repeat(sizes, 0)
+    offsets = np.where(values == own, 0.0, np.where(logged, np.log(values / own), values - own))
+    means = np.add.reduceat(offsets, starts) / sizes[:, None]
+    sds = np.sqrt(np.add.reduceat((offsets - means.repeat(sizes, 0)) ** 2, starts) / sizes[:, None])
+    split = sds.any(axis=1)
+    fewer, shifts = (
+        np.vstack([firsts, firsts[split]]),
+        np.vstack([means - sds, (means + sds)[split]]),
+    )
+    told = fewer[:, width : width + responses]
+    told[:] = np.where(logged, told * np.exp(shifts), told + shifts)
+    weights = sizes / (1 + split)
+    return fewer, np.concatenate([weights, weights[split]])
