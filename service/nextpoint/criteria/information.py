@@ -10,14 +10,13 @@ from nextpoint.criteria import binned, matched, regression
 from nextpoint.criteria.foresee import foreseen_objective, is_coherent
 from nextpoint.criteria.foreseen import Prospect
 from nextpoint.criteria.gain import divergence, expected_gain
-from nextpoint.criteria.matrix_objective import Independent, Setup
+from nextpoint.criteria.matrix_objective import FEW_DRAWS, Independent, Setup
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.overlap import Overlap
 from nextpoint.criteria.settings import DEFAULTS, QUADRATURES, Settings
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.spread import normal_gain, targets_of
 from nextpoint.criteria.worth import Criterion, Progress, Worth
-from nextpoint.model.kernels import DRAW_TILE
 from nextpoint.posterior.emphasis import has_outliers
 from nextpoint.posterior.foreseen.clouds import Clouds
 
@@ -27,10 +26,9 @@ def _objective(
 ) -> Objective:
     """Moments or the Laplace form where the model is nearly linear across the posterior, else a
     histogram or the overlaps."""
-    root, smooth = situation.covariance_root, situation.smooth
     # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
-    remote = len(situation.readings.values) and has_outliers(situation.particles)
-    if smooth and not remote and matched.applies(situation):
+    remote = bool(len(situation.readings.values)) and has_outliers(situation.particles)
+    if not remote and matched.applies(situation) and situation.smooth:
         moments = matched.Matched(situation, rng)
         if moments.suits(pool, points):
             return moments
@@ -38,16 +36,22 @@ def _objective(
     ragged = situation.particles.richness and not remote
     if ragged and (histogram := binned.objective(situation, pool, points, rng)):
         return histogram
-    laplace = _setup(situation).objective(DRAW_TILE * min(points, 2), pool, points, rng)
+    fitted = regression.objective(situation, points, remote)
+    resolved = fitted and fitted.resolves(pool)
+    if fitted and resolved and fitted.is_near_normal:
+        return fitted
+    laplace = _setup(situation).objective(FEW_DRAWS * min(points, 2), pool, points, rng)
     if not isinstance(laplace, Independent) or situation.local:
         return laplace
-    coherent = smooth and is_coherent(laplace, pool)
+    coherent = situation.smooth and is_coherent(laplace, pool)
+    # Slopes see no remote mode, and they misjudge how well nuisances can be told from a target.
+    if coherent and fitted and (remote or (resolved and situation.aim.targets)):
+        return fitted
+    if coherent and not remote:
+        return laplace
+    root = situation.covariance_root
     if remote:
         situation = replace(situation, particles=situation.particles.emphasised())
-        if coherent and regression.applies(situation, pool, points):
-            return regression.Regression(situation, rng)
-    elif coherent:
-        return laplace
     histogram = None if ragged else binned.objective(situation, pool, points, rng)
     return histogram or Overlap(situation, root, points, rng)
 
@@ -57,7 +61,7 @@ def _as_set(situation: Situation, pool: Floats, points: int, rng: np.random.Gene
     settings, targets = situation.aim.settings, situation.aim.targets
     if settings in (DEFAULTS, Settings(expectation="quasi_monte_carlo")):
         return _objective(situation, pool, points, rng)
-    laplace = _setup(situation).objective(2 * DRAW_TILE, pool, points, rng)
+    laplace = _setup(situation).objective(2 * FEW_DRAWS, pool, points, rng)
     if situation.local or settings.posterior == "linearised" or settings.expectation in QUADRATURES:
         return laplace
     # The gain is the same on any scale, and normals fit best on the unconstrained one.
