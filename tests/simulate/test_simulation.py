@@ -7,10 +7,11 @@ import pytest
 
 from nextpoint.simulate import figures
 from nextpoint.simulate.plans import make_plans
+from nextpoint.simulate.scores import interim_posterior
 from nextpoint.simulate.simulation import Request, simulate
 from nextpoint_client import InvalidInput
 from nextpoint_client.spec_file import load_spec
-from tests.loop import decay, example, problem_of, single
+from tests.loop import Loop, decay, example, problem_of, single
 from tests.studies.checks import critical_z
 
 FIELD = {"response": "z", "kernel": "matern32", "length": 3, "sd": 1, "noise_sd": 0.1}
@@ -164,3 +165,12 @@ def test_the_intervals_of_each_kind_of_model_cover(name, runs, options):
         assert plan.quantities
         for quantity in plan.quantities.values():
             assert quantity.coverage.value > 0.95 - 4 * quantity.coverage.error
+
+
+def test_scores_on_the_way_use_the_reported_means():
+    loop = Loop(decay() | {"define": {"half_life": "log(2) / k"}})
+    loop.tell({"t": 2, "y": 7})
+    interim, whole = interim_posterior(loop.draft), loop.draft.posterior()
+    assert {s.name: s.mean for s in interim.parameters} == {
+        s.name: s.mean for s in whole.parameters
+    }

@@ -5,22 +5,40 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.situation import Situation
+from nextpoint.engine.belief import for_reporting
 from nextpoint.engine.problem import Problem
+from nextpoint.engine.summary import summary_of
 from nextpoint.experiments.draft import Draft
 from nextpoint.model.field.field import Field
 from nextpoint.simulate.field_truth import FieldTruth
 from nextpoint.simulate.truth import Site, Truth
 from nextpoint.space.sites import read_sites
-from nextpoint_client.v1.results_pb2 import Summary
+from nextpoint_client.v1.results_pb2 import Diagnostics, Posterior, Summary
 
 # A quantity's scores are averages, where it has a value for each subject or each place.
 ERROR, SQUARED_ERROR, COVERED, SD = range(4)
 _PLACES = 256
 
 
-def scores(draft: Draft, truth: Truth, subjects: Sequence[Site]) -> tuple[dict[str, Floats], bool]:
-    """For each quantity that the truth has too; and whether the posterior passed its own checks."""
-    problem, posterior = draft.history.problem, draft.posterior()
+def interim_posterior(draft: Draft) -> Posterior:
+    """With the means of `draft.posterior()`, whose work goes mostly into sharper quantiles."""
+    problem, situation = draft.history.problem, draft.situation()
+    if not isinstance(situation, Situation):
+        return draft.posterior()
+    particles, model = for_reporting(situation, problem.spec.seed).particles, situation.model
+    names, notes = model.structure.parameters + model.structure.quantities, Diagnostics()
+    rows = zip(
+        names, model.quantities(situation.readings.covariates, particles.theta, names), strict=True
+    )
+    return Posterior(parameters=[summary_of(*row, particles.weights, notes) for row in rows])
+
+
+def scores(
+    draft: Draft, posterior: Posterior, truth: Truth, subjects: Sequence[Site]
+) -> dict[str, Floats]:
+    """For each quantity that the truth has too."""
+    problem = draft.history.problem
     pairs: dict[str, list[tuple[Summary, float]]] = {}
 
     def add(summaries: Iterable[Summary], site: Site) -> None:
@@ -37,7 +55,7 @@ def scores(draft: Draft, truth: Truth, subjects: Sequence[Site]) -> tuple[dict[s
     for site in subjects:
         known = site["subject"] in draft.history.courses
         add(draft.posterior(site["subject"]).parameters if known else (), site)
-    return {name: _scored(own) for name, own in pairs.items()}, posterior.diagnostics.reliable
+    return {name: _scored(own) for name, own in pairs.items()}
 
 
 def _scored(pairs: Sequence[tuple[Summary, float]]) -> Floats:

@@ -15,11 +15,11 @@ from nextpoint.experiments.cluster import prepare_worker
 from nextpoint.experiments.draft import Draft
 from nextpoint.history.state import History
 from nextpoint.simulate.plans import Stages, sites_of
-from nextpoint.simulate.scores import scores
+from nextpoint.simulate.scores import interim_posterior, scores
 from nextpoint.simulate.truth import Site, Truth, draw_truth
 from nextpoint_client.errors import Infeasible, InvalidInput
 from nextpoint_client.tables import to_rows
-from nextpoint_client.v1.results_pb2 import Stage
+from nextpoint_client.v1.results_pb2 import Posterior, Stage
 from nextpoint_client.v1.service_pb2 import AskOptions
 from nextpoint_client.v1.spec_pb2 import Spec
 
@@ -92,8 +92,9 @@ class _Study:
             taken += len(sites)
             if passed := int(np.searchsorted(marks, taken, "right")) - len(found):
                 samples += [taken] * passed
-                found += [self._scores()[0]] * passed
-        last, reliable = self._scores()
+                found += [self._scores(interim_posterior(self._draft))] * passed
+        posterior = self._draft.posterior()
+        last, reliable = self._scores(posterior), posterior.diagnostics.reliable
         rest = len(marks) + 1 - len(found)
         samples, found = samples + [taken] * rest, found + [last] * rest
         return Outcome(samples, found, self._stopped, reliable, self._hurried)
@@ -149,8 +150,8 @@ class _Study:
         readings = zip(sites, self._measure(sites), strict=True)
         self._draft.tell(to_rows({**site, **reading} for site, reading in readings))
 
-    def _scores(self) -> tuple[dict[str, Floats], bool]:
-        return scores(self._draft, self._truth, [*self._subjects.values()])
+    def _scores(self, posterior: Posterior) -> dict[str, Floats]:
+        return scores(self._draft, posterior, self._truth, [*self._subjects.values()])
 
 
 def _names(sites: Sequence[Site]) -> list[str]:
