@@ -54,6 +54,23 @@ def test_every_function_has_the_slopes_that_jax_gives_it():
         )
 
 
+def test_many_arguments_cost_little_more_than_one():
+    def function(arguments):
+        total = sum(index * a for index, a in enumerate(arguments, 1))
+        wave = sum(np.sin(k * total) for k in range(1, 101))
+        result = wave + np.where(total > 0, np.log(np.sqrt(total) + sum(arguments)), 0.0)
+        return jacobian([result], arguments)[0]
+
+    tape, weights = Tape(function, 60), np.arange(1.0, 61)[:, None]
+    assert len(tape.compile().shared_steps) < 2000
+    places = np.array([[0.001, -0.001]] * 60)
+    total, k = (weights * places).sum(axis=0), np.arange(1, 101)[:, None]
+    expected = weights * (k * np.cos(k * total)).sum(axis=0)
+    root = np.sqrt(total[0])
+    expected[:, 0] += (weights[:, 0] / (2 * root) + 1) / (root + 0.06)
+    np.testing.assert_allclose(tape(*places), expected)
+
+
 def test_cases_that_share_work_get_what_each_would_alone():
     def function(shared, own):
         (a, b), (x,) = shared, own

@@ -13,6 +13,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from nextpoint.model.backends import Value
 
+# A term's slopes, by the index of the argument or the hub that each is with respect to.
+_Slopes = dict[int, Value]
+_MOST_CARRIED = 8
+_ONE = np.float64(1)
+
 
 class Term(NDArrayOperatorsMixin):
     """An operation on earlier terms and numbers, or an argument of the graph if it has none."""
@@ -41,7 +46,7 @@ class Term(NDArrayOperatorsMixin):
         if not isinstance(exponent, int):
             return np.power(self, exponent)
         if exponent <= 1:
-            return self if exponent == 1 else 1 / self**-exponent if exponent else np.float64(1)
+            return self if exponent == 1 else 1 / self**-exponent if exponent else _ONE
         half = self ** (exponent // 2)
         return half * half * self if exponent % 2 else half * half
 
@@ -84,21 +89,41 @@ def needed_for(results: Iterable[Value]) -> list[Term]:
 
 
 def jacobian(results: Sequence[Value], arguments: Sequence[Term]) -> list[list[Value]]:
-    """[results][arguments], by forward differentiation, which never meets a branch not taken."""
-    # For each term, its slope with respect to just those arguments that move it.
-    slopes: dict[int, dict[int, Value]] = {a.index: {a.index: np.float64(1)} for a in arguments}
+    """[results][arguments]
 
-    def of(value: Value) -> dict[int, Value]:
+    Slopes are carried forward, for just those arguments that move a term. A term that gathers many
+    becomes a *hub*, which later terms treat as one argument, so that the work does not grow with
+    the terms times the arguments. Each result is then followed back through the hubs.
+    """
+    slopes: dict[int, _Slopes] = {a.index: {a.index: _ONE} for a in arguments}
+    hubs: dict[int, _Slopes] = {}
+
+    def of(value: Value) -> _Slopes:
         return slopes.get(value.index, {}) if isinstance(value, Term) else {}
 
     for term in needed_for(results):
         given = list(map(of, term.operands))
         if any(given) and term.operation.__name__ not in _FLAT:
             slopes[term.index] = _chained(term, given)
-    return [[of(result).get(a.index, 0.0) for a in arguments] for result in results]
+            if len(slopes[term.index]) > max(_MOST_CARRIED, len(results)):
+                hubs[term.index], slopes[term.index] = slopes[term.index], {term.index: _ONE}
+    whole = (_through(hubs, dict(of(result))) for result in results)
+    return [[own.get(a.index, 0.0) for a in arguments] for own in whole]
 
 
-def _chained(term: Term, given: list[dict[int, Value]]) -> dict[int, Value]:
+def _through(hubs: dict[int, _Slopes], slopes: _Slopes) -> _Slopes:
+    for hub in reversed(hubs):
+        if (outer := slopes.pop(hub, None)) is not None:
+            for index, inner in hubs[hub].items():
+                share = outer * inner
+                if isinstance(share, Term):
+                    # A hub in a branch that is not taken may be undefined.
+                    share = np.where(np.isnan(share), np.where(outer == 0, 0.0, math.nan), share)
+                slopes[index] = slopes.get(index, 0) + share
+    return slopes
+
+
+def _chained(term: Term, given: list[_Slopes]) -> _Slopes:
     name, operands = term.operation.__name__, term.operands
     moving = sorted(set().union(*given))
     if name in _CHOICES:
