@@ -24,7 +24,7 @@ from tests.benchmarks.resonance_cycle import ResonanceCycle
 from tests.benchmarks.restart import restart
 from tests.benchmarks.start_up import start_up
 from tests.benchmarks.tables import Race, print_profiles, print_race, print_targets
-from tests.benchmarks.timing import Stopwatch
+from tests.benchmarks.timing import LULL_SECONDS, Stopwatch
 from tests.benchmarks.warfarin_design import WarfarinDesign
 
 _FORMULAS = (PkFisher, PkStagedAtOnce, PkStage, ResonanceCycle)
@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
 def race(job: Job, folder: Path, arguments: argparse.Namespace) -> Race:
     # The server has gone, with any work in its background, before the others are timed.
     with fresh_server(folder / f"{job.name}.db") as client:
-        ours = job.ours(client, Stopwatch())
+        ours = job.ours(client, Stopwatch(LULL_SECONDS))
     peers = [] if arguments.no_peers else job.peers()
     commands = [] if arguments.no_command_line else time_command(job.command())
     print_race(result := Race(job, ours, commands, peers))

@@ -66,6 +66,7 @@ class Bedside(Job):
     def _over_patients(self, tool: str, sample, stopwatch: Stopwatch) -> Result:
         rng, spreads = np.random.default_rng(0), []
         sample(patient(rng), None, Stopwatch())
+        stopwatch.settle()
         for repeat in range(self.repeats):
             times = sample(readings := patient(rng), repeat, stopwatch)
             if np.diff(times).min() < 1 or times[-1] > 96 or (times % 0.25).any():

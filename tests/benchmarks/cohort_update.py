@@ -50,6 +50,7 @@ class CohortUpdate(Job):
             return posterior.diagnostics.effective_draws, posterior.parameters["tvCL"].mean
 
         update(None, Stopwatch())
+        stopwatch.settle()
         runs = [update(repeat, stopwatch) for repeat in self._repeats]
         return _result(OURS, stopwatch.laps, runs)
 

@@ -9,7 +9,7 @@ import numpy as np
 from tests.benchmarks import cases
 from tests.benchmarks.job import fresh_server, timed_steps
 from tests.benchmarks.tables import duration, print_table, verdict
-from tests.benchmarks.timing import Stopwatch
+from tests.benchmarks.timing import LULL_SECONDS, Stopwatch
 from tests.oracles import resonance
 from tests.studies.harness import example, spectrometer
 
@@ -21,6 +21,9 @@ def long_run(folder: Path) -> None:
     rng = np.random.default_rng(0)
     rows = [["Run", "Steps 100 to 200", "2,500 to 5,000", "Slowest", "Ratio", "At most 2"]]
     with fresh_server(folder / "long-run.db") as client:
+        # Compiling would slow the early steps, and so flatter the late ones.
+        client.create(example("resonance")).ask()
+        Stopwatch(LULL_SECONDS).settle()
         for run, truth in enumerate(zip(*resonance.draw_truths(RUNS, rng), strict=True), 1):
             experiment, watch = client.create(example("resonance", run, stop=None)), Stopwatch()
             timed_steps(experiment, spectrometer(truth, rng.normal(size=STEPS + 1)), STEPS, watch)

@@ -28,6 +28,7 @@ class NetworkOfTen(Job):
     def ours(self, client, stopwatch: Stopwatch) -> Result:
         spec, stages = self.command().spec, []
         client.create(other_priors(spec, None)).ask()
+        stopwatch.settle()
         for changed in [other_priors(spec, repeat) for repeat in range(self.repeats)]:
             with stopwatch:
                 stages.append(client.create(changed).ask())

@@ -26,6 +26,7 @@ class OneShot(Job):
     def ours(self, client, stopwatch: Stopwatch) -> Result:
         spec, plans = example(self.example_name), []
         client.create(other_priors(spec, None)).ask(count=pk.BUDGET)
+        stopwatch.settle()
         for changed in [other_priors(spec, repeat) for repeat in range(self.repeats)]:
             with stopwatch:
                 stage = client.create(changed).ask(count=pk.BUDGET)

@@ -48,6 +48,7 @@ class PkStage(Job):
     def _over_patients(self, tool: str, sample, stopwatch: Stopwatch) -> Result:
         rng = np.random.default_rng(0)
         sample(pk.draw_patient(rng), None, Stopwatch())
+        stopwatch.settle()
         patients = [pk.draw_patient(rng) for _ in range(self.repeats)]
         plans = [sample(patient, repeat, stopwatch) for repeat, patient in enumerate(patients)]
         if not all(map(pk.is_feasible, plans)):

@@ -57,6 +57,7 @@ class Placement(Job):
 
     def ours(self, client, stopwatch: Stopwatch) -> Result:
         self.design(client, other_priors(self.spec(), None), Stopwatch())
+        stopwatch.settle()
         specs = [other_priors(self.spec(), repeat) for repeat in range(self.repeats)]
         designs = [coordinates(self.design(client, spec, stopwatch)) for spec in specs]
         if any(len(np.unique(sites, axis=0)) != self.count for sites in designs):

@@ -12,7 +12,7 @@ from unittest import mock
 
 from nextpoint_client import connect
 from tests.benchmarks.job import Job
-from tests.benchmarks.timing import Stopwatch
+from tests.benchmarks.timing import LULL_SECONDS, Stopwatch
 
 # The functions that lead into each part, named where their callers look them up. A part's time
 # leaves out that of any other part that it calls.
@@ -40,7 +40,7 @@ class Ledger(Stopwatch):
     """A stopwatch that also adds up, during its laps, the time spent in each part."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(LULL_SECONDS)
         self._seconds: dict[str, float] = defaultdict(float)
         self._open_parts: dict[int, list[str]] = defaultdict(list)
 

@@ -51,6 +51,7 @@ class ResonanceCycle(Job):
     def _over_truths(self, tool: str, run, stopwatch: Stopwatch) -> Result:
         spare, *instruments = self._instruments()
         run(spare, None, Stopwatch())
+        stopwatch.settle()
         runs = [run(each, repeat, stopwatch)[:STEPS] for repeat, each in enumerate(instruments)]
         sds = resonance.centre_sd(
             *(np.array([column(rows, name) for rows in runs]) for name in ("x", "counts"))

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LULL_SECONDS = 4
+
 
 class Stopwatch:
     """Each `with` block is a lap."""
 
-    def __init__(self) -> None:
+    def __init__(self, lull: float = 0) -> None:
+        self._lull = lull
         self.laps: list[float] = []
         self.running = False
 
@@ -21,6 +24,10 @@ class Stopwatch:
     def __exit__(self, *exception: object) -> None:
         self.laps.append(time.perf_counter() - self._start)
         self.running = False
+
+    def settle(self) -> None:
+        """Follows a warm-up, so that an idle server may compile what that did not call for."""
+        time.sleep(self._lull)
 
     def mean_laps(self, runs: int) -> list[float]:
         """The mean lap of each of so many equal runs, so that slow steps count in full."""

@@ -26,6 +26,7 @@ class WarfarinDesign(Job):
 
     def ours(self, client, stopwatch: Stopwatch) -> Result:
         client.create(other_priors(warfarin(), None)).ask()
+        stopwatch.settle()
         scores = []
         for repeat in range(self.repeats):
             spec = other_priors(warfarin(), repeat)
