@@ -79,11 +79,19 @@ __all__ = [
     "write_sites",
 ]
 
-# The lighter come first, since a name is looked for in each in turn.
-_MODULES = (
-    *("errors", "results", "estimates", "clinical", "views", "operations", "records"),
-    *("experiment", "client", "connection", "exports"),
-)
+# The module of each name but the errors.
+_NAMES = {
+    "client": "Client",
+    "clinical": "Dose Outlook Record Subject",
+    "connection": "connect",
+    "estimates": "Diagnostics Map Posterior Prediction Removal Summary",
+    "experiment": "Experiment",
+    "exports": "write_sites",
+    "operations": "Operation OperationStatus",
+    "records": "Purge Verdict",
+    "results": "Event Observation Point PointRecord Receipt Stage Status Window",
+    "views": "UnreliablePosteriorWarning",
+}
 
 
 def __dir__() -> list[str]:
@@ -93,7 +101,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for module in _MODULES if name in __all__ else ():
-            if hasattr(home := import_module(f"{__name__}.{module}"), name):
-                return globals().setdefault(name, getattr(home, name))
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = next((module for module, own in _NAMES.items() if name in own.split()), "errors")
+        return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))

@@ -16,7 +16,7 @@ from nextpoint.model.messages import about, listing
 from nextpoint.model.model import Model
 from nextpoint.model.parser import Call, Name, Node, Traced, check_depth
 from nextpoint.model.reader import FormulaReader as FormulaReader
-from nextpoint.model.structure import Structure
+from nextpoint.model.structure import Structure, shared
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.v1.spec_pb2 import Spec
 
@@ -47,7 +47,7 @@ def build_model(spec: Spec, table_covariates: Sequence[str] = ()) -> Model:
             (f.name, reader.law(f"responses.{f.name}", f.text)) for f in spec.responses
         ),
     )
-    plan = Regimen()
+    structure, plan = shared(structure), Regimen()
     if spec.odes:
         dynamics, plan, written = read_dynamics(spec, reader)
         check_definitions(structure := replace(structure, dynamics=dynamics), kinds)

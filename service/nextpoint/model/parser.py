@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from nextpoint_client.errors import InvalidInput, LimitExceeded
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 150
+_LONGEST_REMEMBERED = 300
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,18 @@ _TOKEN = re.compile(
 def parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise LimitExceeded(f"a formula may have {MAX_LENGTH:,} characters at most")
+    return (_remembered if len(text) <= _LONGEST_REMEMBERED else _parsed)(text)
+
+
+def _parsed(text: str) -> Node:
     parser = _Parser(text)
     node, _ = parser.expression(binding=0, nesting=0)
     parser.expect("", "an operator")
     return node
+
+
+# Building one model reads most of its formulas several times.
+_remembered = lru_cache(maxsize=1024)(_parsed)
 
 
 def nodes_of(node: Node) -> Iterator[Node]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from graphlib import TopologicalSorter
 
 from nextpoint.model.backends import Backend, Dosed, Value
@@ -222,6 +222,12 @@ class Structure:
 
     def distributions(self, scope: Scope) -> list[Distribution]:
         return [law.evaluate(scope) for _, law in self.likelihoods]
+
+
+@lru_cache(maxsize=64)
+def shared(structure: Structure) -> Structure:
+    """The first that was equal to it, with all that has been worked out about that one."""
+    return structure
 
 
 def _expand(names: set[str], reach: Mapping[str, set[str]]) -> set[str]:
