@@ -2,8 +2,7 @@
 
 import logging
 import threading
-import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -76,6 +75,7 @@ class Shelf:
         self.changing = Turns(at_once=1, most_queued=MAX_QUEUED // 2)
         self.reading = Turns(at_once=2, most_queued=MAX_QUEUED // 4)
         self.loading = Turns(at_once=1, most_queued=MAX_QUEUED // 4)
+        self._uncompiled: deque[str] = deque(maxlen=EXPERIMENTS_KEPT)
         self._used: set[str] = set()
         self._loaded: OrderedDict[str, Loaded] = OrderedDict()
         self._lock = threading.Lock()
@@ -104,7 +104,9 @@ class Shelf:
         with self._lock:
             loaded = self._loaded.setdefault(stored.id, fresh)
             self._used.add(stored.id)
-        self._compiler.submit(self._compile, stored.id, time.monotonic())
+            self._uncompiled.append(stored.id)
+            if len(self._uncompiled) == 1:
+                self._compiler.submit(self._compile)
         return loaded
 
     def forget(self, experiment_id: str) -> None:
@@ -145,14 +147,14 @@ class Shelf:
             self.advance(loaded, state := state._replace(belief=draft.belief))
         return state
 
-    def _compile(self, experiment_id: str, added: float) -> None:
+    def _compile(self) -> None:
         """In a lull. A request that comes first compiles only what it needs."""
-        self._traffic.stopping.wait(added + _LULL_SECONDS - time.monotonic())
-        if self._traffic.wait_until_idle(_LULL_SECONDS) and (
-            loaded := self._loaded.get(experiment_id)
-        ):
-            with Courtesy(is_spare=True), watched_by(self._traffic.check_open):
-                loaded.state.history.problem.compile_ahead()
+        self._traffic.stopping.wait(_LULL_SECONDS)
+        while self._uncompiled and self._traffic.wait_until_idle(_LULL_SECONDS):
+            if loaded := self._loaded.get(self._uncompiled.popleft()):
+                # A request that needs the program will meet the same fault.
+                with suppress(Exception), Courtesy(True), watched_by(self._traffic.check_open):
+                    loaded.state.history.problem.compile_ahead()
 
     def _trim(self) -> None:
         """Drops the least recently used until the rest fit."""

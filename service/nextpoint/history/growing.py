@@ -33,15 +33,17 @@ class GrowingMap(Mapping[int, Value]):
         return later
 
     def __setitem__(self, key: int, value: Value) -> None:
-        self._own(key)[key] = value
+        if key in self._old:
+            self._unshare()
+        self._new[key] = value
 
     def discard(self, key: int) -> None:
-        self._own(key).pop(key, None)
-
-    def _own(self, key: int) -> dict[int, Value]:
         if key in self._old:
-            self._old, self._new = {}, self._old | self._new
-        return self._new
+            self._unshare()
+        self._new.pop(key, None)
+
+    def _unshare(self) -> None:
+        self._old, self._new = {}, self._old | self._new
 
     def __getitem__(self, key: int) -> Value:
         return self._old[key] if key in self._old else self._new[key]

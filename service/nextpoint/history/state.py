@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, chain
 from typing import Self, TypeVar
 
 import numpy as np
@@ -12,7 +13,8 @@ from nextpoint.history.course import Course
 from nextpoint.history.events import Event, HandedOut, Reading, Record
 from nextpoint.history.growing import GrowingArray, GrowingMap
 from nextpoint.history.remains import remains
-from nextpoint.history.table import Table, Whose, whose
+from nextpoint.history.table import Table
+from nextpoint.history.whose import Whose, roster, whose
 from nextpoint.model.data import Readings
 from nextpoint.model.dynamics.regimen import after_dose
 from nextpoint.model.subjects import Roster
@@ -79,13 +81,16 @@ class History:
         kind = events[0]["kind"] if len(events) == 1 and not self.problem.follows_subjects else ""
         for name in _CHANGED_BY.get(kind, _CHANGED_IN_PLACE):
             parts[name] = parts[name].copy()
+        # The ids in each batch that is yet to be counted. A replay counts them all at once.
+        batches: list[list[int]] = []
         for event in remains(later, events) if self.problem.is_cohort else events:
-            later._apply(event)
+            later._apply(event, batches)
             if self.problem.follows_subjects:
                 later._follow(event)
+        later._count(batches)
         return later
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, event: Event, batches: list[list[int]]) -> None:
         if event["kind"] == "asked":
             for point in event["points"]:
                 self.points[point["id"]] = self.pending[point["id"]] = point
@@ -93,19 +98,20 @@ class History:
             for reading in event["readings"]:
                 self._add(reading)
             if event["readings"]:
-                self._counted = self._counted.extended([r["id"] for r in event["readings"]])
-                self._batch_ends = self._batch_ends.extended([len(self._counted.array)])
+                batches.append([reading["id"] for reading in event["readings"]])
         elif event["kind"] == "released":
             for number in event["points"]:
                 point, self.released[number] = self.pending.pop(number), event["state"]
                 if event["state"] == "unreachable":
                     self.unreachable.append(point)
         elif event["kind"] == "voided":
+            self._count(batches)
             position = self._retire(event["observation"], event["reason"])
             self._counted = GrowingArray(np.delete(self._counted.array, position))
             ends = self._batch_ends.array - (self._batch_ends.array > position)
             self._batch_ends = GrowingArray(ends[np.diff(ends, prepend=0) > 0])
         elif event["kind"] == "corrected":
+            self._count(batches)
             # The replacement takes the old row's place, as if it had been told so at first.
             replacement, counted = event["replacement"], self._counted.array.copy()
             counted[self._retire(event["observation"], event["reason"])] = replacement["id"]
@@ -116,6 +122,13 @@ class History:
             self.ranges[event["input"]] = event["min"], event["max"]
         elif event["kind"] in ("archived", "reopened"):
             self.is_archived = event["kind"] == "archived"
+
+    def _count(self, batches: list[list[int]]) -> None:
+        if batches:
+            _, *ends = accumulate(map(len, batches), initial=len(self._counted.array))
+            self._counted = self._counted.extended([*chain(*batches)])
+            self._batch_ends = self._batch_ends.extended(ends)
+            batches.clear()
 
     def _follow(self, event: Event) -> None:
         """Keeps each subject's course up to date."""
@@ -217,9 +230,9 @@ class History:
         return math.fsum(space.costs(self.settings_of(points)))
 
     def course(self, subject: str) -> Course:
-        return self.courses.get(subject) or (
-            Course(self.problem, subject) if subject else self._blank
-        )
+        if course := self.courses.get(subject):
+            return course
+        return Course(self.problem, subject) if subject else self._blank
 
     def refuse_purged(self, subject: str) -> None:
         if subject in self.purged_subjects:
@@ -249,21 +262,10 @@ class History:
 
     def roster(self, focus: Sequence[Course], later: Sequence[Sequence[Course]]) -> Roster:
         """The courses given stand in for those of the same name."""
-        whose, waiting = self.whose, [point.get("subject", "") for point in self.pending.values()]
-        courses = {name: self.course(name) for name in dict.fromkeys([*whose.names, *waiting])}
-        if not self.problem.is_cohort:
-            courses[""] = self.course("")
-        courses.update({course.name: course for group in (focus, *later) for course in group})
-        places = {name: place for place, name in enumerate(courses)}
-        first, *others = (tuple(places[c.name] for c in group) for group in (focus, *later))
-        return Roster(
-            tuple(course.subject for course in courses.values()),
-            whose.places,
-            np.array([places[name] for name in waiting], np.intp),
-            whose.after_dose,
-            first,
-            tuple(others),
-        )
+        waiting = [point.get("subject", "") for point in self.pending.values()]
+        alone = [] if self.problem.is_cohort else [""]
+        names = dict.fromkeys([*self.whose.names, *waiting, *alone])
+        return roster(self.whose, map(self.course, names), waiting, [focus, *later])
 
     def readings(self) -> Readings:
         readings = self.table.readings(self.problem, self._batch_ends.array.data)

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats
 from nextpoint.engine.problem import Problem
-from nextpoint.history.course import Course
 from nextpoint.history.events import HandedOut, Reading
 from nextpoint.history.growing import GrowingArray
 from nextpoint.model.data import Readings
 from nextpoint.model.densities import Kind
 from nextpoint.model.families import FAMILIES
+
+# NumPy converts a float far more quickly than a member of an enum.
+_EXACT = float(Kind.EXACT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +56,21 @@ class Table:
         self, problem: Problem, readings: Iterable[Reading], points: Mapping[int, HandedOut]
     ) -> "Table":
         structure, clock = problem.model.structure, problem.clock_name
-        laws = [(name, FAMILIES[law.family].discrete) for name, law in structure.likelihoods]
-        earliest, latest = self._earliest(problem), self.latest_held
-        joined, marks = [], []
+        defaults, of_subject = problem.covariates({}), [*enumerate(problem.subject_covariates)]
+        earliest, held, latest = self._earliest(problem), -math.inf, self.latest_held
+        joined, marks, time = [], [], 0.0
         for reading in readings:
             inputs, given = reading["inputs"], reading["covariates"]
-            time, held, limited = 0.0, -math.inf, quantified(problem, reading)
             if clock is not None:
                 time = inputs[clock]
                 held = max(time, points.get(reading["point"], reading)["inputs"][clock])
                 latest = max(latest, held)
-            for place, name in enumerate(problem.subject_covariates):
+            for place, name in of_subject:
                 if name in given and time < earliest[2 * place]:
                     earliest[2 * place : 2 * place + 2] = time, given[name]
-            values, kinds = zip(*[_value_and_kind(limited, *law) for law in laws], strict=True)
-            settings = [inputs[name] for name in structure.inputs] + problem.covariates(given)
-            joined.append([*settings, *[0.0 if math.isnan(v) else v for v in values], *kinds])
+            values, told, kinds = _responses(problem, reading)
+            covariates = problem.covariates(given) if given else defaults
+            joined.append([*map(inputs.__getitem__, structure.inputs), *covariates, *told, *kinds])
             marks.append([*values, *earliest, held, latest])
         return Table(self.joined.extended(joined), self.marks.extended(marks))
 
@@ -92,30 +92,6 @@ class Table:
         return [each for name in problem.subject_covariates for each in (math.inf, defaults[name])]
 
 
-class Whose(NamedTuple):
-    """What the subjects' courses say of the readings."""
-
-    # Of those with readings, in the order of their first.
-    names: list[str]
-    # For each reading: its subject's place among those, and whether it followed a dose.
-    places: Indices
-    after_dose: Indices
-    # With the covariates that were in force at the time.
-    settings: Floats
-
-
-def whose(counted: Indices, courses: Iterable[Course], width: int) -> Whose:
-    """`width` is the number of settings."""
-    courses = [course for course in courses if course.readings]
-    table = np.concatenate([np.zeros((0, 2 + width)), *(course.table for course in courses)])
-    by_id = np.argsort(table[:, 0])
-    rows = by_id[np.searchsorted(table[by_id, 0], counted)]
-    owners = np.repeat(np.arange(len(courses)), [len(each.readings) for each in courses])[rows]
-    order = np.argsort(np.unique(owners, return_index=True)[1])
-    names = [courses[place].name for place in order]
-    return Whose(names, np.argsort(order)[owners], table[rows, 1].astype(bool), table[rows, 2:])
-
-
 def quantified(problem: Problem, reading: Reading) -> Reading:
     """A value beyond a limit of quantification says no more than that it is."""
     for (name, relation), limit in problem.limits.items():
@@ -128,13 +104,20 @@ def quantified(problem: Problem, reading: Reading) -> Reading:
     return reading
 
 
-def _value_and_kind(reading: Reading, name: str, discrete: bool) -> tuple[float, float]:
-    if name not in reading["responses"]:
-        return math.nan, Kind.MISSING
-    value, relation = reading["responses"][name], reading["relations"].get(name)
-    if relation is None:
-        return value, Kind.EXACT
-    # For a count, "<3" is "at most 2" and ">=3" is "above 2".
-    if discrete and relation in ("<", ">="):
-        value = math.ceil(value) - 1
-    return value, Kind.AT_MOST if relation.startswith("<") else Kind.ABOVE
+def _responses(problem: Problem, reading: Reading) -> tuple[list[float], list[float], list[float]]:
+    """The values, with NaN and then with 0 where they are missing, and their kinds."""
+    reading = quantified(problem, reading) if problem.limits else reading
+    values, told, kinds = [], [], []
+    for name, law in problem.model.structure.likelihoods:
+        value, kind = reading["responses"].get(name), _EXACT
+        if value is None:
+            kind = Kind.MISSING
+        elif relation := reading["relations"].get(name):
+            kind = Kind.AT_MOST if relation.startswith("<") else Kind.ABOVE
+            # For a count, "<3" is "at most 2" and ">=3" is "above 2".
+            if FAMILIES[law.family].discrete and relation in ("<", ">="):
+                value = math.ceil(value) - 1
+        values.append(math.nan if value is None else value)
+        told.append(0.0 if value is None else value)
+        kinds.append(kind)
+    return values, told, kinds
