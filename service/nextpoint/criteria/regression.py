@@ -11,13 +11,12 @@ a sample of them.
 
 import math
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Seen
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
 from nextpoint.model.families import FAMILIES
@@ -37,6 +36,8 @@ _MOST_BEND, _MOST_BENT_VARIANCE = 6.0, 3.0
 _BLURRED_VARIANCE, _MOST_VARIANCE = 4.0, 1000.0
 # A kept table holds two numbers for each draw and point.
 _MOST_POINTS, _CLOUDS_KEPT = 1024, 32
+# A design differs from the point that was valued by no more than its rounding.
+_is_close = partial(math.isclose, rel_tol=1e-4)
 
 
 class _Table(NamedTuple):
@@ -86,12 +87,17 @@ class _Fit:
         self.features = np.vstack([np.ones(count), curves, white], dtype=np.float32)
         self.sampled = self.features.take(self.chosen, 1)
         self.targeted = 1 + len(curves) if len(curves) else None
-        self.ridge = _RIDGE * np.eye(len(self.features))
+        self._ridge = _RIDGE * np.eye(len(self.features), dtype=np.float32)
         self._theta = particles.theta.take(self.chosen, 1)
         self._plane = self.sampled[[0, *range(-len(white), 0)]]
         self._solvers = _solver(self.sampled), _solver(self._plane)
         self.ragged = particles.richness > 0
         self._kept: _Table | None = None
+
+    def root(self, weights: Floats) -> Floats:
+        """Of the features' weighted products."""
+        products = (self.features * weights) @ self.features.T
+        return np.linalg.cholesky(products + self._ridge * (1 + products))
 
     def kept_table(self, pool: Floats) -> _Table:
         table = self._kept
@@ -158,16 +164,20 @@ class Regression:
     cost = float(_DRAWS)
 
     def __init__(self, fit: _Fit, weights: Floats) -> None:
-        self._fit, self._seen = fit, Seen()
+        self._fit = fit
         self._table: tuple[Floats, _Table] | None = None
+        # The best point so far, with its gain and its two variances.
+        self._best: tuple[list[float], float, list[float]] = [], -1.0, []
         weights = weights.astype(np.float32)
-        gram = (fit.features * weights) @ fit.features.T
-        root = np.linalg.cholesky(gram + fit.ridge * gram.diagonal().max())
-        self._root = root.T.astype(np.float32)
+        try:
+            root = fit.root(weights)
+        except np.linalg.LinAlgError:
+            # Rounding seldom outweighs the ridge.
+            root = fit.root(weights.astype(float)).astype(np.float32)
+        self._root, self._noise = root.T, float(weights @ weights)
         self._weights = weights.take(fit.chosen)
         self._weights /= self._weights.sum()
-        self._projection = np.linalg.inv(root).astype(np.float32) @ (fit.sampled * self._weights)
-        self._noise = float(weights @ weights)
+        self._projection = np.linalg.inv(root) @ (fit.sampled * self._weights)
 
     def resolves(self, pool: Floats) -> bool:
         """Whether the pool can be tabled, and single precision sees the noise in its readings."""
@@ -192,8 +202,10 @@ class Regression:
         return self.gains(designs[:, 0])
 
     def error(self, design: Floats) -> float:
-        seen = self._seen.at(design)
-        explained, left = (self._variances(design)[:, 0] if seen is None else seen).tolist()
+        point, _, variances = self._best
+        if not (point and all(map(_is_close, point, design[0].tolist()))):
+            variances = self._variances(design)[:, 0].tolist()
+        explained, left = variances
         spread = math.sqrt(explained * (explained + 2 * left) * 2 * (self._weights @ self._weights))
         return spread / (1 + explained + left) / 2
 
@@ -202,8 +214,10 @@ class Regression:
 
     def gains(self, points: Floats) -> Floats:
         explained, left = variances = self._variances(points)
-        self._seen.add(points, variances)
-        return 0.5 * np.log1p(explained / (1 + left), dtype=float)
+        gains = 0.5 * np.log1p(explained / (1 + left), dtype=float)
+        if len(gains) and gains[best := gains.argmax()] > self._best[1]:
+            self._best = points[best].tolist(), gains[best], variances[:, best].tolist()
+        return gains
 
     def _variances(self, points: Floats) -> Floats:
         """[2, points]: what the targets explain of the predictions, and what they leave."""
@@ -225,11 +239,9 @@ class Regression:
             left[:] = 0
         # A draw whose prediction is undefined is no reason to measure there.
         np.fmax(variances, 0, out=variances)
-        return (
-            variances
-            if len(explained) == len(points)
-            else variances.reshape(2, -1, len(points)).sum(axis=1)
-        )
+        if len(explained) > len(points):
+            return variances.reshape(2, -1, len(points)).sum(axis=1)
+        return variances
 
 
 class Alone(NamedTuple):
@@ -250,8 +262,8 @@ def _pieces(values: Floats, sample: Floats, count: int) -> Floats:
     ends = np.concatenate([[-np.inf], corners, [np.inf]])[:, None]
     ramps = values.clip(ends[:-1], ends[1:])
     ramps -= ramps.mean(axis=1, keepdims=True)
-    ramps /= np.sqrt(np.vecdot(ramps, ramps) / len(values))[:, None] + 1e-300
-    return ramps
+    sds = np.sqrt(np.vecdot(ramps, ramps) / len(values))[:, None]
+    return np.divide(ramps, sds, out=np.zeros_like(ramps), where=(sds > 0) & (sds < np.inf))
 
 
 def _solver(features: Floats) -> Floats:

@@ -35,6 +35,9 @@ def has_outliers(particles: Particles) -> bool:
     positions, weights = particles.positions, particles.weights
     squares = positions - (positions @ weights)[:, None]
     squares *= squares
-    squares *= 1 / (squares @ weights + 1e-300)[:, None]
-    squares *= squares.clip(0, _FURTHEST_SQUARE)
-    return bool((squares @ weights).max() > _HEAVY_KURTOSIS)
+    variances = squares @ weights
+    limits = _HEAVY_KURTOSIS * variances * variances
+    if not (heavy := np.flatnonzero((squares * squares) @ weights > limits)).size:
+        return False
+    squares, ceilings = squares[heavy], _FURTHEST_SQUARE * variances[heavy, None]
+    return bool(((squares * np.minimum(squares, ceilings)) @ weights > limits[heavy]).any())

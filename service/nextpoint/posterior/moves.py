@@ -10,7 +10,9 @@ from nextpoint.posterior.proposal import Proposal
 
 # Richer proposals cost more, so each is tried only when the one before is often rejected.
 _COMPONENTS = (1, 6, 20)
-_POOR_ACCEPTANCE, _GOOD_ACCEPTANCE, _AMPLE_ACCEPTANCE = 0.25, 0.45, 0.75
+_POOR_ACCEPTANCE, _GOOD_ACCEPTANCE = 0.25, 0.45
+# The next renewal starts richer than one normal below the first, and plainer above the second.
+_FAIR_ACCEPTANCE, _AMPLE_ACCEPTANCE = 0.6, 0.8
 _MOST_SWEEPS, _MOST_CLIMBING_SWEEPS = 24, 100
 
 
@@ -74,7 +76,8 @@ def renew(
         walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
         log_proposal = np.where(accepted, log_new, log_proposal)
         renewed |= accepted
-        struggling = accepted.mean() < (_GOOD_ACCEPTANCE if level < top else _POOR_ACCEPTANCE)
+        acceptance = np.count_nonzero(accepted) / count
+        struggling = acceptance < (_GOOD_ACCEPTANCE if level < top else _POOR_ACCEPTANCE)
         stranded = _stranded(walkers.log_target(temperature) - log_proposal)
         if climbing or stranded or (struggling and level == top and sweep > 1):
             for _ in range(2):
@@ -84,8 +87,8 @@ def renew(
             renewed[:], climbs = False, climbs + 1
         if renewed.mean() >= goal or sweep + 1 - climbs >= _MOST_SWEEPS:
             break
-    richness = max(level - int(accepted.mean() > _AMPLE_ACCEPTANCE), 0)
-    return walkers, Renewal(float(renewed.mean()), climbs, richness)
+    richness = level - (acceptance > _AMPLE_ACCEPTANCE) if level else acceptance < _FAIR_ACCEPTANCE
+    return walkers, Renewal(float(renewed.mean()), climbs, int(richness))
 
 
 def _climbing(rises: Floats) -> bool:

@@ -102,8 +102,12 @@ def normalised(log_weights: Floats) -> tuple[Floats, float]:
 
 
 def effective_share(log_weights: Floats) -> float:
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
+    return share_of(np.exp(log_weights - log_weights.max()))
+
+
+def share_of(weights: Floats) -> float:
+    """The effective share, of weights on any scale that does not overflow."""
+    return float(weights.sum()) ** 2 / float(weights @ weights) / len(weights)
 
 
 def largest_step(log_weights: Floats, log_ratio: Floats, most: float, share: float) -> float:

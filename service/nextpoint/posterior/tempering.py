@@ -13,9 +13,9 @@ from nextpoint.posterior.moves import Evaluate, Renewal, Walkers, renew
 from nextpoint.posterior.particles import (
     PARTICLES,
     Particles,
-    effective_share,
     largest_step,
     normalised,
+    share_of,
     systematic,
 )
 from nextpoint.posterior.repeats import likelihood_of
@@ -134,19 +134,21 @@ def _temper(
     # A prior draw that overflowed has no density, and must not be carried along.
     log_likelihood[particles.log_density == -np.inf] = -np.inf
     log_weights, log_evidence = particles.log_weights, particles.log_evidence
-    if (log_weights + log_likelihood).max() == -np.inf:
-        return None
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, log_likelihood)
     count, temperature, steps = len(log_weights), 0.0, 0
     evaluate: Evaluate | None = None
     while temperature < 1 and steps < _MOST_STEPS:
-        step, as_sampled = 1 - temperature, log_weights + particles.log_emphasis
-        least = _THRIFTY_BELOW if thrifty and steps <= 1 else RESAMPLE_BELOW
-        if not (enough := effective_share(as_sampled + step * walkers.incoming) >= least):
+        step, least = 1 - temperature, _THRIFTY_BELOW if thrifty and steps <= 1 else RESAMPLE_BELOW
+        whole, log_total = normalised(log_weights + step * walkers.incoming)
+        if math.isnan(log_total):
+            return None
+        # Emphasis is bounded, so these weights need no scaling.
+        if not (enough := share_of(np.exp(whole + particles.log_emphasis)) >= least):
+            as_sampled = log_weights + particles.log_emphasis
             step = largest_step(as_sampled, walkers.incoming, step, min(share, least))
+            whole, log_total = normalised(log_weights + step * walkers.incoming)
         temperature = 1.0 if step == 1 - temperature else temperature + step
-        log_weights, log_total = normalised(log_weights + step * walkers.incoming)
-        log_evidence += log_total
+        log_weights, log_evidence = whole, log_evidence + log_total
         if enough:
             break
         goal = 0.9 if temperature == 1 else 0.8
@@ -169,7 +171,7 @@ def _temper(
         particles,
         positions=walkers.positions,
         theta=walkers.theta,
-        log_density=walkers.log_target(1.0),
+        log_density=walkers.settled + walkers.incoming,
         log_weights=log_weights,
         log_evidence=log_evidence if temperature == 1 else math.nan,
     )

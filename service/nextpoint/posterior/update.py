@@ -22,6 +22,7 @@ from nextpoint.posterior.particles import (
     from_prior,
 )
 from nextpoint.posterior.second_opinion import second_opinion
+from nextpoint.posterior.seeding import generator
 from nextpoint.posterior.surprise import is_ordinary, surprising_rows
 from nextpoint.posterior.tempering import Tempered, absorb, evaluator, moved
 
@@ -42,7 +43,7 @@ class Unexplained(Exception):
 
 def update(before: Particles, data: Data, start: int, end: int, seed: int) -> Particles:
     """Adds rows `start` to `end`. The result depends only on the rows so far and the seed."""
-    rng = np.random.default_rng([seed, end])
+    rng = generator(seed, end)
     single = end - start == 1
     run = absorb(before, data, start, end, _BRISK, rng, thrifty=single and before.richness > 0)
     log_evidence = run.particles.log_evidence - before.log_evidence if run else math.nan
