@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpoint.engine.compiling import configure
 from nextpoint.model.build import build_model
+from nextpoint.model.parser import Name
 from nextpoint_client.spec_file import load_spec
 
 
@@ -71,4 +72,4 @@ def states_of(model, theta, times):
     conditions = np.array(np.broadcast_arrays(np.array(times, float), *model.defaults))
     scope = model.scope(theta, conditions[:, None])
     states = model.structure.dynamics.states
-    return np.array(list(scope.solver(scope, states[0]).values()))
+    return np.array([scope(Name(state)) for state in states])

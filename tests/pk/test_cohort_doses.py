@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nextpoint.model.cohort.kernels import CHAINS
-from nextpoint.model.cohort.panel import Panel, data_by_subject
+from nextpoint.model.cohort.panel import CHAINS, Panel, data_by_subject
 from nextpoint.model.data import Readings
 from nextpoint.model.densities import Kind
 from nextpoint.model.dynamics.regimen import Dose, Regimen
@@ -50,7 +49,7 @@ def test_random_regimens_match_superposition(solver, many):
     panel = Panel(cohort, *data_by_subject(cohort, Readings(*table, (200,), np.zeros(0), roster)))
     rates = rng.lognormal(np.log(0.2), 0.3, (40, CHAINS))
 
-    found = panel.fits(np.ones((1, CHAINS)), rates[None]).log_likelihood
+    found = panel.log_likelihoods(np.ones((1, CHAINS)), rates[None])
     assert sorted(panel.readings) == list(range(200))
     for row, ours in zip(panel.readings, found, strict=True):
         owner = owners[row]

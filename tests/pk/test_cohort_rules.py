@@ -8,6 +8,7 @@ from scipy import stats
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.build import build_cohort
+from nextpoint.model.jax_backend import JAX
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_file import load_spec
 from tests.loop import Loop, problem_of
@@ -140,9 +141,9 @@ def test_an_effect_gives_the_value_of_the_same_rank_with_its_slopes(text, oracle
     cohort = build_cohort(load_spec(levels(individual={"level": text})))
     given = cohort.flat.constants, cohort.flat.defaults
 
-    def value(tau, effect, **backend):
+    def value(tau, effect, backend=JAX):
         theta = [0.0, tau, 1.0]
-        return cohort.hierarchy.individual_values(*given, theta, [effect], **backend)[0]
+        return cohort.hierarchy.individual_values(*given, theta, [effect], backend)[0]
 
     def exact(tau, effect):
         return oracle(tau).ppf(stats.norm.cdf(effect))

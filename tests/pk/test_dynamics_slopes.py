@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize
 
-from nextpoint.model.backends import JAX
 from nextpoint.model.dynamics.regimen import Dose, Regimen
+from nextpoint.model.jax_backend import JAX
 from nextpoint.model.parser import Name
 from tests.pk.dynamics_cases import model_of, oral, spec_of
 

@@ -12,7 +12,7 @@ from nextpoint.engine import cohort_summary, forecast, summary
 from nextpoint.engine.cohort_belief import Belief, believe, from_snapshot, to_snapshot
 from nextpoint.engine.cohort_plan import Planner
 from nextpoint.engine.problem import BaseProblem
-from nextpoint.model.cohort.kernels import cohort_kernels
+from nextpoint.model.cohort.typical import typical_code
 from nextpoint.model.data import Readings
 from nextpoint.model.model import Model
 from nextpoint.posterior.cohort.draws import Knowledge
@@ -34,10 +34,8 @@ class CohortProblem(BaseProblem[Belief, Knowledge]):
         return self.model.subject_covariates
 
     def compile_ahead(self) -> None:
-        cohort = self.planner.cohort
-        cohort.population.kernels.prior.compile()
-        self.planner.compile_ahead()
-        cohort_kernels(cohort.hierarchy, len(self.model.constants)).compile()
+        self.model.kernels.compile()
+        typical_code(self.planner.cohort).compile()
 
     def needs_exact(self, response: str) -> str | None:
         return None

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.cohort.linearised import typical_program
 from nextpoint.criteria.cohort.members import members_of
 from nextpoint.criteria.cohort.population import Population, population_objective
 from nextpoint.criteria.cohort.precision import CAREFUL, QUICK, population_worth
 from nextpoint.criteria.cohort.study import Sample, Study
 from nextpoint.criteria.cohort.subjects import situations, subjects_objective, subjects_worth
 from nextpoint.criteria.objective import Objective
-from nextpoint.criteria.pairs import overlap_program
 from nextpoint.criteria.worth import Progress, Worth, silent
 from nextpoint.engine.aim import Method, method_of
 from nextpoint.engine.checks import choice
@@ -52,15 +50,6 @@ class Planner:
     def for_population(self) -> bool:
         """Whether the criterion can be about nothing else."""
         return self.criterion != "information"
-
-    def compile_ahead(self) -> None:
-        flat = self.cohort.flat
-        typical_program(self.cohort.hierarchy, len(flat.constants)).compile()
-        for program in (flat.kernels.factors, flat.kernels.slopes, flat.kernels.jacobians):
-            program.compile()
-        if not self.for_population:
-            flat.kernels.prior.compile()
-            overlap_program(len(flat.structure.responses)).compile()
 
     def lookahead(self) -> int:
         return 2 * len(self.cohort.hierarchy.individual)

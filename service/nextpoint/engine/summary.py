@@ -12,7 +12,6 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.engine.formula_plan import confounding_notes
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import data_of
-from nextpoint.model.dosed_kernels import SOLVER_TILE
 from nextpoint.model.messages import listing
 from nextpoint.posterior.intervals import LEVELS, sharpened
 from nextpoint.posterior.particles import GOOD_R_HAT, Particles, quantiles
@@ -108,7 +107,7 @@ def failed_share(situation: Situation, points: Floats) -> float:
     model, particles = situation.model, situation.particles
     lost = particles.failed_share
     if (dynamics := model.structure.dynamics) and dynamics.fallible and len(points):
-        theta = particles.theta.take(particles.pick(SOLVER_TILE, np.random.default_rng(0)), 1)
+        theta = particles.theta.take(particles.pick(256, np.random.default_rng(0)), 1)
         lagged = len(model.structure.conditions) - points.shape[1]
         ahead = model.unsolved(theta, unlinked(np.pad(points, ((0, 0), (0, lagged)))))
         lost += (1 - lost) * float(ahead.mean())

@@ -1,84 +1,98 @@
-"""The programs that only a model with `odes` has."""
+"""The slopes of a model with `odes`: those of its formulas, chained with those of the solver."""
 
-import jax
-import jax.numpy as jnp
+from collections.abc import Sequence
+from functools import partial
 
-from nextpoint.model.backends import JAX, Value
-from nextpoint.model.densities import readings_log_likelihood
-from nextpoint.model.dynamics.march import onward, start
-from nextpoint.model.dynamics.solve import Dosed, course_of
-from nextpoint.model.fisher import information_factor
+import numpy as np
+
+from nextpoint.arrays import Floats, quietly
+from nextpoint.model.backends import NUMPY_WITH_SLOPES, Value
+from nextpoint.model.dynamics.points import Points, Theta, of_subjects
+from nextpoint.model.dynamics.solver import Solver
+from nextpoint.model.expressions import Scope
+from nextpoint.model.fisher import coordinates, factor_columns, information_factor
 from nextpoint.model.parser import Name
+from nextpoint.model.programs import Program
 from nextpoint.model.structure import Structure
+from nextpoint.model.tape import Tape
+from nextpoint.model.terms import Term, jacobian
+from nextpoint.model.tiles import tiles
 
-# The draws that are solved side by side, and so wait for the slowest of them.
-SOLVER_TILE = 256
-
-
-def marches(structure: Structure) -> bool:
-    """Whether all rows lie on one course of the states, so that one pass in order serves them."""
-    if structure.dynamics is None or structure.lagged_responses:
-        return False
-    return set(structure.dynamic_leaves()) <= set(structure.parameters)
+# Pairs of a draw and a point, in one call of a compiled program.
+_CELLS = 1024
 
 
-def marching_likelihood(
-    structure: Structure, numbers: Dosed, theta: Value, rows: Value, count: Value, _: Value
-) -> Value:
-    """Sums the first `count` rows, which are in the order of the clock."""
-    dynamics, width = structure.dynamics, len(structure.conditions)
-    assert dynamics is not None
+class Chained:
+    """The slopes of the named quantities along the parameters, or else the information factors."""
 
-    def total(theta: Value) -> Value:
-        values = dict(zip(structure.parameters, theta, strict=True))
-        course = course_of(structure, numbers, values)
+    def __init__(
+        self, solver: Solver, constant_count: int, names: Sequence[str], in_numpy: bool = True
+    ) -> None:
+        self._solver, self._names = solver, names
+        self._structure = structure = solver.structure
+        self._solved = solver.read_by(list(map(Name, names)) or structure.response_nodes)
+        self._leaves = len(structure.parameters) + len(self._solved)
+        lengths = constant_count, self._leaves, len(structure.conditions)
+        self._code: Tape | Program = Tape(self._traced, *lengths)
+        if not in_numpy:
+            shapes = (constant_count,), (sum(lengths[1:]), _CELLS)
+            self._code = Program(partial(_factors, structure, self._solved), *shapes, brief=True)
 
-        def add_row(index: Value, carried: tuple[Value, Value]) -> tuple[Value, Value]:
-            (cursor, total), row = carried, rows[index]
-            scope = structure.scope(JAX, numbers, theta, row[:width])
-            cursor, states = onward(course, cursor, scope(Name(dynamics.clock)))
-            scope.known.update(zip(dynamics.states, states, strict=True))
-            return cursor, total + readings_log_likelihood(structure, scope, row[width:], zero)
+    def compile(self) -> None:
+        self._solver.compile(self._solved, with_slopes=True)
+        self._code.compile()
 
-        zero = jnp.zeros(())
-        return jax.lax.fori_loop(0, count.astype(int), add_row, (start(course), zero))[1]
+    @quietly
+    def __call__(self, theta: Theta, points: Points, conditions: Floats) -> Floats:
+        """[points, parameters, results, draws], from conditions [conditions, points, draws or 1].
 
-    size = theta.shape[1] if dynamics.linear and dynamics.linear.blocks else SOLVER_TILE
-    return jax.lax.map(total, tuple(theta), batch_size=size)
+        Zero where it is undefined.
+        """
+        solved = self._solver.at(self._solved, points).slopes(theta)
+        own = [of_subjects(each, points.owners) for each in theta]
+        arguments = [*own, *(solved[name][0] for name in self._solved), *conditions]
+        shape = len(points.owners), theta[0].shape[-1]
+        if isinstance(self._code, Tape):
+            parts = self._code(*points.constants, *arguments)
+        else:
+            cells = np.array([np.broadcast_to(each, shape).ravel() for each in arguments])
+            found = [self._code(points.constants, tile) for tile in tiles(cells, _CELLS)]
+            parts = list(np.hstack(found)[:, : cells.shape[1]].reshape(-1, *shape))
+        count = len(parts) // self._leaves
+        slopes = np.empty((shape[0], len(theta), count, shape[1]))
+        for leaf, result in np.ndindex(len(theta), count):
+            slopes[:, leaf, result] = parts[leaf * count + result]
+        for leaf, name in enumerate(self._solved, len(theta)):
+            _, moving, inner = solved[name]
+            for result, outer in enumerate(parts[leaf * count : (leaf + 1) * count]):
+                if np.ndim(outer) or outer:
+                    slopes[:, moving, result] += np.atleast_2d(outer)[:, None] * inner
+        slopes[~np.isfinite(slopes)] = 0.0
+        return slopes
+
+    def _traced(self, constants: Value, leaves: list[Term], conditions: Value) -> list[Value]:
+        """[leaves, results], end to end."""
+        structure = self._structure
+        names = *structure.parameters, *self._solved, *structure.conditions
+        known = dict(zip(names, [*leaves, *conditions], strict=True))
+        scope = Scope(NUMPY_WITH_SLOPES, structure.defined, constants, known)
+        if self._names:
+            values, root = [scope(Name(name)) for name in self._names], None
+        else:
+            values, root = coordinates(structure, scope)
+        if not values:
+            return [0.0] * len(leaves)
+        by_leaf = zip(*jacobian(values, leaves), strict=True)
+        return [x for own in by_leaf for x in (factor_columns(own, root) if root else own)]
 
 
-def solved(
-    structure: Structure, names: tuple[str, ...], numbers: Dosed, theta: Value, conditions: Value
-) -> Value:
-    """[names, draws, points]"""
-    scope = structure.scope(JAX, numbers, theta[:, :, None], conditions)
-    shape = theta.shape[1], conditions.shape[1]
-    return jnp.stack([jnp.broadcast_to(scope(Name(name)), shape) for name in names])
+def _factors(structure: Structure, solved: Sequence[str], constants: Value, cells: Value) -> Value:
+    """What `_traced` gives, for a family that needs quadrature or a model in Python."""
+    import jax
 
+    size = len(structure.parameters) + len(solved)
 
-def marching_factors(
-    structure: Structure, numbers: Dosed, theta: Value, conditions: Value
-) -> Value:
-    """[draws, parameters, rank, points]. A numerical solver stops at each time in turn, which is
-    far cheaper than looking out for all of them at every step."""
-    dynamics, points = structure.dynamics, conditions[:, 0]
-    assert dynamics is not None
-    times = points[structure.inputs.index(dynamics.clock)]
-    order = jnp.argsort(times)
+    def of_cell(cell: Value) -> Value:
+        return information_factor(structure, constants, cell[:size], cell[size:], solved).ravel()
 
-    def path(theta: Value) -> tuple[Value, Value]:
-        course = course_of(structure, numbers, dict(zip(structure.parameters, theta, strict=True)))
-        states = jax.lax.scan(lambda *step: onward(course, *step), start(course), times[order])[1]
-        return (jnp.stack(states, axis=1)[jnp.argsort(order)],) * 2
-
-    def of_draw(theta: Value) -> Value:
-        def at_point(point: Value, slopes: Value, states: Value) -> Value:
-            def linearised(nearby: Value) -> dict[str, Value]:
-                moved = states + (slopes * (nearby - theta)).sum(axis=1)
-                return dict(zip(dynamics.states, moved, strict=True))
-
-            return information_factor(structure, numbers, theta, point, linearised)
-
-        return jax.vmap(at_point, (1, 0, 0), -1)(points, *jax.jacfwd(path, has_aux=True)(theta))
-
-    return jax.vmap(of_draw, 1)(theta)
+    return jax.vmap(of_cell, 1, 1)(cells)

@@ -5,7 +5,7 @@ Automatic differentiation carries it to the parameters.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from nextpoint.model.backends import Value
 from nextpoint.model.expressions import Scope
@@ -22,11 +22,11 @@ def information_factor(
     constants: Value,
     theta: Value,
     conditions: Value,
-    solved: Callable[[Value], dict[str, Value]] = lambda theta: {},
+    solved: Sequence[str] = (),
 ) -> Value:
     """[parameters, rank], for one parameter vector at one point. Zero where it is undefined.
 
-    It is for JAX to trace. `solved` may give the states there, as a function of the parameters.
+    It is for JAX to trace. `theta` ends with the states and exposures that `solved` names.
     """
     import jax
     import jax.numpy as jnp
@@ -34,8 +34,9 @@ def information_factor(
     from nextpoint.model.jax_backend import JAX
 
     def at(theta: Value) -> tuple[list[Value], Root]:
-        scope = structure.scope(JAX, constants, theta, conditions)
-        scope.known.update(solved(theta))
+        size = len(structure.parameters)
+        scope = structure.scope(JAX, constants, theta[:size], conditions)
+        scope.known.update(zip(solved, theta[size:], strict=True))
         return coordinates(structure, scope)
 
     columns = factor_columns(*jax.jacfwd(at, has_aux=True)(theta))

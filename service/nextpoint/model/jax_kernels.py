@@ -14,13 +14,6 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import Value
 from nextpoint.model.densities import constrain, readings_log_likelihood
-from nextpoint.model.dosed_kernels import (
-    SOLVER_TILE,
-    marches,
-    marching_factors,
-    marching_likelihood,
-    solved,
-)
 from nextpoint.model.fisher import information_factor
 from nextpoint.model.jax_backend import JAX, JAX_IN_BULK
 from nextpoint.model.parser import Name
@@ -47,10 +40,6 @@ class JaxKernels:
         self._covariates = (len(structure.covariates),)
         self._draws = len(structure.parameters), DRAW_TILE
         self._particles = len(structure.parameters), PARTICLE_TILE
-        dynamics = structure.dynamics
-        # Second derivatives of a numerical solver take longer to compile than all else together.
-        # Where points share one solution, differences of the factors stand in for their slopes.
-        self.differenced = bool(marches(structure) and dynamics and not dynamics.linear)
 
     def prior(self) -> Kernel:
         return Kernel(self._program(constrain, self._covariates, self._particles), _feed_prior)
@@ -65,32 +54,20 @@ class JaxKernels:
     def likelihood(self) -> Kernel:
         structure = self._structure
         program = self._program(
-            marching_likelihood if marches(structure) else _likelihood,
+            _likelihood,
             self._particles,
             (ROW_TILE, len(structure.conditions) + 2 * len(structure.responses)),
             (),
             (len(structure.lagged_responses), PARTICLE_TILE),
-            *[] if structure.dynamics else [(ROW_TILE,)],
+            (ROW_TILE,),
         )
-        return Kernel(program, _feed_dosed_rows if structure.dynamics else _feed_rows)
+        return Kernel(program, _feed_rows)
 
     def factors(self) -> Kernel:
-        return self._over_points(marching_factors if self.differenced else _factors, POINT_TILE)
+        return self._over_points(_factors, POINT_TILE)
 
     def slopes(self) -> Kernel:
         return self._over_points(_slopes, DESIGN_TILE)
-
-    def solvers(self) -> dict[str, tuple[Program, tuple[str, ...], int]]:
-        """For each state and exposure: its program, the names that it gives, and its points."""
-        structure, solvers = self._structure, {}
-        assert structure.dynamics is not None
-        for names in [structure.dynamics.states, *((n,) for n in structure.exposures)]:
-            local = structure.reach([Name(names[0])]) & set(structure.inputs)
-            points = DESIGN_TILE if local else 1
-            shapes = (len(structure.parameters), SOLVER_TILE), (len(structure.conditions), points)
-            program = Program(partial(solved, structure, names), self._numbers, *shapes)
-            solvers |= dict.fromkeys(names, (program, names, points))
-        return solvers
 
     def _program(self, function: Callable[..., Value], *shapes: tuple[int, ...]) -> Program:
         structure = self._structure
@@ -121,25 +98,16 @@ def _feed_draws(program: Program, numbers: Value, covariates: Floats, draws: Flo
 
 
 def _feed_rows(
-    program: Program, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, *weights: Floats
+    program: Program, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, weights: Floats
 ) -> Floats:
     total = np.zeros(theta.shape[1])
     draws = list(zip(tiles(theta, PARTICLE_TILE), tiles(drawn, PARTICLE_TILE), strict=True))
     for start in range(0, len(rows), ROW_TILE):
         count = np.float64(min(len(rows) - start, ROW_TILE))
-        filled, *own = (_filled(part[start : start + ROW_TILE]) for part in (rows, *weights))
-        sums = [program(numbers, t, filled, count, d, *own) for t, d in draws]
+        filled, own = (_filled(part[start : start + ROW_TILE]) for part in (rows, weights))
+        sums = [program(numbers, t, filled, count, d, own) for t, d in draws]
         total += joined(sums, -1)[: len(total)]
     return total
-
-
-def _feed_dosed_rows(
-    program: Program, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, weights: Floats
-) -> Value:
-    return sum(
-        weight * _feed_rows(program, numbers, theta, rows[weights == weight], drawn)
-        for weight in np.unique(weights)
-    )
 
 
 def _filled(part: Floats) -> Floats:
@@ -167,7 +135,7 @@ def _likelihood(
     rows: Value,
     count: Value,
     drawn: Value,
-    weights: Value = None,
+    weights: Value,
 ) -> Value:
     """Sums the first `count` rows."""
     width, zero = len(structure.conditions), jnp.zeros(theta.shape[1])
@@ -176,7 +144,7 @@ def _likelihood(
         conditions = structure.with_drawn(jnp, rows[index, :width], drawn)
         scope = structure.scope(JAX_IN_BULK, constants, theta, conditions)
         own = readings_log_likelihood(structure, scope, rows[index, width:], zero)
-        return total + (own if weights is None else weights[index] * own)
+        return total + weights[index] * own
 
     return jax.lax.fori_loop(0, count.astype(int), add_row, zero)
 

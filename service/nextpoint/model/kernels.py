@@ -12,10 +12,13 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import Value
+from nextpoint.model.dosed_kernels import Chained
+from nextpoint.model.dynamics.solver import Solver
 from nextpoint.model.fisher import has_closed_form
 from nextpoint.model.numpy_kernels import NumpyKernels
 from nextpoint.model.parser import Name, Traced
 from nextpoint.model.programs import Program as Program
+from nextpoint.model.row_densities import Formulas
 from nextpoint.model.structure import Structure
 from nextpoint.model.tiles import DESIGN_TILE as DESIGN_TILE
 from nextpoint.model.tiles import DRAW_TILE as DRAW_TILE
@@ -40,27 +43,38 @@ class Kernels:
         nodes = [node for law in laws for node in law.arguments + law.limits]
         calls = structure.calls([*nodes, *map(Name, structure.defined)])
         self._parts = {call.part for call in calls if isinstance(call, Traced)}
+        self.in_python = bool(self._parts)
         self._numpy = NumpyKernels(structure, constant_count)
-        self._plain = not self._parts and not structure.dynamics
         closed = all(has_closed_form(structure, law) for _, law in structure.likelihoods)
         self._of_subject = self._jax if self._parts else self._numpy
-        self._of_points = self._numpy if self._plain and closed else self._jax
-        self.differenced = self._of_points is not self._numpy and self._jax.differenced
-        # Whether the small tile of `slopes` is the cheaper way to the factors of a few points.
-        self.tiled_slopes = self._of_points is not self._numpy and not self.differenced
-
         self.prior, self.stretch = self._of_subject.prior(), self._of_subject.stretch()
         names = structure.parameters + structure.plain_quantities
         self.jacobians = self._of_subject.quantity_slopes(names)
-        # Slopes through an exposure are slow to compile, so each waits until it is a target.
+        self.solver = Solver(structure, constant_count)
+        self._in_numpy = closed and not self._parts
         self.exposure_slopes = {
             name: self._jax.quantity_slopes((name,))
+            if self._parts
+            else Chained(self.solver, constant_count, [name])
             for name in structure.quantities
             if name not in structure.plain_quantities
         }
-        self.factors = self._of_points.factors()
-        self.slopes = self.factors if self.differenced else self._of_points.slopes()
-        self.solvers = self._jax.solvers() if structure.dynamics else {}
+
+    @cached_property
+    def factors(self) -> Kernel:
+        return (self._numpy if self._in_numpy else self._jax).factors()
+
+    @cached_property
+    def slopes(self) -> Kernel:
+        return (self._numpy if self._in_numpy else self._jax).slopes()
+
+    @cached_property
+    def dosed_factors(self) -> Chained:
+        return Chained(self.solver, self._constant_count, (), self._in_numpy)
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self.solver, self._constant_count, self.in_python)
 
     @cached_property
     def _jax(self) -> "JaxKernels":
@@ -77,7 +91,7 @@ class Kernels:
     ) -> Floats:
         """XLA fuses the work on a row into one loop, but takes a whole tile of draws at a time."""
         few = len(rows) <= MOST_ROWS_IN_NUMPY or 4 * theta.shape[1] <= PARTICLE_TILE
-        if self._plain and few:
+        if few and not self._parts:
             return self._numpy.likelihood(numbers, theta, rows, drawn, weights)
         weights = np.ones(len(rows)) if weights is None else weights
         return self._compiled_likelihood(numbers, theta, rows, drawn, weights)
@@ -86,11 +100,15 @@ class Kernels:
         """In the order of need."""
         for part in self._parts:
             part.program.compile()
-        for kernel in (self.prior, self.stretch, self.jacobians, self.factors, self.slopes):
+        for kernel in (self.prior, self.stretch, self.jacobians):
             kernel.compile()
-        for program, *_ in self.solvers.values():
-            program.compile()
-        self._compiled_likelihood.compile()
+        if self._structure.dynamics:
+            self.solver.compile(self.formulas.solved)
+            self.dosed_factors.compile()
+            self.solver.compile(list(self._structure.exposures))
+        else:
+            self.factors.compile()
+            self._compiled_likelihood.compile()
 
 
 _registry_lock = threading.Lock()

@@ -5,25 +5,29 @@ Parameter draws are arrays of shape [parameters, draws]. Conditions have the sha
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy.special
 
-from nextpoint.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Mask, quietly
 from nextpoint.model.backends import NUMPY, Dosed, Value
 from nextpoint.model.densities import sampler_bounds
+from nextpoint.model.dosed_kernels import Chained
 from nextpoint.model.dynamics.events import CAPACITY, event_table, has_resets, padded
+from nextpoint.model.dynamics.points import Points
 from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks, tie
+from nextpoint.model.dynamics.system import TOLERANCE
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import factor_rank
 from nextpoint.model.kernels import Kernels, kernels_for
 from nextpoint.model.laws import Distribution
 from nextpoint.model.parser import Name
+from nextpoint.model.row_densities import Rows
 from nextpoint.model.structure import Structure
-from nextpoint.model.tiles import DESIGN_TILE, joined, tiles
+from nextpoint.model.tiles import ROW_TILE
 from nextpoint_client.errors import InvalidInput
 
 
@@ -137,8 +141,7 @@ class Model:
         if drawn is None:
             drawn = np.zeros((len(self.structure.lagged_responses), theta.shape[1]))
         if self.structure.dynamics:
-            order = np.argsort(rows[:, self.clock], kind="stable")
-            rows, weights = rows[order], None if weights is None else weights[order]
+            return self._dosed_likelihood(theta, rows, drawn, weights)
         return self.kernels.likelihood(self.numbers, theta, rows, drawn, weights)
 
     def jacobians(
@@ -152,21 +155,28 @@ class Model:
         slopes = self.kernels.jacobians(self.numbers, covariates, theta)
         known = self.structure.parameters + self.structure.plain_quantities
         for name in (name for name in names if name not in known):
-            own = self.kernels.exposure_slopes[name](self.numbers, covariates, theta)
+            if isinstance(kernel := self.kernels.exposure_slopes[name], Chained):
+                point = self._point_of(covariates)
+                own = kernel(theta, self._points(point), point[..., None])[0].T
+            else:
+                own = kernel(self.numbers, covariates, theta)
             slopes, known = np.concatenate([slopes, own], axis=1), (*known, name)
         return stretch, slopes[:, [known.index(name) for name in names]]
 
     def factors(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, parameters, rank, points]. A point's information is its factor times its
         transpose."""
-        if conditions.shape[-1] <= DESIGN_TILE and self.kernels.tiled_slopes:
-            return self.slopes(theta, conditions)[:, 0]
+        if self.structure.dynamics:
+            points = self._points(conditions[:, 0])
+            found = self.kernels.dosed_factors(theta, points, conditions.swapaxes(1, 2))
+            return np.ascontiguousarray(found.transpose(3, 1, 2, 0))
         return self.kernels.factors(self.numbers, theta, conditions)
 
     def slopes(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, 1 + inputs, parameters, rank, points]: factors, then their slopes."""
-        if not self.kernels.differenced:
+        if not self.structure.dynamics:
             return self.kernels.slopes(self.numbers, theta, conditions)
+        # Second derivatives of a solver are dear, so differences stand in for them.
         inputs = conditions[: len(self.structure.inputs), 0]
         steps = 1e-6 * np.abs(inputs) + 1e-9 * (np.abs(inputs).max(axis=1, keepdims=True) + 1e-3)
         # Backwards, since a sample at a dose precedes it, unless that would cross a dose.
@@ -184,13 +194,13 @@ class Model:
     def scope(self, theta: Floats, conditions: Floats) -> Scope:
         scope = self.structure.scope(NUMPY, self.constants, theta[:, :, None], conditions)
         if self.structure.dynamics:
-            scope.solver = lambda _, name: self._solved(theta, np.asarray(conditions)[:, 0], name)
+            points, along_with = np.asarray(conditions)[:, 0], self.kernels.solver.along_with
+            scope.solver = lambda _, name: self._solved(theta, points, along_with(name))
         return scope
 
     def unsolved(self, theta: Floats, conditions: Floats) -> Mask:
         """The draws for which the solver fails at any of the points."""
-        assert self.structure.dynamics is not None
-        states = self._solved(theta, conditions[:, 0], self.structure.dynamics.states[0])
+        states = self._solved(theta, conditions[:, 0], self.kernels.solver.states)
         return np.asarray(~np.isfinite(sum(states.values())).all(axis=1))
 
     def distributions(self, theta: Floats, conditions: Floats) -> list[Distribution]:
@@ -201,25 +211,48 @@ class Model:
         scope = self.structure.covariate_scope(NUMPY, self.constants, covariates)
         scope.known.update(zip(self.structure.parameters, theta, strict=True))
         if self.structure.dynamics:
-            point = np.zeros((len(self.structure.conditions), 1))
-            point[len(self.structure.inputs) : len(self.structure.settings), 0] = covariates
-            scope.solver = lambda _, name: {name: self._solved(theta, point, name)[name][:, 0]}
+            point = self._point_of(covariates)
+            scope.solver = lambda _, name: {name: self._solved(theta, point, [name])[name][:, 0]}
         return np.array([scope(Name(name)) for name in names])
 
-    def _solved(self, theta: Floats, conditions: Floats, name: str) -> dict[str, Floats]:
-        """[draws, points] of an exposure, or of every state, from [conditions, points]."""
-        from nextpoint.model.dosed_kernels import SOLVER_TILE
+    def _point_of(self, covariates: Floats) -> Floats:
+        """[conditions, 1], for what belongs to no point."""
+        point = np.zeros((len(self.structure.conditions), 1))
+        point[len(self.structure.inputs) : len(self.structure.settings), 0] = covariates
+        return point
 
-        program, names, size = self.kernels.solvers[name]
-        if size == 1 and (conditions[len(self.structure.inputs) :].std(axis=1) == 0).all():
-            conditions = conditions[:, :1]
-        parts = tiles(conditions, size)
-        blocks = [
-            joined(list(map(partial(program, self.numbers, draws), parts)), -1)
-            for draws in tiles(theta, SOLVER_TILE)
-        ]
-        values = joined(blocks, 1)[:, : theta.shape[1], : conditions.shape[1]]
-        return dict(zip(names, values, strict=True))
+    def _points(self, conditions: Floats) -> Points:
+        assert self.events is not None
+        return Points(self.constants, [self.events], np.zeros(conditions.shape[1], int), conditions)
+
+    def _solved(self, theta: Floats, conditions: Floats, names: Sequence[str]) -> dict[str, Floats]:
+        """[draws, points] of states or exposures, from [conditions, points]."""
+        solved = self.kernels.solver.at(names, self._points(conditions))
+        return {name: values.T for name, values in solved.values(theta, TOLERANCE).items()}
+
+    @quietly
+    def _dosed_likelihood(
+        self, theta: Floats, rows: Floats, drawn: Floats, weights: Floats | None
+    ) -> Floats:
+        weights = np.ones(len(rows)) if weights is None else weights
+        order, total = np.argsort(rows[:, self.clock], kind="stable"), np.zeros(theta.shape[1])
+        for start in range(0, len(rows), ROW_TILE):
+            some = order[start : start + ROW_TILE]
+            prepared = self._prepared(rows[some].tobytes())
+            total += weights[some] @ prepared.log_likelihoods(theta, TOLERANCE, drawn)
+        return np.fmax(total, -math.inf)
+
+    @cached_property
+    def _prepared(self) -> Callable[[bytes], Rows]:
+        """A sampler asks about the same rows again and again."""
+        formulas, constants, tables = self.kernels.formulas, self.constants, [self.events]
+        width = len(self.structure.conditions) + 2 * len(self.structure.responses)
+
+        def prepared(cells: bytes) -> Rows:
+            rows = np.frombuffer(cells).reshape(-1, width)
+            return Rows(formulas, constants, tables, np.zeros(len(rows), int), rows)
+
+        return lru_cache(8)(prepared)
 
 
 def unconstrain(value: Floats, low: Value, high: Value) -> Floats:

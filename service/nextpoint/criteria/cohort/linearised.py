@@ -1,20 +1,19 @@
 """A subject's readings, linearised about the typical subject: the tables of `first_order`."""
 
 import math
-from functools import lru_cache, partial
+from functools import lru_cache
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.assay import Assay, is_normal
 from nextpoint.criteria.cohort.first_order import Layout
-from nextpoint.model.backends import NUMPY, Value
+from nextpoint.model.backends import NUMPY
 from nextpoint.model.chain import unlinked
 from nextpoint.model.cohort.cohort import Cohort, Hierarchy
+from nextpoint.model.cohort.typical import typical
 from nextpoint.model.families import FAMILIES
-from nextpoint.model.kernels import DRAW_TILE, STRUCTURES_KEPT, Program
+from nextpoint.model.kernels import STRUCTURES_KEPT
 from nextpoint.model.laws import Law
 from nextpoint.model.model import Model
 
@@ -40,28 +39,6 @@ def variance_parameters(hierarchy: Hierarchy) -> Indices:
     return np.flatnonzero([name in variances or name not in fixed for name in names])
 
 
-@lru_cache(maxsize=STRUCTURES_KEPT)
-def typical_program(hierarchy: Hierarchy, constants: int) -> Program:
-    shapes = (constants,), (len(hierarchy.structure.covariates),)
-    return Program(partial(_typical, hierarchy), *shapes, (DRAW_TILE, hierarchy.population_count))
-
-
-def _typical(
-    hierarchy: Hierarchy, constants: Value, covariates: Value, theta: Value
-) -> tuple[Value, Value]:
-    """The individual values at zero effects, then their slopes along each effect; and the slopes
-    of all that along each parameter."""
-
-    def expansion(theta: Value) -> tuple[Value, Value]:
-        values = partial(hierarchy.individual_values, constants, covariates, theta)
-        zero = jnp.zeros(len(hierarchy.individual))
-        both = jnp.vstack([values(zero), jax.jacfwd(values)(zero).T])
-        return both, both
-
-    slopes, both = jax.vmap(jax.jacfwd(expansion, has_aux=True))(theta)
-    return both, jnp.nan_to_num(slopes, posinf=0.0, neginf=0.0)
-
-
 class Linearised:
     """For one value of the covariates, at some draws ([parameters, draws]) of the population."""
 
@@ -77,13 +54,8 @@ class Linearised:
         if steps is not None:
             moves = np.eye(size)[:, :, None] * steps
             theta = np.hstack([theta, *(theta + moves), *(theta - moves)])
-        program, count = typical_program(hierarchy, len(cohort.flat.constants)), theta.shape[1]
-        padded = theta.T.take(np.arange(count + -count % DRAW_TILE), 0, mode="clip")
-        tiles = [
-            program(cohort.flat.constants, covariates, tile)
-            for tile in np.split(padded, len(padded) // DRAW_TILE)
-        ]
-        both, slopes = (np.concatenate(parts)[:count] for parts in zip(*tiles, strict=True))
+        both, slopes = typical(cohort, covariates, theta)
+        count = theta.shape[1]
         # The flat model's parameters for the typical subject.
         self.typical = np.vstack([theta, both[:, 0].T])
         # [draws, effects, individual]

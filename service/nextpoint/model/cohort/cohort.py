@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.model.backends import JAX, Backend, Value
+from nextpoint.model.backends import NUMPY, Backend, Value
 from nextpoint.model.cohort import triangular
 from nextpoint.model.cohort.effects import at_score, is_gaussian
 from nextpoint.model.expressions import Scope
@@ -108,17 +108,19 @@ class Hierarchy:
                 scope.known[name] = at_score(law, law.evaluate(scope), scores[own])
         return [scope.known[name] for name in self.individual]
 
+    def at_effects(self, scope: Scope, effects: Value) -> list[Value]:
+        return self.at_scores(scope, triangular.times(self.correlation_root(scope), effects))
+
     def individual_values(
         self,
         constants: Value,
         covariates: Value,
         theta: Value,
         effects: Value,
-        backend: Backend = JAX,
+        backend: Backend = NUMPY,
     ) -> Value:
         """[individual, ...] from [population, ...] and [individual, ...], which broadcast."""
-        scope = self.scope(backend, constants, covariates, theta)
-        values = self.at_scores(scope, triangular.times(self.correlation_root(scope), effects))
+        values = self.at_effects(self.scope(backend, constants, covariates, theta), effects)
         return backend.xp.stack(backend.xp.broadcast_arrays(*values))
 
 

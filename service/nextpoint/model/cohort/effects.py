@@ -1,11 +1,9 @@
 """From a standard normal score to the value that has the same rank in a distribution."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
-from nextpoint.model.backends import JAX, Value
+from nextpoint.model.backends import Value
 from nextpoint.model.laws import Distribution, Law
 
 # On the unconstrained scale, stretched by sinh, so that this covers every float.
@@ -23,13 +21,16 @@ def at_score(law: Law, distribution: Distribution, score: Value) -> Value:
         mean, sd = distribution.arguments
         line = mean + sd * score
         return distribution.backend.xp.exp(line) if law.family == "lognormal" else line
-    if distribution.backend is JAX:
+    if distribution.backend.xp is not np:
         return _inverted(distribution, score)
     return distribution.quantile(np.clip(scipy.special.ndtr(score), 1e-300, 1 - 1e-16))
 
 
 def _inverted(distribution: Distribution, score: Value) -> Value:
     """Bisection finds the quantile; two Newton steps then carry two orders of derivatives."""
+    import jax
+    import jax.numpy as jnp
+
     level = jax.scipy.special.ndtr(score)
     low, high = distribution.support()
 

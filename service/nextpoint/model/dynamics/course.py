@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from nextpoint.model.backends import JAX, Value
+from nextpoint.model.backends import Value
 from nextpoint.model.dynamics import events as table
 from nextpoint.model.dynamics.batches import once
+from nextpoint.model.dynamics.delivery import Delivery, delivery
 from nextpoint.model.dynamics.exact import Flow, flow_of
 from nextpoint.model.dynamics.numerical import States, explicit_step, implicit_step
 from nextpoint.model.dynamics.system import Dynamics
 from nextpoint.model.expressions import Scope
+from nextpoint.model.jax_backend import JAX
 from nextpoint.model.parser import Node
 
 
@@ -23,17 +25,6 @@ class Place(NamedTuple):
     # The rate of infusion into each state.
     inflow: States
     covariates: States
-
-
-class Delivery(NamedTuple):
-    """A dose, with its formulas evaluated."""
-
-    lag: Value
-    duration: Value
-    # What arrives at once, or in each unit of time.
-    bolus: Value
-    rate: Value
-    sound: Value
 
 
 class Course:
@@ -94,29 +85,4 @@ class Course:
         return method(rates, place.now, place.states, length)
 
     def delivery(self, row: Value, routes: Sequence[int]) -> Delivery:
-        """Of the dose in a row, whose route is one of `routes` or has no formulas."""
-        scope = self.scope(self.covariates(row))
-        parts: dict[str, Value] = {
-            "amount": row[table.AMOUNT],
-            "duration": row[table.DURATION],
-            "lag": 0.0,
-            "fraction": 1.0,
-        }
-        for index in routes:
-            for name, value in parts.items():
-                if (node := getattr(self.dynamics.routes[index], name)) is not None:
-                    applies = row[table.ROUTE] == index
-                    if name in ("amount", "duration"):
-                        applies &= jnp.isnan(value)
-                    parts[name] = jnp.where(applies, scope(node), value)
-        amount, duration, lag, fraction = parts.values()
-        at_once, fixed = row[table.DURATION] == 0, row[table.FIXED_RATE] != 0
-        delivered = duration * jnp.where(fixed, fraction, 1.0)
-        sound = (lag >= 0) & (at_once | ((duration > 0) & (delivered >= 0)))
-        return Delivery(
-            lag,
-            delivered,
-            jnp.where(at_once, amount * fraction, 0.0),
-            jnp.where(at_once, 0.0, amount / duration * jnp.where(fixed, 1.0, fraction)),
-            sound & jnp.isfinite(lag + delivered),
-        )
+        return delivery(jnp, self.dynamics, self.scope(self.covariates(row)), row, routes)

@@ -11,11 +11,10 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 
-from nextpoint.model.backends import JAX, Value
+from nextpoint.model.backends import Value
 from nextpoint.model.dynamics.batches import greatest
+from nextpoint.model.dynamics.modes import Matrix, eigenvalues
 
-# None is a zero.
-Matrix = Sequence[Sequence[Value | None]]
 # From the states, b and a length of time, to the states after it.
 Flow = Callable[[Sequence[Value], Sequence[Value], Value], list[Value]]
 
@@ -30,7 +29,8 @@ def flow_of(matrix: Matrix, blocks: Sequence[Sequence[int]] | None) -> Flow:
         return lambda states, inflow, time: _by_squaring(filled, states, inflow, time)
     parts = ([[filled[i][j] for j in block] for i in block] for block in blocks)
     # The fastest first: then no term of the polynomial is negative, and nothing cancels.
-    nodes = _ascending([*(value for part in parts for value in _eigenvalues(part)), 0.0])
+    rates = [rate for part in parts for rate in eigenvalues(jnp, part, jax.lax.stop_gradient)]
+    nodes = _ascending([*rates, 0.0])
 
     def flow(states: Sequence[Value], inflow: Sequence[Value], time: Value) -> list[Value]:
         weights = _divided_exponentials(nodes, time)
@@ -52,35 +52,6 @@ def flow_of(matrix: Matrix, blocks: Sequence[Sequence[int]] | None) -> Flow:
         return total
 
     return flow
-
-
-def _eigenvalues(a: Sequence[Sequence[Value]]) -> list[Value]:
-    """Of a block of one, two or three states, where they are known to be real."""
-    if len(a) == 1:
-        return [a[0][0]]
-    if len(a) == 2:
-        half_gap = JAX.sqrt(((a[0][0] - a[1][1]) / 2) ** 2 + a[0][1] * a[1][0])
-        return [(a[0][0] + a[1][1]) / 2 + side * half_gap for side in (-1, 1)]
-    others = (1, 2), (0, 2), (0, 1)
-    trace = a[0][0] + a[1][1] + a[2][2]
-    minors = sum(a[i][i] * a[j][j] - a[i][j] * a[j][i] for i, j in others)
-    determinant = a[0][0] * a[1][1] * a[2][2] - sum(
-        a[k][k] * a[i][j] * a[j][i] for k, (i, j) in enumerate(others)
-    )
-    # Viète's formula gives the largest root well, but not the small ones or their slopes.
-    radius = jnp.sqrt(jnp.maximum(trace**2 - 3 * minors, 1e-200)) / 3
-    cosine = (trace**3 / 27 - trace * minors / 6 + determinant / 2) / radius**3
-    side = jnp.where(trace > 0, 1.0, -1.0)
-    angle = jnp.arccos(jnp.clip(side * cosine, -1, 1)) / 3
-    root = jax.lax.stop_gradient(trace / 3 + side * 2 * radius * jnp.cos(angle))
-    for _ in range(2):
-        slope = (3 * root - 2 * trace) * root + minors
-        excess = ((root - trace) * root + minors) * root - determinant
-        root = root - jnp.where(abs(slope) > 1e-7 * root**2, excess / slope, 0.0)
-    product = jnp.where(root == 0, 0.0, determinant / root)
-    middle = jnp.where(root == 0, 0.0, (minors - product) / root / 2)
-    half_gap = JAX.sqrt(jnp.maximum(middle**2 - product, 0.0))
-    return [root, middle - half_gap, middle + half_gap]
 
 
 def _ascending(values: list[Value]) -> list[Value]:

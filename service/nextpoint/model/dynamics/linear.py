@@ -1,10 +1,8 @@
 """Recognises rates that are linear in the states, with coefficients that ignore the clock."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from math import prod
-
-import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from nextpoint.model.dynamics.system import Linear
 from nextpoint.model.parser import Call, Constant, Name, Node, Number
@@ -49,7 +47,15 @@ def linear_form(
     except _NotLinear:
         return None
     matrix = tuple(tuple(row.get(state) for state in states) for row in rows)
-    return Linear(matrix, tuple(row.get("") for row in rows), _real_blocks(matrix, signs))
+    linear = Linear(matrix, tuple(row.get("") for row in rows))
+    return replace(linear, blocks=_real_blocks(linear, signs))
+
+
+def with_integral(linear: Linear, row: Linear) -> Linear:
+    """With one more state, whose rate is the one row given, and which feeds nothing."""
+    matrix = tuple((*entries, None) for entries in linear.matrix + row.matrix)
+    blocks = *(linear.blocks or ()), (len(linear.matrix),)
+    return replace(linear, matrix=matrix, forcing=linear.forcing + row.forcing, blocks=blocks)
 
 
 def _combined(function: str, parts: list[_Terms]) -> _Terms:
@@ -105,15 +111,12 @@ class Signs:
         return 0
 
 
-def _real_blocks(
-    matrix: Sequence[Sequence[Node | None]], signs: Signs
-) -> tuple[tuple[int, ...], ...] | None:
+def _real_blocks(linear: Linear, signs: Signs) -> tuple[tuple[int, ...], ...] | None:
     """Compartments that exchange both ways, and not in a ring, have real eigenvalues."""
-    if not len(matrix[0]) == len(matrix) <= _MOST_CLOSED_FORM:
+    if not len((matrix := linear.matrix)[0]) == len(matrix) <= _MOST_CLOSED_FORM:
         return None
-    linked = np.array([[entry is not None for entry in row] for row in matrix])
-    count, labels = connected_components(linked, connection="strong")
-    blocks = tuple(tuple(np.flatnonzero(labels == label).tolist()) for label in range(count))
+    reach = linear.reach
+    blocks = tuple(sorted({tuple(j for j in fed if i in reach[j]) for i, fed in enumerate(reach)}))
     for block in blocks:
         pairs = [(matrix[i][j], matrix[j][i]) for i in block for j in block if i < j]
         links = [(there, back) for there, back in pairs if there or back]

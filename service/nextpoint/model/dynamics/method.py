@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, quietly
 from nextpoint.model.backends import NUMPY
-from nextpoint.model.dynamics.linear import Signs, linear_form
+from nextpoint.model.dynamics.linear import Signs, linear_form, with_integral
+from nextpoint.model.dynamics.modes import CROWD, eigenvalues
 from nextpoint.model.dynamics.regimen import Regimen
-from nextpoint.model.dynamics.system import Dynamics, Linear
+from nextpoint.model.dynamics.system import Dynamics, Exposure, Linear
 from nextpoint.model.expressions import Scope
-from nextpoint.model.parser import Node
+from nextpoint.model.parser import Node, Traced
 from nextpoint.model.structure import Structure
 
 # The rate of the fastest decay times the length of the study, above which a system is stiff.
@@ -49,12 +50,33 @@ def analysed(
         pulsed=dynamics.clock in structure.direct_reach(switches),
     )
     if linear:
-        if linear.blocks and _rounding_growth(structure, constants, linear, values) > _GROWTH:
-            linear = replace(linear, blocks=None)
-        return replace(dynamics, linear=linear, method="exact")
+        if linear.blocks:
+            linear = _as_rates_allow(structure, constants, linear, values)
+        exposures = tuple((n, _summed(structure, e, linear, signs)) for n, e in dynamics.exposures)
+        return replace(dynamics, linear=linear, exposures=exposures, method="exact")
     stiff = _stiffness(structure, constants, plan, values) > _STIFF
     depots = tuple(i for i in range(len(dynamics.states)) if _only_decays(structure, i, signs))
     return replace(dynamics, method="implicit" if stiff else "explicit", depots=depots)
+
+
+def _summed(structure: Structure, exposure: Exposure, linear: Linear, signs: Signs) -> Exposure:
+    """An area or a trough has a closed form if it is linear too, and its times are known."""
+    dynamics, nodes = structure.dynamics, (exposure.of, *exposure.arguments)
+    assert dynamics is not None
+    if (
+        not linear.superposed
+        or exposure.measure not in ("auc", "trough")
+        or structure.varies(*exposure.arguments)
+        or structure.direct_reach(exposure.arguments) & {*dynamics.states, *structure.exposures}
+        or _in_python(structure, nodes)
+    ):
+        return exposure
+    row = linear_form([exposure.of], dynamics.states, dynamics.clock, structure.defined, signs)
+    return replace(exposure, linear=row and with_integral(linear, row))
+
+
+def _in_python(structure: Structure, nodes: Sequence[Node]) -> bool:
+    return any(isinstance(call, Traced) for call in structure.calls(nodes))
 
 
 def _only_decays(structure: Structure, index: int, signs: Signs) -> bool:
@@ -68,17 +90,27 @@ def _only_decays(structure: Structure, index: int, signs: Signs) -> bool:
     return terms == {index: -1}
 
 
-def _rounding_growth(
+@quietly
+def _as_rates_allow(
     structure: Structure, constants: Floats, linear: Linear, values: dict[str, Floats]
-) -> float:
-    """A polynomial through rates that are powers of ten apart loses digits, for the worst 1%."""
+) -> Linear:
+    """Judged by the worst 1% of the prior. A polynomial through rates that are powers of ten apart
+    loses digits, and so does a sum of three exponentials whose rates are alike."""
     assert structure.dynamics is not None
     scope = Scope(NUMPY, structure.defined, constants, dict(values))
     draws, degree = np.zeros(len(values[structure.parameters[0]])), len(linear.matrix) - 1
     matrix = np.array([[draws + (scope(n) if n else 0) for n in row] for row in linear.matrix])
-    rates = np.abs(np.linalg.eigvals(np.nan_to_num(matrix.T, posinf=0, neginf=0)))
-    spread = rates.max(axis=1) / np.maximum(rates.min(axis=1), 1 / scope(structure.dynamics.span))
-    return float(np.quantile(spread, 0.99) ** degree / math.factorial(degree))
+    matrix = np.nan_to_num(matrix, posinf=0, neginf=0)
+    parts = (matrix[np.ix_(block, block)] for block in linear.blocks or ())
+    rates = np.sort(np.abs([rate for part in parts for rate in eigenvalues(np, part, np.real)]), 0)
+    slowest = 1 / scope(structure.dynamics.span)
+    spread = np.quantile(rates[-1] / np.maximum(rates[0], slowest), 0.99)
+    if not spread**degree / math.factorial(degree) <= _GROWTH:
+        return replace(linear, blocks=None)
+    crowded = (rates[2:] - rates[:-2] < CROWD * (rates[2:] + slowest)).any(axis=0).mean() > 0.01
+    return replace(
+        linear, superposed=not (crowded or _in_python(structure, structure.dynamics.nodes))
+    )
 
 
 def _stiffness(

@@ -1,9 +1,9 @@
 """Where formulas meet the dynamics: the value of a state or an exposure, in JAX."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from nextpoint.model.backends import Value
+from nextpoint.model.backends import Dosed, Value
 from nextpoint.model.dynamics.batches import broadcasting
 from nextpoint.model.dynamics.course import Course
 from nextpoint.model.dynamics.exposure import measured
@@ -13,13 +13,6 @@ from nextpoint.model.parser import Name
 
 if TYPE_CHECKING:
     from nextpoint.model.structure import Structure
-
-
-class Dosed(NamedTuple):
-    """Goes wherever a model's constants go, so that every kernel takes the regimen with them."""
-
-    constants: Value
-    events: Value
 
 
 def course_of(structure: "Structure", numbers: Dosed, values: Mapping[str, Value]) -> Course:

@@ -1,5 +1,6 @@
 """Differential equations and ways of dosing, without their numbers or their regimen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,8 @@ from nextpoint.model.backends import Value
 from nextpoint.model.parser import Node
 
 TOLERANCE = 5e-8
+# The value of each formula.
+Formulas = Callable[[Node], Value]
 
 # What a formula can ask about the course of an expression, and what follows the expression.
 MEASURES = {
@@ -43,6 +46,8 @@ class Exposure:
     measure: str
     of: Node
     arguments: tuple[Node, ...]
+    # Where sums of exponentials give it: the equations, with its integral as one more state.
+    linear: "Linear | None" = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,22 @@ class Linear:
     matrix: tuple[tuple[Node | None, ...], ...]
     forcing: tuple[Node | None, ...]
     # The groups of states that exchange with each other, if their eigenvalues have a closed form.
-    blocks: tuple[tuple[int, ...], ...] | None
+    blocks: tuple[tuple[int, ...], ...] | None = None
+    # Whether sums of exponentials serve, which needs blocks, and no three rates to be equal.
+    superposed: bool = False
+
+    @cached_property
+    def reach(self) -> list[list[int]]:
+        """For each state, those that it feeds, directly or not, and itself."""
+        size = len(self.matrix)
+        fed = [{j for j in range(size) if self.matrix[j][i] or i == j} for i in range(size)]
+        for through in range(size):
+            fed = [own | fed[through] if through in own else own for own in fed]
+        return list(map(sorted, fed))
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(node for row in (*self.matrix, self.forcing) for node in row if node)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.model.cohort.panel import CHAINS
 from nextpoint.posterior.cohort.density import Density
 from nextpoint.posterior.cohort.quadratic import finite
 from nextpoint.posterior.particles import Particles
@@ -41,7 +41,7 @@ def aliases_of(
         theta, _ = density.population(position)
         spread = density.spread(theta)
         places = spread.places(np.zeros((len(spread.means), len(density.panel.subjects), CHAINS)))
-        return density.fits(theta, spread, places).shapes().swapaxes(0, 1)[:2, readings, responses]
+        return density.shapes(theta, spread, places)[:2, readings, responses]
 
     locations, spreads = typical(mode + np.zeros(CHAINS))[..., :1]
     lanes = np.arange(len(mode)) % CHAINS

@@ -5,7 +5,8 @@ logarithm where that is normal given the population, and otherwise its score. So
 normal given the population, and most population parameters reach the data only through them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ import numpy as np
 from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.cohort import triangular
-from nextpoint.model.cohort.cohort import Cohort
-from nextpoint.model.cohort.panel import Fits, Panel
+from nextpoint.model.cohort.cohort import Cohort, Hierarchy
+from nextpoint.model.cohort.panel import Panel
 from nextpoint.model.dynamics.system import TOLERANCE
-from nextpoint.model.expressions import Scope
+from nextpoint.model.kernels import STRUCTURES_KEPT
+from nextpoint.model.row_densities import taped
 
 # The log likelihood of a reading that is impossible. Being finite, it lets a chain that explains
 # more of the readings win, and one that explains none wander until it does.
@@ -53,8 +55,8 @@ def side_by_side(states: Sequence[Chains]) -> Chains:
 class Spread(NamedTuple):
     """The normal distribution of the places. Each entry broadcasts to [subjects, chains]."""
 
-    means: list[Value]
-    sds: list[Value]
+    means: Sequence[Value]
+    sds: Sequence[Value]
     root: triangular.Rows
 
     def effects(self, places: Floats) -> list[Floats]:
@@ -79,45 +81,47 @@ class Density:
         # How many subjects' likelihoods were wanted, and how many could not be computed.
         self.tried = self.failed = 0
         self._latest: tuple[Floats, Spread] | None = None
+        flat = cohort.flat
+        self._spread = _spread_tape(self.hierarchy, len(flat.constants), flat.kernels.in_python)
+        # One that all subjects share is a number, and spares the formulas an axis.
+        covariates = (row[0, 0] if (row == row[0]).all() else row for row in panel.covariates)
+        self._numbers = *flat.constants, *covariates
 
     def population(self, position: Floats) -> tuple[Floats, Floats]:
         """The parameters as declared, and the log prior density of the position."""
-        return self.panel.kernels.prior(self.cohort.flat.constants, np.ascontiguousarray(position))
+        return self.cohort.population.constrain(self.cohort.flat.defaults, position)
 
     def spread(self, theta: Floats) -> Spread:
         # One move after another asks about the same population.
         if self._latest is None or self._latest[0] is not theta:
-            self._latest = theta, self._spread(theta)
+            count, parts = len(self.hierarchy.individual), self._spread(*self._numbers, *theta)
+            entries = iter(x if np.ndim(x) else float(x) for x in parts[2 * count :])
+            root = [[next(entries) for _ in range(row + 1)] for row in range(count)]
+            self._latest = theta, Spread(parts[:count], parts[count : 2 * count], root)
         return self._latest[1]
 
-    def _spread(self, theta: Floats) -> Spread:
-        scope, hierarchy = self._scope(theta), self.hierarchy
-        pairs = [
-            law.evaluate(scope).arguments if centred else (0.0, 1.0)
-            for law, centred in zip(hierarchy.laws, hierarchy.centred, strict=True)
-        ]
-        means, sds = map(list, zip(*pairs, strict=True))
-        rows = zip(sds, hierarchy.correlation_root(scope), strict=True)
-        return Spread(means, sds, [triangular.scaled(row, sd) for sd, row in rows])
-
-    def fits(self, theta: Floats, spread: Spread, places: Floats) -> Fits:
-        if all(self.hierarchy.centred):
-            logs = [law.family == "lognormal" for law in self.hierarchy.laws]
-            return self.panel.fits(
-                theta, np.exp(places, places.copy(), where=np.c_[logs][..., None])
-            )
-        scores = [(p - m) / sd for p, m, sd in zip(places, spread.means, spread.sds, strict=True)]
-        return self.panel.fits(
-            theta, np.array(self.hierarchy.at_scores(self._scope(theta), scores))
-        )
+    def shapes(self, theta: Floats, spread: Spread, places: Floats) -> Floats:
+        """[location, spread and log likelihood; readings; responses; chains]"""
+        return self.panel.shapes(theta, self._individual(theta, spread, places))
 
     def log_likelihood(self, theta: Floats, spread: Spread, places: Floats) -> Floats:
         """[subjects, chains]"""
-        readings = self.fits(theta, spread, places).log_likelihood
+        individual, panel = self._individual(theta, spread, places), self.panel
+        readings = panel.log_likelihoods(theta, individual)
         self.tried += places[0].size
-        if (failed := np.isnan(readings)).any():
-            self.failed += int(np.count_nonzero(self.panel.by_subject(failed.astype(float))))
-        return self.panel.by_subject(np.fmax(readings, IMPOSSIBLE))
+        if (found := panel.by_subject(readings)).min() > IMPOSSIBLE:
+            return found
+        self.failed += int(np.count_nonzero(np.isnan(found)))
+        return panel.by_subject(np.fmax(readings, IMPOSSIBLE))
+
+    def _individual(self, theta: Floats, spread: Spread, places: Floats) -> list[Floats]:
+        hierarchy = self.hierarchy
+        if all(hierarchy.centred):
+            pairs = zip(hierarchy.laws, places, strict=True)
+            return [np.exp(place) if law.family == "lognormal" else place for law, place in pairs]
+        scores = [(p - m) / sd for p, m, sd in zip(places, spread.means, spread.sds, strict=True)]
+        scope = hierarchy.scope(NUMPY, self.cohort.flat.constants, self.panel.covariates, theta)
+        return hierarchy.at_scores(scope, scores)
 
     def tightened(self, chains: Chains) -> bool:
         """Tightens the solver for good, if its error would show in the posterior."""
@@ -133,6 +137,22 @@ class Density:
         found = self.log_likelihood(chains.theta, self.spread(chains.theta), chains.places)
         return chains._replace(log_likelihood=found)
 
-    def _scope(self, theta: Floats) -> Scope:
-        constants = self.cohort.flat.constants
-        return self.hierarchy.scope(NUMPY, constants, self.panel.covariates, theta)
+
+@lru_cache(STRUCTURES_KEPT)
+def _spread_tape(
+    hierarchy: Hierarchy, constant_count: int, in_python: bool
+) -> Callable[..., Sequence[Value]]:
+    lengths = constant_count, len(hierarchy.structure.covariates), hierarchy.population_count
+    return taped(partial(_spread, hierarchy), *lengths, in_python=in_python)
+
+
+def _spread(hierarchy: Hierarchy, *arguments: Value) -> list[Value]:
+    """The parts of a `Spread`, end to end."""
+    scope = hierarchy.scope(NUMPY, *arguments)
+    pairs = [
+        law.evaluate(scope).arguments if centred else (0.0, 1.0)
+        for law, centred in zip(hierarchy.laws, hierarchy.centred, strict=True)
+    ]
+    means, sds = zip(*pairs, strict=True)
+    rows = zip(sds, hierarchy.correlation_root(scope), strict=True)
+    return [*means, *sds, *(entry for sd, row in rows for entry in triangular.scaled(row, sd))]

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.special
-from numpyro.diagnostics import effective_sample_size, gelman_rubin
 
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort.cohort import Cohort
-from nextpoint.model.cohort.kernels import CHAINS
-from nextpoint.model.cohort.panel import Panel
+from nextpoint.model.cohort.panel import CHAINS, Panel
+from nextpoint.posterior.cohort import mixing
 from nextpoint.posterior.cohort.density import Chains, Density
 from nextpoint.posterior.cohort.draws import Draws
 from nextpoint.posterior.cohort.warmup import Mode, log_mass, modes
@@ -157,14 +156,13 @@ def _recorded(density: Density, chains: Chains) -> _Kept:
 
 def _judged(states: Sequence[_Kept]) -> _Run:
     kept = _Kept(*(np.stack(arrays, axis=-1) for arrays in zip(*states, strict=True)))
-    position = kept.position.transpose(1, 2, 0)
-    squares = (position - position.mean(axis=(0, 1))) ** 2
-    effective = np.nan_to_num(effective_sample_size(position)).min()
+    squares = (kept.position - kept.position.mean(axis=(1, 2), keepdims=True)) ** 2
+    effective = np.nan_to_num(mixing.effective_draws(kept.position)).min()
     # The chains are many and short, so R-hat compares the halves of four pools of them.
-    watched = [position, squares, kept.log_density[..., None]]
-    halves = np.concatenate(watched, axis=-1).reshape(4, CHAINS // 4, 2, _KEPT // 2, -1)
-    pools = halves.transpose(0, 2, 1, 3, 4).reshape(8, PARTICLES // 8, -1)
-    r_hat = np.nan_to_num(gelman_rubin(pools), nan=99.0, posinf=99.0).max()
+    watched = np.concatenate([kept.position, squares, kept.log_density[None]])
+    halves = watched.reshape(-1, 4, CHAINS // 4, 2, _KEPT // 2).swapaxes(2, 3)
+    pools = halves.reshape(-1, 8, PARTICLES // 8)
+    r_hat = np.nan_to_num(mixing.r_hat(pools), nan=99.0, posinf=99.0).max()
     # For the many effects, the scatter of the chains' means is quicker than autocorrelations.
     for_effects = min(
         np.nan_to_num(

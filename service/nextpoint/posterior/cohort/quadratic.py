@@ -6,15 +6,15 @@ It is a sum over the subject's readings, and each of them sharpens as its own no
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.cohort import triangular
-from nextpoint.model.cohort.kernels import CHAINS
 from nextpoint.posterior.cohort.density import Chains, Density
 
 # Finite differences, in units of the chains' spread.
 _NUDGE = 0.01
+# Values sharpen as one if their shares of the noise agree to about one part in so many.
+_GRADES = 12
 
 
 class Quadratic(NamedTuple):
@@ -22,28 +22,27 @@ class Quadratic(NamedTuple):
     position: Floats
     places: Floats
     direct: Indices
-    # From the sharpness of each measured value to each subject's sums: its slopes, its Fisher
-    # information between places and direct parameters, and the lower triangle of that among places.
-    sums: scipy.sparse.csr_array
-    # Each direct parameter has a share of each value's noise variance ([values, direct]), which
+    # Each direct parameter has a share of each grade's noise variance ([grades, direct]), which
     # goes as a power of it ([direct, 1]).
     noise_shares: Floats
     noise_powers: Floats
+    # For the values of each grade. [individual × subjects, (1 + direct) × grades]: their slopes,
+    # and how those follow each direct parameter.
+    slopes: Floats
+    # [triangle × subjects, grades]: the lower triangle of their Fisher information among places.
+    curvatures: Floats
     # Added to the slopes: [individual, subjects, 1].
     tilt: Floats
 
     def at(self, position: Floats) -> tuple[Floats, triangular.Rows]:
         """The slopes and the curvature. Each entry is [subjects, chains]."""
         change = (position - self.position)[self.direct]
-        growth = np.expm1(np.clip(self.noise_powers * change, -12, 12))
-        count, subjects, _ = self.places.shape
-        sums = (self.sums @ (1 / (1 + self.noise_shares @ growth))).reshape(
-            -1, subjects, position.shape[1]
-        )
-        slopes = sums[:count] + self.tilt
-        for index, moved in enumerate(change, 1):
-            slopes -= sums[index * count : (index + 1) * count] * moved
-        entries = iter(sums[count * (1 + len(change)) :])
+        growth = np.expm1(np.maximum(np.minimum(self.noise_powers * change, 12), -12))
+        (count, subjects, _), chains = self.places.shape, position.shape[1]
+        sharpness = 1 / (1 + self.noise_shares @ growth)
+        pulls = np.concatenate([sharpness, (change[:, None] * sharpness).reshape(-1, chains)])
+        slopes = (self.slopes @ pulls).reshape(count, subjects, chains) + self.tilt
+        entries = iter((self.curvatures @ sharpness).reshape(-1, subjects, chains))
         return slopes, [[next(entries) for _ in range(row + 1)] for row in range(count)]
 
 
@@ -57,8 +56,7 @@ def expanded(density: Density, recent: Chains, sds: Floats, power: float) -> Qua
     measured = panel.exact | panel.censored
     owners = panel.owners[measured.nonzero()[0]]
     # [location, spread and log likelihood; values; differences]
-    nudged = _nudged(density, position, places, position_steps, place_steps).swapaxes(0, 1)
-    nudged = nudged[:, measured]
+    nudged = _nudged(density, position, places, position_steps, place_steps)[:, measured]
     own_steps = place_steps[:, owners, 0].T
     steps = np.hstack([own_steps, position_steps + np.zeros((len(owners), 1))])
     slopes = finite((nudged[..., :-1] - nudged[..., -1:]) / steps)
@@ -71,14 +69,19 @@ def expanded(density: Density, recent: Chains, sds: Floats, power: float) -> Qua
     curvature = information[:, :count] * (1 + 1e-9 * np.eye(count))
     # A forward difference gives the slope half a step away.
     slope = slopes[2, :, :count] + np.einsum("vii->vi", curvature) * own_steps / 2
-    coupling = information[:, count:].reshape(len(owners), -1)
-    entries = power * finite(np.hstack([slope, coupling, curvature[:, *np.tril_indices(count)]]))
-    rows = owners[:, None] + places.shape[1] * np.arange(entries.shape[1])
-    columns = np.arange(len(owners)).repeat(entries.shape[1])
-    shape = places.shape[1] * entries.shape[1], len(owners)
-    sums = scipy.sparse.csr_array((entries.ravel(), (rows.ravel(), columns)), shape=shape)
-    sums.eliminate_zeros()
-    return Quadratic(position, places, direct, sums, shares, powers[:, None], 0 * places)
+    shares, grades = _graded(shares)
+
+    def summed(values: Floats) -> Floats:
+        """[..., subjects, grades] from [values, ...]"""
+        sums = np.zeros((places.shape[1], len(shares), *values.shape[1:]))
+        np.add.at(sums, (owners, grades), power * finite(values))
+        return np.moveaxis(sums, (0, 1), (-2, -1))
+
+    pulls = summed(np.concatenate([slope[:, None], -information[:, count:]], axis=1))
+    pulls = np.moveaxis(pulls, 0, 2).reshape(places.size, -1)
+    triangles = summed(curvature[:, *np.tril_indices(count)]).reshape(-1, len(shares))
+    noise = shares, powers[:, None]
+    return Quadratic(position, places, direct, *noise, pulls, triangles, 0 * places)
 
 
 def _nudged(
@@ -86,17 +89,22 @@ def _nudged(
 ) -> Floats:
     """The shapes with each place moved, each direct parameter, and nothing: a chain for each."""
     count = len(places)
-    size = count + len(position_steps)
-    moved = np.eye(size, CHAINS * (1 + size // CHAINS))
-    positions = position + np.zeros(moved.shape[1])
+    moved = np.eye(size := count + len(position_steps), size + 1)
+    positions = position + np.zeros(size + 1)
     positions[density.direct] += position_steps[:, None] * moved[count:]
-    all_places = places + place_steps * moved[:count, None]
-    parts = []
-    for start in range(0, moved.shape[1], CHAINS):
-        lanes = slice(start, start + CHAINS)
-        theta, _ = density.population(positions[:, lanes])
-        parts.append(density.fits(theta, density.spread(theta), all_places[..., lanes]).shapes())
-    return np.concatenate(parts, axis=-1)[..., : size + 1]
+    theta, _ = density.population(positions)
+    return density.shapes(theta, density.spread(theta), places + place_steps * moved[:count, None])
+
+
+def _graded(shares: Floats) -> tuple[Floats, Indices]:
+    """The mean shares of each grade, and the grade of each value. They are finest at the ends."""
+    levels = np.rint(np.arcsin(np.sqrt(np.minimum(shares, 1))) * (2 * _GRADES / np.pi))
+    # Roots of unlike numbers make a key that only equal levels share.
+    keys = (levels * np.sqrt(np.pi + np.arange(levels.shape[1]))).sum(axis=1)
+    _, grades, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(counts), shares.shape[1]))
+    np.add.at(sums, grades, shares)
+    return sums / counts[:, None], grades
 
 
 def _noise(changes: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ import scipy.special
 
 from nextpoint.arrays import Floats
 from nextpoint.model.cohort import triangular
-from nextpoint.model.cohort.kernels import CHAINS
+from nextpoint.model.cohort.panel import CHAINS
 from nextpoint.posterior.cohort.aliases import aliases_of
 from nextpoint.posterior.cohort.density import IMPOSSIBLE, Chains, Density
 from nextpoint.posterior.cohort.guide import Guide, frame
@@ -109,8 +109,8 @@ def _annealed(density: Density, prior: Particles, rng: np.random.Generator) -> t
         if left < 0 or lost > 20:
             break
     if not explained:
-        fits = density.fits(chains.theta, density.spread(chains.theta), chains.places)
-        never = density.panel.readings[~(fits.log_likelihood > -np.inf).any(axis=1)]
+        shapes = density.shapes(chains.theta, density.spread(chains.theta), chains.places)
+        never = density.panel.readings[~(shapes[2].sum(axis=1) > -np.inf).any(axis=1)]
         raise Unexplained(int(never.min()) if len(never) else None)
     mover.power = 1.0
     return mover, chains
