@@ -2,11 +2,13 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from nextpoint.history.chain import Link
 from nextpoint.store import retiring
@@ -36,6 +38,11 @@ def test_the_migrations_make_the_schema_that_the_code_uses(store):
     with store.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"compare_server_default": True})
         assert compare_metadata(context, metadata) == []
+
+
+def test_the_revisions_are_those_that_alembic_finds():
+    scripts = ScriptDirectory(str(files("nextpoint_migrations"))).walk_revisions()
+    assert revisions() == [script.revision for script in scripts][::-1]
 
 
 def test_only_one_writer_gets_each_revision_and_each_request_id(store):
@@ -177,6 +184,26 @@ def test_the_store_works_again_once_postgresql_is_back(postgres):
         postgres.start()
     assert wait_until(lambda: store.append("e", link(1), Answer()), "the store")
     store.close()
+
+
+def test_a_kept_connection_is_replaced_once_another_has_found_postgresql_restarted(postgres):
+    store = Store(open_database(postgres.new_database()))
+    store.add_experiment(experiment())
+    store.check()
+    postgres.stop(crash=True)
+    postgres.start()
+    with pytest.raises(Unavailable, match="the database failed"):
+        store.check()
+    assert store.append("e", link(1), Answer())
+    store.close()
+
+
+def test_closing_leaves_no_connection_open(tmp_path):
+    store = Store(open_database(f"sqlite:///{tmp_path}/lab.db"))
+    assert store.add_experiment(experiment())
+    store.close()
+    # SQLite removes its log with the last connection.
+    assert [path.name for path in tmp_path.iterdir()] == ["lab.db"]
 
 
 def test_an_encoding_that_would_lose_text_is_refused(postgres):

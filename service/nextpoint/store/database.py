@@ -9,15 +9,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import alembic.command
-import alembic.config
-import alembic.script
 import platformdirs
 import sqlalchemy as sa
 
 from nextpoint_client.errors import InvalidInput, Unavailable
 
 _BUSY_SECONDS = 60
+_MIGRATIONS = "nextpoint_migrations"
 _URL_HINT = "write sqlite:///name.db or postgresql://user@host/name"
 # Any number will do that no other program locks.
 _SCHEMA_LOCK = int.from_bytes(b"nextpnt")
@@ -143,22 +141,20 @@ def stamp_of(connection: sa.Connection) -> str | None:
 
 def upgrade(connection: sa.Connection, revision: str) -> None:
     if schema_of(connection) != revisions()[-1]:
-        config = _config()
-        config.attributes["connection"] = connection
+        # Late, since a database that is up to date has no need of it.
+        import alembic.command
+        import alembic.config
+
+        config = alembic.config.Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(files(_MIGRATIONS)).replace("%", "%%"))
         alembic.command.upgrade(config, revision)
 
 
 @cache
 def revisions() -> list[str]:
-    """Oldest first."""
-    scripts = alembic.script.ScriptDirectory.from_config(_config())
-    return [script.revision for script in scripts.walk_revisions()][::-1]
-
-
-def _config() -> alembic.config.Config:
-    config = alembic.config.Config()
-    config.set_main_option("script_location", str(files("nextpoint_migrations")).replace("%", "%%"))
-    return config
+    """Oldest first. The name of each one's script begins with it."""
+    scripts = (files(_MIGRATIONS) / "versions").iterdir()
+    return sorted(each.name.partition("_")[0] for each in scripts if each.name.endswith(".py"))
 
 
 def _engine(url: sa.URL, **options: Any) -> sa.Engine:

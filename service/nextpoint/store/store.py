@@ -90,15 +90,17 @@ def change_row(experiment: str, link: Link, answer: Answer) -> dict[str, Any]:
     return {"experiment_id": experiment, **link._asdict(), **answer._asdict()}
 
 
-def _link(row: Sequence[Any]) -> Link:
-    revision, created, actor, version, events, hash = row[: len(_LINK)]
-    return Link(revision, created, actor, version, json.loads(events), hash)
+def _links(rows: Sequence[Sequence[Any]]) -> list[Link]:
+    """For rows that begin with a link's columns. Parsing all at once takes half the time."""
+    events = json.loads(f"[{','.join([row[4] for row in rows])}]")
+    return [Link._make((*row[:4], own, row[5])) for row, own in zip(rows, events, strict=True)]
 
 
 def all_links_in(connection: sa.Connection, experiment: str) -> Iterator[Link]:
     values = {"experiment": experiment, "after": 0, "most": _LINKS_AT_ONCE}
     while rows := connection.execute(_LINKS, values).all():
-        yield from map(_link, rows)
+        # Each alone, so that a row which is not JSON cannot hide among its neighbours.
+        yield from (link for row in rows for link in _links([row]))
         values["after"] = rows[-1].revision
 
 
@@ -173,14 +175,16 @@ class Store:
         """The changes after a revision, in order, and the answer to a request, if it has one."""
         values = {"experiment": experiment, "after": after, "request": request_id}
         rows = {row[0]: row for row in self._shortcut.read(_NEWS, values)}
-        answers = (Answer(*row[len(_LINK) :]) for row in rows.values())
-        answer = next((a for a in answers if request_id and a.request_id == request_id), None)
-        return [_link(rows[n]) for n in sorted(rows) if n > after], answer
+        if not rows:
+            return [], None
+        answers = (row[len(_LINK) :] for row in rows.values())
+        answer = next((Answer(*a) for a in answers if request_id and a[0] == request_id), None)
+        return _links([rows[n] for n in sorted(rows) if n > after]), answer
 
     def links(self, experiment: str, after: int, most: int) -> list[Link]:
         """The next changes after a revision, in order."""
         values = {"experiment": experiment, "after": after, "most": most}
-        return [*map(_link, self._shortcut.read(_LINKS, values))]
+        return _links(self._shortcut.read(_LINKS, values))
 
     def head(self, experiment: StoredExperiment) -> tuple[int, str]:
         """The latest revision, and its hash."""
