@@ -8,6 +8,7 @@ import logging
 import math
 import threading
 import time
+import weakref
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -84,7 +85,8 @@ class Ahead:
 
     def __init__(self, executor: Executor, traffic: Traffic) -> None:
         self._executor, self._traffic = executor, traffic
-        self._waiting: deque[_Job] = deque(maxlen=_MOST_WAITING)
+        # Held weakly, so that one that is dropped frees its history at once.
+        self._waiting: deque[weakref.ref[_Job]] = deque(maxlen=_MOST_WAITING)
         self._bell = threading.Event()
         self._thread = threading.Thread(target=self._keep_working, name="ahead", daemon=True)
         self._thread.start()
@@ -99,10 +101,9 @@ class Ahead:
         # A cluster's workers cannot be made to give way, and its server is meant to stay free.
         if forecast.is_due(history := draft.history) and not self._executor.has_cluster:
             forecast.drop()
-            forecast.job = _Job(
-                experiment_id, history, forecast.options, Draft(history, draft.belief)
-            )
-            self._waiting.append(forecast.job)
+            own = Draft(history, draft.belief)
+            forecast.job = job = _Job(experiment_id, history, forecast.options, own)
+            self._waiting.append(weakref.ref(job))
             self._bell.set()
 
     def take(
@@ -137,10 +138,10 @@ class Ahead:
             self._bell.wait()
             self._bell.clear()
             while self._waiting and self._traffic.wait_until_idle():
-                self._work_on(self._waiting.popleft())
+                self._work_on(self._waiting.popleft()())
 
-    def _work_on(self, job: _Job) -> None:
-        if job.is_dropped:
+    def _work_on(self, job: _Job | None) -> None:
+        if not job or job.is_dropped:
             return
         job.has_begun, started, options = True, time.monotonic(), job.options
         try:

@@ -135,7 +135,8 @@ class Draft:
         notes = problem.doubts(situation)
         if surprising := [counted[r] for r in problem.surprises(situation) if counted[r] in new]:
             notes = [surprise_note(surprising), *notes]
-        batch.receipt.notes.extend(notes)
+        for note in notes:
+            batch.receipt.notes.append(note)
 
     def _impossible(self, row: int | None, has_gaps: bool, batch: Batch | None) -> str:
         advice = "; if it follows a pending point, tell that one first" if has_gaps else ""

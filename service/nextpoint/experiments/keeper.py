@@ -220,7 +220,7 @@ class Keeper:
                 answer = Answer(key, digest, reply.SerializeToString())
                 if self._commit(loaded, state, draft, answer):
                     loaded.is_brisk = is_quick and not attempt and state is known
-                    if not isinstance(request, AskRequest | StepRequest):
+                    if not isinstance(request, (AskRequest, StepRequest)):
                         self._ahead.start(experiment_id, loaded.forecast, draft)
                     return reply
         raise Unavailable(CONTENDED)

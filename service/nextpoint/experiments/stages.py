@@ -60,7 +60,8 @@ def next_stage(draft: "Draft", options: AskOptions, rows_were_asked: bool) -> St
             later = fill_point(stage.later.add(), history, point, "unspecified")
             later.subject = point.get("subject", "") * (len(group.subjects) == 1)
         designed = found, situation
-    stage.notes.extend(notes + problem.doubts(situation))
+    for note in notes + problem.doubts(situation):
+        stage.notes.append(note)
     if not designed:
         halt = max(halts, key=lambda each: each.waiting)
         stage.done, stage.waiting, stage.reason = halt.done, halt.waiting, halt.reason

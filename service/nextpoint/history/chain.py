@@ -63,7 +63,7 @@ def hash_of(link: Link, previous: str) -> str:
 
 
 def linked(link: Link, previous: str) -> Link:
-    return link._replace(hash=hash_of(link, previous))
+    return Link(*link[:-1], hash_of(link, previous))
 
 
 def salted(events: Iterable[Mapping[str, Any]], is_cohort: bool) -> list[Node]:
@@ -153,7 +153,9 @@ def _slots(event: Mapping[str, Any]) -> list[str]:
     return [key for key in _SLOTS.get(event["kind"], ()) if key in event]
 
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
+_canonical = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), allow_nan=False, check_circular=False
+).encode
 
 
 def _digest(value: object) -> str:

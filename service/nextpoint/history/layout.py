@@ -24,9 +24,8 @@ class Layout(NamedTuple):
     headings: set[str]
     # The name that each used heading stands for. None for a NONMEM data set.
     columns: dict[str, str] | None
-    # For the receipt: the columns that are ignored, and notes on those and on units.
-    ignored: Sequence[str] = ()
-    hints: Sequence[str] = ()
+    # The start of a `Receipt`, serialised: the columns that are ignored, and notes on them.
+    receipt: bytes = b""
     unit_notes: Sequence[str] = ()
 
 
@@ -48,7 +47,5 @@ def _layout(problem: Problem, shapes: set[frozenset[str]]) -> Layout:
     columns = columns_of(problem, rows, (*model_names(problem), *marks_of(problem)))
     used = {c: name for c, name in columns.items() if problem.follows_subjects or name != "subject"}
     receipt = receipt_for(problem, headings, used)
-    ignored = [*receipt.ignored_columns]
-    return Layout(
-        shapes, headings, columns, ignored, [*receipt.notes], unit_notes(headings, ignored)
-    )
+    notes = unit_notes(headings, receipt.ignored_columns)
+    return Layout(shapes, headings, columns, receipt.SerializeToString(), notes)

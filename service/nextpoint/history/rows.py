@@ -65,7 +65,7 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
         if "start" in layout.columns.values():
             ledger.add_starts(lines_of(rows, layout.columns))
         lines, on_units = lines_of(rows, layout.columns), layout.unit_notes
-        receipt = Receipt(ignored_columns=layout.ignored, notes=layout.hints)
+        receipt = Receipt.FromString(layout.receipt)
     readings: list[Reading] = []
     labels: list[str] = []
     named: dict[int, str] = {}
@@ -84,8 +84,10 @@ def read_batch(history: History, rows: Sequence[Row], doses: Sequence[ToldDose] 
     # Rows that name their point go first, so that no other row takes it from them.
     if len(named) < len(readings):
         _place_the_rest(history, readings, labels, named)
-    receipt.observations.extend(range(first, first + len(readings)))
-    receipt.settled.extend([reading["point"] for reading in readings if reading["point"]])
+    for reading in readings:
+        receipt.observations.append(reading["id"])
+        if reading["point"]:
+            receipt.settled.append(reading["point"])
     if ledger.records:
         receipt.records.extend(record["id"] for record in ledger.records)
     if notes := [*ledger.notes, *on_units, *_limit_notes(problem, readings)]:
