@@ -71,10 +71,10 @@ def test_source_that_changed_under_the_process_is_not_trusted(folder, work, monk
 
 
 def test_closures_are_told_apart_by_what_they_compute(folder, work):
-    tables = [np.arange(500.0), np.arange(500.0), np.arange(500.0) % 499]
+    tables = [np.arange(500.0), np.arange(500.0) % 499, np.float64(3), np.float64(4), np.float64(3)]
     sums = [Program(lambda x, t=t: (x * t).sum(), ())(np.float64(2)) for t in tables]
     assert sums == [2 * table.sum() for table in tables]
-    assert work().count("compiled") == 2
+    assert work().count("compiled") == 4
     assert Program(partial(smooth_sqrt, JAX.xp), ())(np.float64(4)) == 2
 
 

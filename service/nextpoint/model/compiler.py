@@ -42,11 +42,19 @@ def executable(
     if link and (compiled := _loaded(link.decode(), available)):
         return compiled
 
-    lowered = _lowered(function, shapes, dtype, available.host)
+    array = partial(jax.ShapeDtypeStruct, dtype=dtype)
+    arguments = [Dosed(*map(array, s)) if isinstance(s, Dosed) else array(s) for s in shapes]
+    lowered = _lowered(function, arguments, available.host)
     if (device := available.choice_for(lowered)) is not available.host:
-        lowered, options = _lowered(function, shapes, dtype, device), {}
+        lowered, options = _lowered(function, arguments, device), {}
     text = lowered.as_text()
-    key = _digest(setting, device.id, text, str(lowered.in_tree), str(lowered.out_tree))
+    # JAX may pass arrays that a function closes over as further arguments, which the text omits.
+    signature = text.partition("@main")[2].partition("\n")[0]
+    is_whole = signature.count("%arg") == len(jax.tree.leaves(arguments))
+    if not is_whole and not recipe:
+        return lowered.compile(dict(options))
+    trees = str(lowered.in_tree), str(lowered.out_tree)
+    key = _digest(setting, device.id, text, trees, is_whole or recipe)
     if not (compiled := _loaded(key, available)):
         compiled = lowered.compile(dict(options))
         # JAX cannot serialise every program.
@@ -59,14 +67,10 @@ def executable(
     return compiled
 
 
-def _lowered(
-    function: Callable[..., Any], shapes: tuple[Any, ...], dtype: str, device: Any
-) -> jax.stages.Lowered:
-    place = jax.sharding.SingleDeviceSharding(device)
-    array = partial(jax.ShapeDtypeStruct, dtype=dtype, sharding=place)
-    arguments = [Dosed(*map(array, s)) if isinstance(s, Dosed) else array(s) for s in shapes]
-    # JAX keeps what it compiles for as long as the function lives, so it gets a copy.
-    return jax.jit(partial(function), keep_unused=True).lower(*arguments)
+def _lowered(function: Callable[..., Any], arguments: list[Any], device: Any) -> jax.stages.Lowered:
+    with jax.default_device(device):
+        # JAX keeps what it compiles for as long as the function lives, so it gets a copy.
+        return jax.jit(partial(function), keep_unused=True).lower(*arguments)
 
 
 def _loaded(key: str, available: Devices) -> Any:

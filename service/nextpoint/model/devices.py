@@ -45,6 +45,6 @@ def _is_heavy(lowered: jax.stages.Lowered) -> bool:
     """XLA counts the body of a loop once, so a long chain of small steps is rightly light."""
     costs = lowered.cost_analysis() or {}
     operations = costs.get("flops", 0.0) + costs.get("transcendentals", 0.0)
-    arrays = jax.tree.leaves((lowered.in_avals, lowered.out_info))
+    arrays = jax.tree.leaves((lowered.args_info, lowered.out_info))
     moved = sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
     return bool(operations >= max(LEAST_OPERATIONS, LEAST_OPERATIONS_A_BYTE * moved))
