@@ -4,6 +4,7 @@ A short step lets go of Python's lock hundreds of times. Beside a busy thread it
 whole switch interval each time, and take many times as long.
 """
 
+import math
 import sys
 import threading
 import time
@@ -12,6 +13,8 @@ _BRIEF_SECONDS = 0.25
 # More would only contend for Python's lock. One that outlasts its brief time no longer counts.
 _BRIEF_AT_ONCE = 3
 _LONGEST_PAUSE_SECONDS = 0.1
+# A pause outlasts the step by so long, for its commit, its reply, and a quick loop's next request.
+_LINGER_SECONDS = 0.003
 # After a pause, slow work runs for at least this share of it, and so is never starved.
 _OWN_SHARE = 1 / 3
 _USUAL_SWITCH_SECONDS, _QUICK_SWITCH_SECONDS = sys.getswitchinterval(), 2e-4
@@ -20,6 +23,7 @@ _lock, _door, _someone_left = threading.Lock(), threading.Lock(), threading.Even
 # When each run that has not yet proved slow began, and those that have.
 _brief: dict["Courtesy", float] = {}
 _slow: set["Courtesy"] = set()
+_last_left = -math.inf
 
 
 class Courtesy:
@@ -41,6 +45,9 @@ class Courtesy:
         return self
 
     def __exit__(self, *_: object) -> None:
+        global _last_left
+        if self in _brief:
+            _last_left = time.monotonic()
         self._mark(is_slow=False)
 
     def give_way(self, now: float) -> None:
@@ -51,8 +58,8 @@ class Courtesy:
             if time.thread_time() - self._own_start < _BRIEF_SECONDS:
                 return
             self._mark(is_slow=True)
-        while _brief_count() and time.monotonic() < now + _LONGEST_PAUSE_SECONDS:
-            time.sleep(0.002)
+        while _is_anyone_brief() and time.monotonic() < now + _LONGEST_PAUSE_SECONDS:
+            time.sleep(_LINGER_SECONDS)
         self._undisturbed_until = now + (1 + _OWN_SHARE) * (time.monotonic() - now)
 
     def _mark(self, is_slow: bool) -> None:
@@ -68,3 +75,7 @@ class Courtesy:
 def _brief_count() -> int:
     since = time.monotonic() - _BRIEF_SECONDS
     return sum(started > since for started in [*_brief.values()])
+
+
+def _is_anyone_brief() -> bool:
+    return time.monotonic() < _last_left + _LINGER_SECONDS or bool(_brief and _brief_count())
