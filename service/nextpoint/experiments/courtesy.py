@@ -1,4 +1,4 @@
-"""Shares one process: short steps run a few at a time, and slow work gives way to them.
+"""Shares one process: short steps run one after another, and slow work gives way to them.
 
 A short step lets go of Python's lock hundreds of times. Beside a busy thread it would wait for the
 whole switch interval each time, and take many times as long.
@@ -10,7 +10,10 @@ import threading
 import time
 
 _BRIEF_SECONDS = 0.25
-# More would only contend for Python's lock. One that outlasts its brief time no longer counts.
+# Steps on small arrays take twice the time if they pass Python's lock to and fro. One that lasts
+# longer is probably on large arrays, or waiting, and so leaves a core to another.
+_ALONE_SECONDS = 0.01
+# One that outlasts its brief time no longer counts.
 _BRIEF_AT_ONCE = 3
 _LONGEST_PAUSE_SECONDS = 0.1
 # A pause outlasts the step by so long, for its commit, its reply, and a quick loop's next request.
@@ -37,8 +40,8 @@ class Courtesy:
             self._mark(is_slow=True)
             return self
         with _door:
-            while len(_brief) >= _BRIEF_AT_ONCE and _brief_count() >= _BRIEF_AT_ONCE:
-                _someone_left.wait(0.02)
+            while _brief and (wait := _seconds_until_room()) > 0:
+                _someone_left.wait(wait)
                 _someone_left.clear()
             _brief[self] = now = time.monotonic()
         self._undisturbed_until = now + _BRIEF_SECONDS
@@ -72,10 +75,14 @@ class Courtesy:
                 sys.setswitchinterval(_QUICK_SWITCH_SECONDS if _slow else _USUAL_SWITCH_SECONDS)
 
 
-def _brief_count() -> int:
-    since = time.monotonic() - _BRIEF_SECONDS
-    return sum(started > since for started in [*_brief.values()])
+def _seconds_until_room() -> float:
+    starts = sorted([*_brief.values(), *[-math.inf] * _BRIEF_AT_ONCE])
+    room = max(starts[-1] + _ALONE_SECONDS, starts[-_BRIEF_AT_ONCE] + _BRIEF_SECONDS)
+    return room - time.monotonic()
 
 
 def _is_anyone_brief() -> bool:
-    return time.monotonic() < _last_left + _LINGER_SECONDS or bool(_brief and _brief_count())
+    now = time.monotonic()
+    return now < _last_left + _LINGER_SECONDS or (
+        bool(_brief) and now < max([*_brief.values()], default=-math.inf) + _BRIEF_SECONDS
+    )
