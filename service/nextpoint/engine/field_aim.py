@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.field.aim import Criterion, Targets
+from nextpoint.criteria.field.nodes import Expanse
 from nextpoint.criteria.field.objective import CRITERIA
 from nextpoint.engine.checks import choice
 from nextpoint.engine.criterion_settings import scales_of, weight_root
@@ -23,8 +24,7 @@ class FieldAim:
     name: str
     criterion: Criterion
     targets: Targets
-    # [points, settings]: where the field matters.
-    over: Floats
+    expanse: Expanse
     # Whether the spec chose those places, and the criterion is about them.
     focused: bool
     search: Search
@@ -60,7 +60,8 @@ def make_aim(design: Design, field: Field, space: Space, over: Floats) -> FieldA
             f"design.criterion: with a noise_sd of 0, {name} is infinite for every design; use "
             "entropy, which ranks designs as it does with a little noise, or `targets: [trend]`"
         )
-    return FieldAim(name, criterion, targets, over, spatial and bool(design.over), search)
+    focused = spatial and bool(design.over)
+    return FieldAim(name, criterion, targets, Expanse(field, over), focused, search)
 
 
 def _check_settings(design: Design, name: str) -> None:

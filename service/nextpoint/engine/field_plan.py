@@ -58,7 +58,7 @@ def check_search(aim: FieldAim, belief: FieldBelief, space: Space, fallback: Flo
 @quietly
 def worth(aim: FieldAim, belief: FieldBelief, pending: Floats, design: Floats) -> Worth:
     """Exact, but for the draws that stand for kernel parameters that are being learned."""
-    draws = _CAREFUL_DRAWS if len(aim.over) <= _MOST_CAREFUL_POINTS else _QUICK_DRAWS
+    draws = _CAREFUL_DRAWS if len(aim.expanse.points) <= _MOST_CAREFUL_POINTS else _QUICK_DRAWS
     return _objective(aim, belief, pending, len(design), draws).worth(aim.name, design)
 
 
@@ -68,7 +68,7 @@ def efficiency(aim: FieldAim, utility: float, best: float, size: int) -> float:
 
 @quietly
 def max_sd(aim: FieldAim, belief: FieldBelief) -> float:
-    return float(moments(belief, aim.over)[1].max())
+    return float(moments(belief, aim.expanse.points)[1].max())
 
 
 @quietly
@@ -81,7 +81,7 @@ def removals(aim: FieldAim, belief: FieldBelief, sensors: Floats, count: int) ->
             f"sensors: a network may have {MAX_PLAN:,} at most; list those to judge"
         )
     draws = [(weight, draw.unread()) for weight, draw in belief.processes(_QUICK_DRAWS)]
-    objective = objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, len(sensors)))
+    objective = objective_of(aim.criterion, Scene(draws, aim.targets, aim.expanse, len(sensors)))
     most = int(_MOST_REMOVAL_WORK / len(draws) / aim.criterion.removal_work(objective.scene))
     if count > max(most, 1):
         raise LimitExceeded(
@@ -94,4 +94,4 @@ def _objective(
     aim: FieldAim, belief: FieldBelief, pending: Floats, size: int, count: int = _QUICK_DRAWS
 ) -> FieldObjective:
     draws = [(weight, draw.given(pending)) for weight, draw in belief.processes(count)]
-    return objective_of(aim.criterion, Scene(draws, aim.targets, aim.over, size, aim.focused))
+    return objective_of(aim.criterion, Scene(draws, aim.targets, aim.expanse, size, aim.focused))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.criteria.objective import Determinantal
+from nextpoint.criteria.guided import Determinantal
 from nextpoint.search.subset_rules import Rules
 from nextpoint.search.subset_tree import best_subset
 from nextpoint.search.task import Found, Task

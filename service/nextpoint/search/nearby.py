@@ -8,9 +8,9 @@ import numpy as np
 import scipy.spatial
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Guided
+from nextpoint.criteria.guided import Guided
 from nextpoint.search.task import Task
-from nextpoint.space.pools import around, snapped
+from nextpoint.space.pools import snapped
 
 # From one scale to the next, a finite pool is this much denser, and a continuous reach shorter.
 _DENSER, _SHORTER = 4, 0.35
@@ -19,7 +19,7 @@ _CONTINUOUS_SCALES = 6
 _SCREEN, _FULL_SCREEN = 2**23, 2**28
 _SHORTLIST = 16
 
-# Given some points of a design, allowed ones close to them.
+# Given some points of a design, as many allowed ones close to each, in its order.
 Near = Callable[[Floats], Floats]
 
 
@@ -34,7 +34,7 @@ class Nearby:
         # Some of the points, in the tree's order, and what each is worth alone by the first guide.
         self._screened: tuple[Floats, Floats] | None = None
 
-    def spread(self, task: Task, most: int) -> Floats:
+    def spread(self, most: int) -> Floats:
         """About so many points: the one that is best alone in each part of the space.
 
         Any one would do for a field that is alike everywhere, but would miss the gaps between
@@ -42,16 +42,25 @@ class Nearby:
         """
         if most >= len(self._points) or not self.metric:
             return self._points
-        points, worth = self._screened = self._screened or self._screen(task, most)
+        points, worth = self._screened = self._screened or self._screen(most)
         if most >= len(points):
             return points
         parts = np.arange(len(points)) * most // len(points)
-        order = np.lexsort([task.rng.random(len(points)), -worth, parts])
-        best = order[np.searchsorted(parts, np.arange(most))]
+        starts = np.searchsorted(parts, np.arange(most))
+        tied = worth == np.maximum.reduceat(worth, starts)[parts]
+        luck = np.where(tied, self._offsets[: len(points)], -1)
+        best = np.flatnonzero(luck == np.maximum.reduceat(luck, starts)[parts])
         return points[np.union1d(best, np.argpartition(-worth, _SHORTLIST)[:_SHORTLIST])]
 
-    def _screen(self, task: Task, step: int) -> tuple[Floats, Floats]:
-        space = task.space
+    def sample(self, most: int) -> Floats:
+        """So many points from all over, the same ones every time, for a field yet unread."""
+        if (step := len(self._points) / most) <= 1:
+            return self._points
+        shares = np.arange(most) + 0.999 * np.random.default_rng(0).random(most)
+        return self._points[(shares * step).astype(int)]
+
+    def _screen(self, step: int) -> tuple[Floats, Floats]:
+        task, space = self._task, self._task.space
         singled_out = space.table is not None and space.table.shape[1] > len(space.axes)
         work = _FULL_SCREEN if singled_out or len(task.fallback) == 1 else _SCREEN
         count = max(work / task.objective.cost, step)
@@ -61,8 +70,8 @@ class Nearby:
             if task.deadline.passed():
                 break
             part = points[start : start + step]
-            worth[start : start + step] = task.objective.exchanger(part[:0], part).values(0)
-        return points, np.where(space.costs(points) <= space.funds, worth, -np.inf)
+            worth[start : start + step] = self._objective.alone(part)
+        return points, np.where(space.costs(points) <= space.funds, np.fmax(worth, -np.inf), -np.inf)
 
     def scales(self, spread: int) -> list[Near]:
         """From just finer than a spread of so many points, down to the finest that matters."""
@@ -88,14 +97,24 @@ class Nearby:
 
     def _within(self, share: float) -> Near:
         space, rng = self._task.space, self._task.rng
-        return lambda design: around(
-            space, design, np.tile(share * space.spans, (len(design), 1)), self.count, rng
-        )
+        inputs, pairs = len(space.axes), self.count // 2
+
+        def near(design: Floats) -> Floats:
+            # A Latin hypercube and its mirror image: one of each pair goes uphill.
+            strata = rng.permuted(np.tile(np.arange(pairs), (inputs, 1)), axis=1).T
+            steps = (2 * (strata + rng.random(strata.shape)) / pairs - 1) * share * space.spans
+            points = design.repeat(2 * pairs, axis=0)
+            moved = design[:, None, :inputs] + np.concatenate([steps, -steps])
+            moved = space.nearest(moved.reshape(-1, inputs))
+            np.copyto(points[:, :inputs], moved, where=space.clear(moved)[:, None])
+            return points
+
+        return near
 
     def _nearest(self, stride: int) -> Near:
         def near(design: Floats) -> Floats:
             points, tree = self._tree(stride)
-            return points[np.unique(tree.query(self._places(design), min(self.count, tree.n))[1])]
+            return points[tree.query(self._places(design), min(self.count, tree.n))[1].ravel()]
 
         return near
 
@@ -104,7 +123,7 @@ class Nearby:
             points = self._points if stride == 1 else self._every(stride)
             self._trees[stride] = (
                 points,
-                scipy.spatial.KDTree(self._places(points), compact_nodes=False),
+                scipy.spatial.KDTree(self._places(points), compact_nodes=False, balanced_tree=False),
             )
         return self._trees[stride]
 

@@ -1,71 +1,73 @@
 """Moves all the points of a design at once, by quasi-Newton steps on an exact gradient."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Guide
-from nextpoint.search.task import Task
+from nextpoint.criteria.guided import Guide
+from nextpoint.search.quasi_newton import Slope, ascent
+from nextpoint.search.task import Found, Task
 from nextpoint.space.space import Space
 
 # The first step moves no coordinate further than this share of the usual distance between points.
-_FIRST_STEP = 0.05
+_FIRST_STEP = 0.1
 # One short step often comes before a long one, so progress is judged over this many.
-_WINDOW = 5
+_WINDOW = 4
+# A design is given up when so many times its latest progress would not take it past its rival:
+# in a finite space, where small differences are lost in rounding, and in a continuous one.
+_HOPES = 4, 12
 # Spending is held back from this share below the funds.
 _MARGIN = 0.004
 
-Slope = Callable[[Floats], tuple[float, Floats]]
 
+def relax(
+    task: Task,
+    guide: Guide,
+    start: Floats,
+    steps: int,
+    tolerance: float,
+    gained: float,
+    rival: float,
+) -> tuple[Found, float]:
+    """The design, with the value that the guide's `slope` gives, and how much that has risen. It
+    keeps to the inputs' ranges, and as a rule to the funds; the rest is the caller's care.
 
-def relax(task: Task, start: Floats, steps: int, tolerance: float) -> Floats:
-    """Keeps to the inputs' ranges, and as a rule to the funds; the rest is the caller's care. It
-    ends when a few steps add less than `tolerance` times all that has been added."""
-    objective, axes = task.objective, task.space.axes
-    assert isinstance(objective, Guide)
-    design, inputs = start.copy(), len(axes)
+    It ends when a few steps add less than `tolerance` times all that has been added, here or as
+    `gained` before, or add too little to catch up with the `rival` value.
+    """
+    axes, inputs = task.space.axes, len(task.space.axes)
     units = _FIRST_STEP * task.space.spans * len(start) ** (-1 / inputs)
-    lows, highs = np.array([(axis.starts[0], axis.ends[-1]) for axis in axes]).T
-    slope: Slope = objective.slope
+    ends = np.array([(axis.starts[0], axis.ends[-1]) for axis in axes]).T
+    start = start.copy()
+    start[:, :inputs] = start[:, :inputs].clip(*ends)
+    slope: Slope = guide.slope
     if task.space.funds < math.inf:
         slope = _within_funds(slope, task.space, start, units)
-    first, gradient = slope(start)
-    if not 0 < (steepest := np.abs(gradient * units).max()) < np.inf:
-        return start
 
     def moved(shifts: Floats) -> Floats:
-        design[:, :inputs] = np.clip(
-            start[:, :inputs] + shifts.reshape(-1, inputs) * units, lows, highs
-        )
+        design = start.copy()
+        design[:, :inputs] += shifts.reshape(-1, inputs) * units
         return design
 
-    def loss(shifts: Floats) -> tuple[float, Floats]:
-        value, slopes = slope(moved(shifts)) if shifts.any() else (first, gradient)
-        return (first - value) / steepest, (slopes * units / -steepest).ravel()
+    def shifted(shifts: Floats) -> tuple[float, Floats]:
+        value, slopes = slope(moved(shifts))
+        return value, (slopes * units).ravel()
 
-    gains = [0.0] * _WINDOW
-
-    # SciPy goes by the name of the argument.
-    def watch(intermediate_result: scipy.optimize.OptimizeResult) -> None:
-        gains.append(-intermediate_result.fun)
-        if gains[-1] - gains[-1 - _WINDOW] < tolerance * gains[-1] or task.deadline.passed():
-            raise StopIteration
-
-    result = scipy.optimize.minimize(
-        loss,
-        np.zeros(len(start) * inputs),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=scipy.optimize.Bounds(
-            *(((side - start[:, :inputs]) / units).ravel() for side in (lows, highs))
-        ),
-        callback=watch,
-        options={"maxfun": steps, "ftol": 1e-7, "gtol": 0, "maxls": 8},
-    )
-    return moved(result.x) if np.isfinite(result.x).all() else start
+    lows, highs = ((ends[:, None] - start[:, :inputs]) / units).reshape(2, -1)
+    values: list[float] = []
+    hope = _HOPES[bool(task.pool.spacing)]
+    for shifts, value in ascent(shifted, np.zeros(len(lows)), lows, highs, steps):  # noqa: B007
+        values.append(value)
+        if task.deadline.passed():
+            break
+        if len(values) > _WINDOW:
+            lately = value - values[-1 - _WINDOW]
+            if lately < tolerance * max(value - values[0], gained) or value + hope * lately < rival:
+                break
+    design = moved(shifts)
+    design[:, :inputs] = design[:, :inputs].clip(*ends)
+    return Found(design, value), max(0.0, value - values[0])
 
 
 def _within_funds(slope: Slope, space: Space, start: Floats, units: Floats) -> Slope:

@@ -2,15 +2,16 @@
 guides from the roughest to the truest, and values only its answer exactly."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Guided
+from nextpoint.criteria.guided import Guide, Guided
 from nextpoint.search import ace, branch_and_bound, registry, sgd
 from nextpoint.search.climb import Climb
+from nextpoint.search.glide import Glide, glides
 from nextpoint.search.nearby import Nearby
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import Pool, every_point, make_pool
@@ -52,15 +53,14 @@ def _proof(task: Task) -> Found:
 
 
 def _climb(task: Task, gradients: bool, persistent: bool = True) -> Found:
-    assert isinstance(task.objective, Guided)
-    nearby = Nearby(task, task.objective)
-
-    def follow(guided: Task, designs: list[Floats]) -> Found:
-        climb = Climb(guided, nearby, gradients)
-        found = climb.resume(designs) if designs else climb.start()
-        return climb.persist(found, 0.25 if designs else 1.0) if persistent else found
-
-    return _through_guides(task, follow)
+    objective = task.objective
+    assert isinstance(objective, Guided)
+    nearby = Nearby(task, objective)
+    kind = Glide if gradients and glides(task, nearby) else Climb
+    climb, designs = kind(task, nearby, gradients), [task.fallback]
+    for guide in _guides(task, designs):
+        designs.append(climb.follow(guide, persistent))
+    return _exactly(task, [task.fallback, *climb.finish()])
 
 
 def _sgd(task: Task) -> Found:
@@ -85,20 +85,34 @@ def _ace(task: Task) -> Found:
 
 
 def _through_guides(task: Task, follow: Callable[[Task, list[Floats]], Found]) -> Found:
-    objective = task.objective
-    assert isinstance(objective, Guided)
-    design = task.fallback
-    designs: list[Floats] = []
+    designs = [task.fallback]
     notes: tuple[str, ...] = ()
-    for level in itertools.count():
-        if (level and task.deadline.passed()) or not (guide := objective.guide(level, design)):
-            break
-        found = follow(replace(task, objective=guide), designs)
-        # Costs that are added in another order can pass the funds in the last digit.
-        design = found.design if task.space.permits(found.design) else design
-        designs.append(design)
+    for guide in _guides(task, designs):
+        found = follow(replace(task, objective=guide), designs[1:])
+        designs.append(_last_allowed(task, [*designs, found.design]))
         notes = notes or found.notes
-    return Found(design, objective.value(design), notes=notes)
+    return _exactly(task, designs)._replace(notes=notes)
+
+
+def _guides(task: Task, designs: list[Floats]) -> Iterator[Guide]:
+    """Each is made for the last of the designs, to which the caller adds."""
+    assert isinstance(task.objective, Guided)
+    for level in itertools.count():
+        if level and task.deadline.passed():
+            return
+        if not (guide := task.objective.guide(level, designs[-1])):
+            return
+        yield guide
+
+
+def _last_allowed(task: Task, designs: list[Floats]) -> Floats:
+    """Costs that are added in another order can pass the funds in the last digit."""
+    return next(filter(task.space.permits, designs[:0:-1]), designs[0])
+
+
+def _exactly(task: Task, designs: list[Floats]) -> Found:
+    design = _last_allowed(task, designs)
+    return Found(design, task.objective.value(design))
 
 
 PROOF = Search(_proof, needs_coordinates=False)

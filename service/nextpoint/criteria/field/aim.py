@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.field.lens import Lens
-from nextpoint.criteria.field.nodes import Cells
+from nextpoint.criteria.field.nodes import Cells, Expanse
 from nextpoint.criteria.field.terms import Term
 from nextpoint.model.field.field import Field
 from nextpoint.posterior.field.process import Process, Sites
@@ -34,12 +34,16 @@ class Scene:
     # With their weights. Each knows of the readings and of the pending points.
     draws: list[tuple[float, Process]]
     targets: Targets
-    # [points, settings]: where the field matters.
-    over: Floats
+    expanse: Expanse
     # The number of new points.
     size: int
     # Whether `over` is the spec's own set, which may be a small part of the space.
     focused: bool = False
+
+    @property
+    def over(self) -> Floats:
+        """[points, settings]: where the field matters."""
+        return self.expanse.points
 
     @property
     def known(self) -> int:
@@ -63,13 +67,9 @@ class Scene:
         """Coordinates in which near points are alike."""
         return self.draws[0][1].fit.kernel.places(points)
 
-    @cached_property
+    @property
     def cells(self) -> Cells:
-        # Cells must not depend on what is learned, so that a score is the same for every stage.
-        field = self.field
-        if self.tabulated or len(set(field.geometry.length_of_input)) > 1:
-            return Cells(self.over[:, : len(field.spans)] / field.spans)
-        return Cells(field.geometry.coordinates(self.over))
+        return self.expanse.cells
 
     def whole(self, process: Process) -> Lens:
         return Lens.whole(process, self.probe)

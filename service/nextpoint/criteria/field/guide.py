@@ -40,6 +40,10 @@ class Sum:
         return sum(_CALLS + term.overhead for _, term in self.terms)
 
     @property
+    def known(self) -> int:
+        return self.terms[0][1].lens.process.fit.count
+
+    @property
     def baseline(self) -> float:
         return self.value(np.zeros((0, self.settings)))
 
@@ -67,8 +71,8 @@ class Sum:
         parts = [w * term.without_each(Layout(term.lens, design)) for w, term in self.terms]
         return np.sum(parts, axis=0)
 
-    def sharing(self, pool: Floats) -> "Sum":
-        return replace(self, shared=(pool, self._stocks(pool)))
+    def sharing(self, pool: Floats, extra: int = 0) -> "Sum":
+        return replace(self, size=self.size + extra, shared=(pool, self._stocks(pool)))
 
     def _stocks(self, pool: Floats) -> list[Stock]:
         if self.shared and self.shared[0] is pool:

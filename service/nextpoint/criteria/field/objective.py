@@ -1,6 +1,6 @@
 """A field criterion as a search sees it: exact values, and guides that are quick to follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -83,10 +83,31 @@ class FieldObjective:
         return self.mean([information(draw, draw.given(design), design) for _, draw in draws])
 
     def guide(self, level: int, design: Floats) -> Sum | None:
+        return self._guide(level, design) if level else self.sketch
+
+    def _guide(self, level: int, design: Floats) -> Sum | None:
         if (recipe := self.criterion.recipe(self.scene, level, design)) is None:
             return None
         terms = [(w * share, term) for w, draw in self.scene.draws for share, term in recipe(draw)]
         return Sum(terms, self.scene.size, self.scene.over.shape[1])
+
+    @property
+    def smooth(self) -> bool:
+        return not isinstance(self.criterion, MaxVariance | EOptimal)
+
+    @property
+    def slides(self) -> bool:
+        scene = self.scene
+        return scene.targets.field and not scene.focused and scene.known < scene.size
+
+    def alone(self, points: Floats) -> Floats:
+        """One draw is enough to tell the better points from the worse."""
+        return self._first_draw.exchanger(points[:0], points).values(0)
+
+    @cached_property
+    def _first_draw(self) -> Sum:
+        terms = self.sketch.terms
+        return replace(self.sketch, terms=terms[: len(terms) // len(self.scene.draws)], size=1)
 
     def hints(self) -> Floats:
         scene = self.scene
@@ -97,7 +118,7 @@ class FieldObjective:
 
     @cached_property
     def sketch(self) -> Sum:
-        guide = self.guide(0, self.scene.over[:0])
+        guide = self._guide(0, self.scene.over[:0])
         assert guide
         return guide
 

@@ -7,7 +7,7 @@ pool, and `overhead` besides.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.field import ledgers
@@ -17,6 +17,8 @@ from nextpoint.criteria.field.lens import Layout, Lens
 from nextpoint.criteria.field.slate import Stock
 from nextpoint.posterior.field.process import Pull, column_squares
 
+# Beyond this many rows, one eigenvalue is found sooner by products than by factorising.
+_LANCZOS = 300
 _NO_PULL = Pull(0.0, 0.0, 0.0)
 
 
@@ -130,6 +132,9 @@ Term = LogDet | Variances | Widest
 
 
 def largest_eigenvalue(matrix: Floats) -> float:
+    if len(matrix) > _LANCZOS and matrix.any():
+        start = np.random.default_rng(0).standard_normal(len(matrix))
+        return float(scipy.sparse.linalg.eigsh(matrix, 1, which="LA", v0=start, tol=1e-10)[0][0])
     return float(scipy.linalg.eigvalsh(matrix, subset_by_index=[len(matrix) - 1] * 2)[0])
 
 

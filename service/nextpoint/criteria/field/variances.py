@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats
 from nextpoint.criteria.field.aim import Criterion, Recipe, Scene
 from nextpoint.criteria.field.goal import Goal
 from nextpoint.criteria.field.lens import Lens
+from nextpoint.criteria.field.nodes import Quadrature
 from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eigenvalue
 from nextpoint.posterior.field.process import Process, Sites
 
@@ -22,10 +23,9 @@ class MeanVariance(Criterion):
         return -float(scene.variances(before.given(design)).mean())
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
-        if (found := _quadrature(scene, level)) is None:
+        if (nodes := _quadrature(scene, level)) is None:
             return None
-        nodes, shares = found
-        return lambda process: _predictions(scene, process, nodes, shares, 1)
+        return lambda process: _predictions(scene, nodes.sites(process), nodes.shares, 1)
 
 
 class MaxVariance(Criterion):
@@ -41,8 +41,8 @@ class MaxVariance(Criterion):
         if level and len(nodes) < len(scene.over):
             variances = sum(w * scene.variances(each.given(design)) for w, each in scene.draws)
             nodes = np.union1d(nodes, scene.cells.highest(np.asarray(variances), count // 2))
-        shares = np.ones(len(nodes))
-        return lambda process: _predictions(scene, process, nodes, shares, _POWERS[level])
+        points, shares = scene.over[nodes], np.ones(len(nodes))
+        return lambda process: _predictions(scene, process.at(points), shares, _POWERS[level])
 
 
 class AOptimal(Criterion):
@@ -60,12 +60,12 @@ class AOptimal(Criterion):
         return -float(total)
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
-        if (found := _quadrature(scene, level)) is None or (level and not scene.targets.field):
+        if (nodes := _quadrature(scene, level)) is None or (level and not scene.targets.field):
             return None
 
         def terms(process: Process) -> list[tuple[float, Term]]:
             lens = scene.whole(process)
-            return [(1.0, Variances(lens, _targets(scene, lens, *found)))]
+            return [(1.0, Variances(lens, _targets(scene, lens, nodes)))]
 
         return terms
 
@@ -75,7 +75,7 @@ class EOptimal(AOptimal):
 
     def utility(self, scene: Scene, before: Process, design: Floats) -> float:
         after, count = before.given(design), len(scene.over) if scene.tabulated else _EIGEN_NODES
-        goal = _targets(scene, Lens(after, after.trend_root), *scene.cells.central(count))
+        goal = _targets(scene, Lens(after, after.trend_root), _eigen_nodes(scene, count))
         return -largest_eigenvalue(goal.covariance)
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
@@ -87,7 +87,7 @@ class EOptimal(AOptimal):
 
         def terms(process: Process) -> list[tuple[float, Term]]:
             lens = scene.whole(process)
-            goal = _targets(scene, lens, *scene.cells.central(count))
+            goal = _targets(scene, lens, scene.expanse.quadrature(count))
             return [(1.0, Widest(lens, goal, (8, 128)[level - 1]))]
 
         return terms if level < 3 else None
@@ -107,25 +107,31 @@ def _node_count(scene: Scene, level: int) -> int:
     return int(np.clip(16 * sites, 256, max(1024, 4 * scene.size)))
 
 
-def _quadrature(scene: Scene, level: int) -> tuple[Indices, Floats] | None:
+def _quadrature(scene: Scene, level: int) -> Quadrature | None:
     if level > 1 or (level and _node_count(scene, 0) >= len(scene.over)):
         return None
-    return scene.cells.central(_node_count(scene, level))
+    return scene.expanse.quadrature(_node_count(scene, level))
+
+
+def _eigen_nodes(scene: Scene, count: int) -> Quadrature:
+    """At points of `over` itself, so that the utility does not hang on the kernel's length."""
+    nodes = scene.expanse.quadrature(count)
+    return nodes._replace(spreads=0 * nodes.spreads)
 
 
 def _predictions(
-    scene: Scene, process: Process, nodes: Indices, shares: Floats, power: float
+    scene: Scene, sites: Sites, shares: Floats, power: float
 ) -> list[tuple[float, Term]]:
-    lens, sites, scales = scene.whole(process), process.at(scene.over[nodes]), np.sqrt(shares)
+    lens, scales = scene.whole(sites.process), np.sqrt(shares)
     goal = Goal(sites, scales, (lens.root @ sites.levers * scales).T, lens.root)
     return [(1.0, Variances(lens, goal, power))]
 
 
-def _targets(scene: Scene, lens: Lens, nodes: Indices, shares: Floats) -> Goal:
+def _targets(scene: Scene, lens: Lens, nodes: Quadrature) -> Goal:
     trend = scene.targets.combinations @ lens.root.T
     if not scene.targets.field:
         return Goal(None, np.zeros(0), trend, lens.root)
-    goal = _goal(lens.root, lens.process.at(scene.over[nodes]), np.sqrt(shares))
+    goal = _goal(lens.root, nodes.sites(lens.process), np.sqrt(nodes.shares))
     return Goal(goal.nodes, goal.scales, np.vstack([goal.loadings, trend]), lens.root)
 
 
