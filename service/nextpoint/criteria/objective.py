@@ -107,38 +107,6 @@ class Imitable(Protocol):
         """A cheap estimate of the same utility. It is trained until done, or until `stop`."""
 
 
-@runtime_checkable
-class Guide(Objective, Protocol):
-    """A stand-in whose `cost` counts the numbers that an exchanger holds for each pool point."""
-
-    @property
-    def overhead(self) -> float:
-        """In the same unit, the work of valuing one slot, however small the pool."""
-
-    def slope(self, design: Floats) -> tuple[float, Floats]:
-        """A smooth function that is close to the value, and its exact [points, inputs] gradient."""
-
-
-@runtime_checkable
-class Guided(Protocol):
-    """An objective whose exact value is too slow or too jagged to search on."""
-
-    def guide(self, level: int, design: Floats) -> Guide | None:
-        """Stand-ins for levels from 0 until there is none, each truer near the design so far."""
-
-    def hints(self) -> Floats:
-        """Points, allowed or not, near which the worth may be too narrow for a pool to see."""
-
-    def places(self, points: Floats) -> Floats | None:
-        """Coordinates in which near points are worth about the same, if there are any."""
-
-
-@runtime_checkable
-class Determinantal(Protocol):
-    def matrices(self, pool: Floats) -> tuple[Floats, Floats]:
-        """C, [draws, pool, pool], and w, [draws]: value(pool[S]) = Σ w log det C[S, S]."""
-
-
 def values_of(objective: Objective, designs: Floats) -> Floats:
     if isinstance(objective, Batched):
         return objective.values(designs)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Batched, Game, Guided, Imitable, Sampled, samples_of
+from nextpoint.criteria.guided import Guided
+from nextpoint.criteria.objective import Batched, Game, Imitable, Sampled, samples_of
 from nextpoint.search.task import Found, Task, best_of
 
 # Points times draws between two looks at the deadline.

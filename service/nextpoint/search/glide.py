@@ -57,7 +57,9 @@ class Glide(Climb):
 
     def _persist(self, found: Found, share: float) -> Found:
         # Rounding to a finite space loses more than many tries could add.
-        allowance, most = (TRIES / 4, 1 + self._size // 40) if self._finite else (TRIES, _MOST_TRIES)
+        allowance, most = (
+            (TRIES / 4, 1 + self._size // 40) if self._finite else (TRIES, _MOST_TRIES)
+        )
         variations, failures = self._variations(found), 0
         for _ in range(times(allowance, self._set_up_work + 20 * self._slope_work, 1, most)):
             if failures >= min(self._size // 2, _PATIENCE) or self._task.deadline.passed():

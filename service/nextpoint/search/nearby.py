@@ -71,7 +71,9 @@ class Nearby:
                 break
             part = points[start : start + step]
             worth[start : start + step] = self._objective.alone(part)
-        return points, np.where(space.costs(points) <= space.funds, np.fmax(worth, -np.inf), -np.inf)
+        return points, np.where(
+            space.costs(points) <= space.funds, np.fmax(worth, -np.inf), -np.inf
+        )
 
     def scales(self, spread: int) -> list[Near]:
         """From just finer than a spread of so many points, down to the finest that matters."""
@@ -123,7 +125,9 @@ class Nearby:
             points = self._points if stride == 1 else self._every(stride)
             self._trees[stride] = (
                 points,
-                scipy.spatial.KDTree(self._places(points), compact_nodes=False, balanced_tree=False),
+                scipy.spatial.KDTree(
+                    self._places(points), compact_nodes=False, balanced_tree=False
+                ),
             )
         return self._trees[stride]
 

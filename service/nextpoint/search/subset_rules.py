@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.search.subset_bounds import Plane

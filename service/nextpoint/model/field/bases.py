@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
-import scipy.stats
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.model.field.expansion import Expansion, solve

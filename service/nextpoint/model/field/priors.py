@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
-import scipy.stats
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.model.backends import NUMPY
@@ -52,9 +51,6 @@ class ScalePrior(NamedTuple):
             log_slope = (
                 math.log(high - low) - np.abs(positions) - 2 * np.log1p(np.exp(-np.abs(positions)))
             )
-        name, keywords = prior.family.scipy(*prior.arguments)
-        density = getattr(scipy.stats, name).logpdf(values, **keywords) + log_slope
-        if prior.truncated:
-            density -= prior.log_kept_mass()
+        density = prior.log_density(values) + log_slope
         usable = (values > SMALLEST / 2) & (values < 2 * LARGEST) & (density < np.inf)
         return np.clip(values, SMALLEST, LARGEST), np.where(usable, density, -np.inf)
