@@ -5,8 +5,9 @@ import pytest
 from scipy import integrate, stats
 
 from nextpoint.arrays import quietly
-from nextpoint.model.backends import JAX, NUMPY
+from nextpoint.model.backends import NUMPY
 from nextpoint.model.families import FAMILIES
+from nextpoint.model.jax_backend import JAX
 from nextpoint.model.laws import Distribution
 from tests.loop import problem_of
 
@@ -101,12 +102,26 @@ HARD = [
     ("poisson", (1.5,), 1.0, np.inf),
     ("binomial", (2000.0, 0.3), 590.0, 2000.0),
     ("negative_binomial", (3000.0, 0.7), -np.inf, np.inf),
+    ("student_t", (0.8, 1.0, 2.0), -np.inf, np.inf),
+    ("student_t", (60.0, 1.0, 2.0), -np.inf, np.inf),
+    ("beta", (400.0, 30.0), -np.inf, np.inf),
 ]
 
 
 @pytest.mark.parametrize(("name", "arguments", "low", "high"), REGULAR + HARD)
 def test_fisher_information(name, arguments, low, high):
     free = [1] if name == "binomial" else list(range(len(arguments)))
+    check_information(name, arguments, free, low, high)
+
+
+@pytest.mark.parametrize(
+    ("name", "free"), [("negative_binomial", [0]), ("student_t", [1, 2]), ("gamma", [1])]
+)
+def test_fisher_information_about_some_arguments(name, free):
+    check_information(name, ORACLES[name][0], free, -np.inf, np.inf)
+
+
+def check_information(name, arguments, free, low, high):
     texts = [f"p{i}" if i in free else repr(value) for i, value in enumerate(arguments)]
     response = f"{name}({', '.join(texts)})"
     spec = {

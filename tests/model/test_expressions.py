@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpoint.model.backends import JAX, NUMPY
+from nextpoint.model.backends import NUMPY
 from nextpoint.model.expressions import Scope
+from nextpoint.model.jax_backend import JAX
 from nextpoint.model.parser import parse
 from nextpoint_client.errors import Error, InvalidInput, LimitExceeded
 

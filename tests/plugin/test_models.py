@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from nextpoint.model.backends import JAX
+from nextpoint.model.jax_backend import JAX
 from nextpoint.model.plugins import tracing
 from nextpoint.posterior import nuts
 from nextpoint.simulate.simulation import Request, simulate

@@ -9,8 +9,10 @@ import numpy as np
 from scipy import special
 
 from nextpoint.model import family_formulas as f
+from nextpoint.model import family_information as information
 from nextpoint.model.backends import Value
 from nextpoint.model.family_formulas import Pair as Pair
+from nextpoint.model.family_information import Triangle
 
 Range = Literal["finite", "positive", "zero or more", "from 0 to 1", "a whole number"]
 
@@ -36,8 +38,10 @@ class Family:
     # The arguments that move that sd, and those that move the support.
     spread_arguments: tuple[int, ...] = ()
     support_arguments: tuple[int, ...] = ()
-    # Whether that normal has the family's Fisher information. Otherwise quadrature finds it.
-    stabilised_exactly: bool = True
+    # The Fisher information about the arguments, where that normal's is not the same.
+    information: Callable[..., Triangle] | None = None
+    # The arguments for which neither serves, so that quadrature has to find it.
+    hard_arguments: tuple[int, ...] = ()
     discrete: bool = False
     # (whether the noise has vanished, the one value then possible).
     point_mass: Callable[..., Pair] | None = None
@@ -126,7 +130,7 @@ FAMILIES: dict[str, Family] = {
         centre=lambda location, scale: location,
         stabilised=lambda b, location, scale: (location, math.sqrt(2) * scale),
         spread_arguments=(1,),
-        stabilised_exactly=False,
+        information=information.cauchy,
     ),
     "halfcauchy": Family(
         {"scale": "positive"},
@@ -160,7 +164,7 @@ FAMILIES: dict[str, Family] = {
         centre=lambda shape, rate: shape / rate,
         stabilised=lambda b, shape, rate: (b.xp.log(shape / rate), shape**-0.5),
         spread_arguments=(0,),
-        stabilised_exactly=False,
+        information=information.gamma,
     ),
     "inverse_gamma": Family(
         {"shape": "positive", "scale": "positive"},
@@ -172,7 +176,7 @@ FAMILIES: dict[str, Family] = {
         centre=lambda shape, scale: scale / np.where(shape > 1, shape - 1, np.nan),
         stabilised=lambda b, shape, scale: (b.xp.log(scale / shape), shape**-0.5),
         spread_arguments=(0,),
-        stabilised_exactly=False,
+        information=information.gamma,
     ),
     "beta": Family(
         {"a": "positive", "b": "positive"},
@@ -187,7 +191,7 @@ FAMILIES: dict[str, Family] = {
             b.sqrt(1 / first + 1 / second),
         ),
         spread_arguments=(0, 1),
-        stabilised_exactly=False,
+        information=information.beta,
     ),
     "student_t": Family(
         {"df": "positive", "location": "finite", "scale": "positive"},
@@ -199,7 +203,7 @@ FAMILIES: dict[str, Family] = {
         centre=lambda df, location, scale: location,
         stabilised=lambda b, df, location, scale: (location, scale * b.sqrt((df + 3) / (df + 1))),
         spread_arguments=(0, 2),
-        stabilised_exactly=False,
+        information=information.student,
         point_mass=lambda b, df, location, scale: (scale == 0, location),
     ),
     "bernoulli": Family(
@@ -249,7 +253,7 @@ FAMILIES: dict[str, Family] = {
             2 * b.sqrt(size) * b.xp.arcsinh(b.sqrt(mean / size)),
             1.0,
         ),
-        stabilised_exactly=False,
+        hard_arguments=(1,),
         discrete=True,
     ),
 }

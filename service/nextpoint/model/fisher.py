@@ -64,14 +64,19 @@ def factor_columns(slopes: Sequence[Value], root: Root) -> list[Value]:
 def factor_rank(structure: Structure, law: Law) -> int:
     """How many columns of the factor a response takes."""
     varying = [structure.varies(node) for node in law.arguments]
-    if not any(varying) or not has_closed_form(structure, law):
+    if not any(varying) or not _is_stabilised(structure, law):
         return sum(varying)
     return 1 + any(varying[index] for index in FAMILIES[law.family].spread_arguments)
 
 
 def has_closed_form(structure: Structure, law: Law) -> bool:
-    # Where there is no true information, the stabilised normal's still gives a local scale.
-    exact = FAMILIES[law.family].stabilised_exactly and not law.limits
+    """Where there is no true information, the stabilised normal's still gives a local scale."""
+    hard = [law.arguments[index] for index in FAMILIES[law.family].hard_arguments]
+    return structure.irregularity is not None or not (law.limits or structure.varies(*hard))
+
+
+def _is_stabilised(structure: Structure, law: Law) -> bool:
+    exact = has_closed_form(structure, law) and not FAMILIES[law.family].information
     return exact or structure.irregularity is not None
 
 
@@ -80,20 +85,24 @@ def _coordinates_and_root(
 ) -> tuple[list[Value], Root]:
     xp = distribution.backend.xp
     usable = xp.where(distribution.valid(), 1.0, math.nan)
-    if has_closed_form(structure, law):
+    if _is_stabilised(structure, law):
         location, spread = distribution.stabilised()
         if factor_rank(structure, law) == 1:
             return [location], [{0: usable / spread}]
         return [location, spread], [{0: usable / spread}, {1: usable * math.sqrt(2) / spread}]
 
-    from nextpoint.model.score_covariance import score_covariance
-
     varying = [index for index, node in enumerate(law.arguments) if structure.varies(node)]
-    information = score_covariance(distribution, varying)
+    if distribution.family.information and not law.limits:
+        upper = distribution.family.information(*distribution.arguments)
+        information = [[upper[min(i, j)][abs(i - j)] for j in varying] for i in varying]
+    else:
+        from nextpoint.model.score_covariance import score_covariance
+
+        information = score_covariance(distribution, varying)
     root: Root = []
     for i in range(len(varying)):
         left = {
-            j: information[i, j] - sum(row[i] * row[j] for row in root)
+            j: information[i][j] - sum(row[i] * row[j] for row in root)
             for j in range(i, len(varying))
         }
         pivot = xp.sqrt(xp.where(left[i] > 0, left[i], math.inf))

@@ -27,7 +27,6 @@ from nextpoint.model.tiles import (
     ROW_TILE,
     Kernel,
     joined,
-    numbers_shape,
     tiles,
 )
 
@@ -36,7 +35,7 @@ class JaxKernels:
     """Its methods are those of `NumpyKernels`."""
 
     def __init__(self, structure: Structure, constant_count: int) -> None:
-        self._structure, self._numbers = structure, numbers_shape(structure, constant_count)
+        self._structure, self._constants = structure, (constant_count,)
         self._covariates = (len(structure.covariates),)
         self._draws = len(structure.parameters), DRAW_TILE
         self._particles = len(structure.parameters), PARTICLE_TILE
@@ -70,9 +69,7 @@ class JaxKernels:
         return self._over_points(_slopes, DESIGN_TILE)
 
     def _program(self, function: Callable[..., Value], *shapes: tuple[int, ...]) -> Program:
-        structure = self._structure
-        function = partial(function, structure)
-        return Program(function, self._numbers, *shapes, brief=not structure.dynamics)
+        return Program(partial(function, self._structure), self._constants, *shapes, brief=True)
 
     def _over_points(self, function: Callable[..., Value], size: int) -> Kernel:
         # Simulated predecessors give each draw its own conditions.
@@ -84,28 +81,28 @@ class JaxKernels:
 
 
 def _feed_prior(
-    program: Program, numbers: Value, covariates: Floats, positions: Floats
+    program: Program, constants: Floats, covariates: Floats, positions: Floats
 ) -> tuple[Floats, Floats]:
-    results = [program(numbers, covariates, tile) for tile in tiles(positions, PARTICLE_TILE)]
+    results = [program(constants, covariates, tile) for tile in tiles(positions, PARTICLE_TILE)]
     theta, log_prior = zip(*results, strict=True)
     count = positions.shape[1]
     return joined(theta, -1)[:, :count], joined(log_prior, -1)[:count]
 
 
-def _feed_draws(program: Program, numbers: Value, covariates: Floats, draws: Floats) -> Floats:
-    results = [program(numbers, covariates, tile) for tile in tiles(draws, DRAW_TILE)]
+def _feed_draws(program: Program, constants: Floats, covariates: Floats, draws: Floats) -> Floats:
+    results = [program(constants, covariates, tile) for tile in tiles(draws, DRAW_TILE)]
     return joined(results, 0)[: draws.shape[1]]
 
 
 def _feed_rows(
-    program: Program, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, weights: Floats
+    program: Program, constants: Floats, theta: Floats, rows: Floats, drawn: Floats, weights: Floats
 ) -> Floats:
     total = np.zeros(theta.shape[1])
     draws = list(zip(tiles(theta, PARTICLE_TILE), tiles(drawn, PARTICLE_TILE), strict=True))
     for start in range(0, len(rows), ROW_TILE):
         count = np.float64(min(len(rows) - start, ROW_TILE))
         filled, own = (_filled(part[start : start + ROW_TILE]) for part in (rows, weights))
-        sums = [program(numbers, t, filled, count, d, own) for t, d in draws]
+        sums = [program(constants, t, filled, count, d, own) for t, d in draws]
         total += joined(sums, -1)[: len(total)]
     return total
 
@@ -117,14 +114,14 @@ def _filled(part: Floats) -> Floats:
 
 
 def _feed_points(
-    size: int, by_draw: bool, program: Program, numbers: Value, theta: Floats, conditions: Floats
+    size: int, by_draw: bool, program: Program, constants: Floats, theta: Floats, conditions: Floats
 ) -> Floats:
     blocks = []
     for number, tile in enumerate(tiles(theta, DRAW_TILE)):
         own = conditions
         if by_draw:
             own = conditions.take(np.arange(DRAW_TILE) + number * DRAW_TILE, 1, mode="clip")
-        blocks.append(joined([program(numbers, tile, part) for part in tiles(own, size)], -1))
+        blocks.append(joined([program(constants, tile, part) for part in tiles(own, size)], -1))
     return joined(blocks, 0)[: theta.shape[1], ..., : conditions.shape[-1]]
 
 

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.model.backends import Value
 from nextpoint.model.dosed_kernels import Chained
 from nextpoint.model.dynamics.solver import Solver
 from nextpoint.model.fisher import has_closed_form
 from nextpoint.model.numpy_kernels import NumpyKernels
-from nextpoint.model.parser import Name, Traced
+from nextpoint.model.parser import Name, Node, Traced
 from nextpoint.model.programs import Program as Program
 from nextpoint.model.row_densities import Formulas
 from nextpoint.model.structure import Structure
@@ -29,6 +28,7 @@ from nextpoint.model.tiles import numbers_shape as numbers_shape
 
 if TYPE_CHECKING:
     from nextpoint.model.jax_kernels import JaxKernels
+    from nextpoint.model.plugins.graph import Part
 
 # Each program holds megabytes and dozens of memory maps, so old structures are dropped.
 STRUCTURES_KEPT = 64
@@ -39,23 +39,23 @@ MOST_ROWS_IN_NUMPY = 16
 class Kernels:
     def __init__(self, structure: Structure, constant_count: int) -> None:
         self._structure, self._constant_count = structure, constant_count
-        laws = [law for _, law in structure.priors + structure.likelihoods]
-        nodes = [node for law in laws for node in law.arguments + law.limits]
-        calls = structure.calls([*nodes, *map(Name, structure.defined)])
-        self._parts = {call.part for call in calls if isinstance(call, Traced)}
+        self._parts = _parts_in(
+            structure, [*structure.response_nodes, *map(Name, structure.defined)]
+        )
+        priors = [node for _, law in structure.priors for node in law.arguments + law.limits]
+        of_subject = _parts_in(structure, [*priors, *map(Name, structure.quantities)])
+        self._parts |= of_subject
         self.in_python = bool(self._parts)
         self._numpy = NumpyKernels(structure, constant_count)
         closed = all(has_closed_form(structure, law) for _, law in structure.likelihoods)
-        self._of_subject = self._jax if self._parts else self._numpy
-        self.prior, self.stretch = self._of_subject.prior(), self._of_subject.stretch()
-        names = structure.parameters + structure.plain_quantities
-        self.jacobians = self._of_subject.quantity_slopes(names)
-        self.solver = Solver(structure, constant_count)
         self._in_numpy = closed and not self._parts
+        own = self._jax if of_subject else self._numpy
+        self.prior, self.stretch = own.prior(), own.stretch()
+        names = structure.parameters + structure.plain_quantities
+        self.jacobians = own.quantity_slopes(names)
+        self.solver = Solver(structure, constant_count)
         self.exposure_slopes = {
-            name: self._jax.quantity_slopes((name,))
-            if self._parts
-            else Chained(self.solver, constant_count, [name])
+            name: Chained(self.solver, constant_count, [name])
             for name in structure.quantities
             if name not in structure.plain_quantities
         }
@@ -87,14 +87,14 @@ class Kernels:
         return self._jax.likelihood()
 
     def likelihood(
-        self, numbers: Value, theta: Floats, rows: Floats, drawn: Floats, weights: Floats | None
+        self, constants: Floats, theta: Floats, rows: Floats, drawn: Floats, weights: Floats | None
     ) -> Floats:
         """XLA fuses the work on a row into one loop, but takes a whole tile of draws at a time."""
         few = len(rows) <= MOST_ROWS_IN_NUMPY or 4 * theta.shape[1] <= PARTICLE_TILE
         if few and not self._parts:
-            return self._numpy.likelihood(numbers, theta, rows, drawn, weights)
+            return self._numpy.likelihood(constants, theta, rows, drawn, weights)
         weights = np.ones(len(rows)) if weights is None else weights
-        return self._compiled_likelihood(numbers, theta, rows, drawn, weights)
+        return self._compiled_likelihood(constants, theta, rows, drawn, weights)
 
     def compile(self) -> None:
         """In the order of need."""
@@ -109,6 +109,10 @@ class Kernels:
         else:
             self.factors.compile()
             self._compiled_likelihood.compile()
+
+
+def _parts_in(structure: Structure, nodes: list[Node]) -> "set[Part]":
+    return {call.part for call in structure.calls(nodes) if isinstance(call, Traced)}
 
 
 _registry_lock = threading.Lock()

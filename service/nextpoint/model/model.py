@@ -15,7 +15,6 @@ import scipy.special
 from nextpoint.arrays import Floats, Mask, quietly
 from nextpoint.model.backends import NUMPY, Dosed, Value
 from nextpoint.model.densities import sampler_bounds
-from nextpoint.model.dosed_kernels import Chained
 from nextpoint.model.dynamics.events import CAPACITY, event_table, has_resets, padded
 from nextpoint.model.dynamics.points import Points
 from nextpoint.model.dynamics.regimen import NO_DOSES, Regimen, breaks, tie
@@ -78,7 +77,7 @@ class Model:
 
     @cached_property
     def numbers(self) -> Value:
-        """What the kernels take: the constants, with the events if there are any."""
+        """What JAX takes to solve equations: the constants, with the events if there are any."""
         if self.structure.dynamics is None or self.events is None:
             return self.constants
         return Dosed(self.constants, padded(self.events, CAPACITY))
@@ -125,7 +124,7 @@ class Model:
 
     def constrain(self, covariates: Floats, positions: Floats) -> tuple[Floats, Floats]:
         """The parameters at each position, and the log prior density of the position."""
-        return self.kernels.prior(self.numbers, covariates, positions)
+        return self.kernels.prior(self.constants, covariates, positions)
 
     def log_likelihood(
         self,
@@ -142,24 +141,21 @@ class Model:
             drawn = np.zeros((len(self.structure.lagged_responses), theta.shape[1]))
         if self.structure.dynamics:
             return self._dosed_likelihood(theta, rows, drawn, weights)
-        return self.kernels.likelihood(self.numbers, theta, rows, drawn, weights)
+        return self.kernels.likelihood(self.constants, theta, rows, drawn, weights)
 
     def jacobians(
         self, covariates: Floats, positions: Floats, theta: Floats, names: Sequence[str]
     ) -> tuple[Floats, Floats]:
         """For each draw, the slopes of the parameters with respect to the position, and those of
         the named quantities with respect to the parameters."""
-        stretch = self.kernels.stretch(self.numbers, covariates, positions)
+        stretch = self.kernels.stretch(self.constants, covariates, positions)
         if not names:
             return stretch, stretch[:, :0]
-        slopes = self.kernels.jacobians(self.numbers, covariates, theta)
+        slopes = self.kernels.jacobians(self.constants, covariates, theta)
         known = self.structure.parameters + self.structure.plain_quantities
         for name in (name for name in names if name not in known):
-            if isinstance(kernel := self.kernels.exposure_slopes[name], Chained):
-                point = self._point_of(covariates)
-                own = kernel(theta, self._points(point), point[..., None])[0].T
-            else:
-                own = kernel(self.numbers, covariates, theta)
+            point, kernel = self._point_of(covariates), self.kernels.exposure_slopes[name]
+            own = kernel(theta, self._points(point), point[..., None])[0].T
             slopes, known = np.concatenate([slopes, own], axis=1), (*known, name)
         return stretch, slopes[:, [known.index(name) for name in names]]
 
@@ -170,12 +166,12 @@ class Model:
             points = self._points(conditions[:, 0])
             found = self.kernels.dosed_factors(theta, points, conditions.swapaxes(1, 2))
             return np.ascontiguousarray(found.transpose(3, 1, 2, 0))
-        return self.kernels.factors(self.numbers, theta, conditions)
+        return self.kernels.factors(self.constants, theta, conditions)
 
     def slopes(self, theta: Floats, conditions: Floats) -> Floats:
         """[draws, 1 + inputs, parameters, rank, points]: factors, then their slopes."""
         if not self.structure.dynamics:
-            return self.kernels.slopes(self.numbers, theta, conditions)
+            return self.kernels.slopes(self.constants, theta, conditions)
         # Second derivatives of a solver are dear, so differences stand in for them.
         inputs = conditions[: len(self.structure.inputs), 0]
         steps = 1e-6 * np.abs(inputs) + 1e-9 * (np.abs(inputs).max(axis=1, keepdims=True) + 1e-3)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, quietly
 from nextpoint.checkpoints import checkpoint
-from nextpoint.model.backends import NUMPY_WITH_SLOPES, Dosed, Value
+from nextpoint.model.backends import NUMPY_WITH_SLOPES, Value
 from nextpoint.model.densities import cell_log_likelihood, constrained
 from nextpoint.model.expressions import Scope
 from nextpoint.model.fisher import coordinates, factor_columns
@@ -25,7 +25,7 @@ _PATTERNS_KEPT = 64
 
 
 class NumpyKernels:
-    """Each kernel takes the model's numbers first, and then what its `Model` method takes."""
+    """Each kernel takes the model's constants first, and then what its `Model` method takes."""
 
     def __init__(self, structure: Structure, constant_count: int) -> None:
         self._structure, size = structure, len(structure.parameters)
@@ -123,10 +123,10 @@ def _flat(rows: Sequence[Sequence[Value]]) -> list[Value]:
     return [entry for row in rows for entry in row]
 
 
-def _over_draws(tape: Tape, numbers: Value, covariates: Floats, draws: Floats) -> Floats:
+def _over_draws(tape: Tape, constants: Floats, covariates: Floats, draws: Floats) -> Floats:
     """[results, draws]"""
     checkpoint()
-    given = *(numbers.constants if isinstance(numbers, Dosed) else numbers), *covariates
+    given = *constants, *covariates
     results = np.empty((len(tape.compile().results), draws.shape[1]))
     for start in range(0, draws.shape[1], _BLOCK):
         block = slice(start, start + _BLOCK)
@@ -140,9 +140,9 @@ def _feed_prior(tape: Tape, *arguments: Value) -> tuple[Floats, Floats]:
     return results[:-1], results[-1]
 
 
-def _feed_draws(tape: Tape, numbers: Value, covariates: Floats, draws: Floats) -> Floats:
+def _feed_draws(tape: Tape, constants: Floats, covariates: Floats, draws: Floats) -> Floats:
     """[draws, results, parameters]"""
-    slopes = np.ascontiguousarray(_over_draws(tape, numbers, covariates, draws).T)
+    slopes = np.ascontiguousarray(_over_draws(tape, constants, covariates, draws).T)
     slopes[~np.isfinite(slopes)] = 0.0
     return slopes.reshape(len(slopes), slopes.shape[1] // len(draws), len(draws))
 
