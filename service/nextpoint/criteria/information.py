@@ -17,8 +17,11 @@ from nextpoint.criteria.settings import DEFAULTS, QUADRATURES, Settings
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.spread import normal_gain, targets_of
 from nextpoint.criteria.worth import Criterion, Progress, Worth
+from nextpoint.model.chain import unlinked
 from nextpoint.posterior.emphasis import has_outliers
 from nextpoint.posterior.foreseen.clouds import Clouds
+
+_TRIED_POINTS = 128
 
 
 def _objective(
@@ -47,13 +50,33 @@ def _objective(
     # Slopes see no remote mode, and they misjudge how well nuisances can be told from a target.
     if coherent and fitted and (remote or (resolved and situation.aim.targets)):
         return fitted
-    if coherent and not remote:
+    plain = situation.smooth and not (ragged or situation.aim.targets)
+    if not remote and (coherent or (plain and _is_monotone(laplace, pool))):
         return laplace
     root = situation.covariance_root
     if remote:
         situation = replace(situation, particles=situation.particles.emphasised())
     histogram = None if ragged else binned.objective(situation, pool, points, rng)
     return histogram or Overlap(situation, root, points, rng)
+
+
+def _is_monotone(laplace: Independent, pool: Floats) -> bool:
+    """Whether each parameter's slopes agree when it alone changes.
+
+    Slopes that differ only with other parameters, as with an amplitude of either sign, make no
+    second mode.
+    """
+    draws, some = laplace.draws, slice(None, None, 1 + len(pool) // _TRIED_POINTS)
+    table, stretch = laplace.plain_table(pool)[..., some], np.linalg.norm(draws.basis, axis=1)
+    others = np.roll(np.arange(len(table)), len(table) // 3)
+    for index, units in enumerate(stretch.T[:, :, None, None]):
+        theta = draws.theta.copy()
+        theta[index] = theta[index, others]
+        own = table[:, index] * units
+        changed = draws.assay.factors(theta, unlinked(pool[some]))[:, index] * units[others]
+        if 4 * np.vdot(own, changed) < np.vdot(own, own) + np.vdot(changed, changed):
+            return False
+    return True
 
 
 def _as_set(situation: Situation, pool: Floats, points: int, rng: np.random.Generator) -> Objective:

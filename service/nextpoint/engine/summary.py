@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import scipy.ndimage
-import scipy.signal
 
 from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.situation import Situation
@@ -160,6 +158,7 @@ def _has_modes(values: Floats, weights: Floats) -> bool:
     if high - low <= 1e-12 * abs(high):
         return False
     density = np.histogram(values, 100, (low, high), weights=weights)[0]
-    density = scipy.ndimage.gaussian_filter1d(np.pad(density, 8), 2)
-    peaks, details = scipy.signal.find_peaks(density, prominence=0.04 * density.max())
-    return int((details["prominences"] > 0.6 * density[peaks]).sum()) > 1
+    density = np.convolve(density, np.exp(-0.5 * (np.arange(-8, 9) / 2) ** 2))
+    # The lower of the highest peaks on the two sides of each place.
+    rims = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    return bool(((rims - density > 0.04 * density.max()) & (density < 0.4 * rims)).any())

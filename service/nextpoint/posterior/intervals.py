@@ -13,10 +13,12 @@ from nextpoint.posterior.update import POORLY_MIXED
 LEVELS = np.array([0.025, 0.5, 0.975])
 # In sds. The particles alone give a normal's outer quantiles to about 0.05.
 _TOLERATED_ERROR, _WANTED_ERROR = 0.07, 0.03
+# The share of the walkers that a round renews. The last few would cost as much again.
+_GOAL = 0.8
 # A round costs a hundred times more where equations are solved step by step.
-_MOST_ROUNDS, _MOST_NUMERICAL_ROUNDS = 48, 4
+_MOST_ROUNDS, _MOST_NUMERICAL_ROUNDS = 64, 6
 # Rounds times rows.
-_WORK = 3000
+_WORK = 4000
 
 
 def sharpened(
@@ -24,16 +26,24 @@ def sharpened(
 ) -> tuple[Floats, Floats]:
     """[quantities, draws] and their weights: the particles', and as many more as are needed."""
     values, weights = [quantities(particles.theta)], [particles.weights]
-    error = max(_quantile_error(row, particles) for row in values[0])
+    errors = [_quantile_error(row, particles) for row in values[0]]
     moves_mix = np.isnan(particles.r_hat) and particles.independence >= POORLY_MIXED
-    if error > _TOLERATED_ERROR and len(data.rows) and moves_mix:
-        rng = np.random.default_rng(len(data.rows))
+    if max(errors) > _TOLERATED_ERROR and len(data.rows) and moves_mix:
+        rng, worst = np.random.default_rng(len(data.rows)), int(np.argmax(errors))
         dynamics = data.model.structure.dynamics
         most = _MOST_NUMERICAL_ROUNDS if dynamics and not dynamics.linear else _MOST_ROUNDS
-        for _ in range(int(min((error / _WANTED_ERROR) ** 2, most, _WORK / len(data.rows)))):
-            particles = moved(particles, data, len(data.rows), rng)
+        most = int(min(most, _WORK / len(data.rows)))
+        wanted = particles.effective_draws * ((errors[worst] / _WANTED_ERROR) ** 2 - 1)
+        low, _, high = quantiles(values[0][worst], weights[0], LEVELS)
+        while wanted > 0 and len(values) <= most:
+            particles = moved(particles, data, len(data.rows), rng, _GOAL)
             values.append(quantities(particles.theta))
             weights.append(particles.weights)
+            # Walkers in the tails may stick where the others move, and they are what is wanted.
+            before, now = (each[worst] for each in values[-2:])
+            tails = [row[(row <= low) | (row >= high)] for row in (now, before)]
+            stuck = np.isin(*tails).sum() / max(len(tails[0]), 1)
+            wanted -= (1 - stuck) / (1 + stuck) / (weights[-1] @ weights[-1])
     return np.hstack(values), np.hstack(weights) / len(weights)
 
 

@@ -18,7 +18,8 @@ _LARGEST = 1e100
 
 def likelihood_of(data: Data, rows: Indices | slice) -> Callable[[Floats], Floats]:
     """`data.log_likelihood` of the rows, for many calls."""
-    if data.gaps or len(chosen := data.rows[rows]) < _FEWEST_ROWS:
+    # One solution of the equations serves every row already.
+    if data.gaps or data.model.structure.dynamics or len(chosen := data.rows[rows]) < _FEWEST_ROWS:
         return partial(data.log_likelihood, rows=rows)
     fewer, weights = folded(data.model.structure, chosen)
     return partial(data.model.log_likelihood, rows=fewer, weights=weights)

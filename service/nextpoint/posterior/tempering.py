@@ -75,13 +75,15 @@ def evaluator(data: Data, settled: Indices | slice, incoming: Indices | slice) -
     return evaluate
 
 
-def moved(particles: Particles, data: Data, end: int, rng: np.random.Generator) -> Particles:
+def moved(
+    particles: Particles, data: Data, end: int, rng: np.random.Generator, goal: float = 0.98
+) -> Particles:
     """Resamples and renews particles of the posterior given the first `end` rows."""
     zeros = np.zeros_like(particles.log_density)
     walkers = Walkers(particles.positions, particles.theta, particles.log_density, zeros)
     evaluate = evaluator(data, slice(end), slice(0))
     walkers, log_emphasis, renewal = _renewed(
-        walkers, particles.log_weights, PARTICLES, evaluate, 1.0, 0.98, particles.richness, rng
+        walkers, particles.log_weights, PARTICLES, evaluate, 1.0, goal, particles.richness, rng
     )
     return replace(
         particles,
