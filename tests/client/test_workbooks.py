@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpoint_client import InvalidInput, LimitExceeded
-from nextpoint_client.exports import write_table
+from nextpoint_client.exports import write_lines
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import parse_table, read_rows
 from nextpoint_client.v1.spec_pb2 import Spec
@@ -116,7 +116,7 @@ def test_candidates_and_matrices(tmp_path):
 def test_text_stays_text_and_comes_back(tmp_path_factory, name, ending):
     path = tmp_path_factory.getbasetemp() / f"text{ending}"
     rows = [{"subject": name, "t": -1.5}, {"subject": "007", "t": 2}]
-    write_table(path, ["subject", "t"], rows, Spec(), replace=True)
+    write_lines(path, ["subject", "t"], [[*row.values()] for row in rows], Spec(), replace=True)
     assert plain(read_rows(path)) == rows
     if ending == ".csv":
         assert [*csv.reader(path.read_text().splitlines())][1][0][0] not in "-=+@"

@@ -5,6 +5,7 @@ import pytest
 from nextpoint.report.overview import overview
 from nextpoint_client import InvalidInput, write_sites
 from nextpoint_client.columns import LONG
+from nextpoint_client.results import to_point
 from nextpoint_client.site_names import SiteNames
 from nextpoint_client.spec_file import load_spec
 from tests.loop import Loop
@@ -30,6 +31,14 @@ def test_a_name_settles_the_point_at_that_site():
     assert receipt.settled == [names.index("Bex") + 1, names.index("Nyon") + 1]
     with pytest.raises(InvalidInput, match="row 1: no candidate has the Station 'Sion'"):
         loop.tell({"Station": "Sion", "rain": 1})
+
+
+def test_a_point_has_its_name_and_can_be_told_back_with_it():
+    loop = Loop(SPEC)
+    (point,) = map(to_point, loop.ask().points)
+    (site,) = (each for each in STATIONS if each["Longitude"] == point["longitude"])
+    assert point["Station"] == site["Station"]
+    assert loop.tell({**point, "rain": 1}).settled == [point["point"]]
 
 
 def test_coordinates_count_where_a_row_has_both():

@@ -5,6 +5,7 @@ import io
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from nextpoint_client.v1.spec_pb2 import Cell, Row, Spec
 
 TABLE_ENDINGS = (".csv", ".xlsx", ".geojson")
 _SHEET_ROWS = 2**20
+_NOT_TEXT = frozenset((float, int, type(None)))
 
 
 def check_target(
@@ -44,20 +46,25 @@ def write_sites(path: FilePath, points: Sequence[Mapping[str, float]], spec: Spe
 
 
 def write_table(
+    path: FilePath, names: Sequence[str], rows: Iterable[Mapping[str, object]], spec: Spec
+) -> None:
+    write_lines(path, names, ([*map(row.get, names)] for row in rows), spec, replace=False)
+
+
+def write_lines(
     path: FilePath,
     names: Sequence[str],
-    rows: Iterable[Mapping[str, object]],
+    lines: Iterable[Sequence[object]],
     spec: Spec,
     *,
-    replace: bool = False,
+    replace: bool,
 ) -> None:
     check_target(path, spec, replace=replace)
-    ending, lines = Path(path).suffix.lower(), ([*map(row.get, names)] for row in rows)
-    if ending == ".geojson":
+    if (ending := Path(path).suffix.lower()) == ".geojson":
         cells = (dict(zip(names, line, strict=True)) for line in lines)
         content = json.dumps(feature_collection(cells, spec)).encode()
     else:
-        content = (_workbook if ending == ".xlsx" else _csv)([names, *lines])
+        content = _workbook([names, *lines]) if ending == ".xlsx" else _csv(chain([names], lines))
     save(path, content, replace)
 
 
@@ -77,7 +84,8 @@ def _csv(lines: Iterable[Sequence[object]]) -> bytes:
         return f"'{cell}" if runs else cell
 
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(guarded, line) for line in lines)
+    safe = (line if _NOT_TEXT.issuperset(map(type, line)) else map(guarded, line) for line in lines)
+    csv.writer(text, lineterminator="\n").writerows(safe)
     return text.getvalue().encode()
 
 

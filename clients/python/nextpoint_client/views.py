@@ -66,9 +66,15 @@ class ExperimentView:
         )
         return [to_point(point) for point in reply.points]
 
-    def points(self, subject: Subject | None = None) -> list[PointRecord]:
+    def points(
+        self, subject: Subject | None = None, *, pending_only: bool = False
+    ) -> list[PointRecord]:
         """Every point that was handed out, and what has become of it."""
-        reply = self._call(service_pb2.ListPointsRequest, subject=subject_text(subject))
+        reply = self._call(
+            service_pb2.ListPointsRequest,
+            pending_only=bool(pending_only),
+            subject=subject_text(subject),
+        )
         return [PointRecord.from_message(point) for point in reply.points]
 
     def observations(

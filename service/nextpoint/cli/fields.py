@@ -1,7 +1,7 @@
 """The commands that only a field has: its map, and the sensors that could go."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,7 +31,7 @@ from nextpoint_client import (
 )
 from nextpoint_client.arguments import map_request, removals_request
 from nextpoint_client.client import DEFAULT_ADDRESS
-from nextpoint_client.exports import TABLE_ENDINGS, check_target, write_table
+from nextpoint_client.exports import TABLE_ENDINGS, check_target, write_lines
 from nextpoint_client.site_names import SiteNames
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import read_rows
@@ -72,25 +72,24 @@ def map_field(
                 experiment = client.get(source)
                 found = experiment.map(grid, held, original_scale=original_scale)
                 spec, pending = experiment.status().spec, experiment.pending()
-                sites = [
-                    {n: float(row[n]) for n in found.inputs} for row in experiment.observations()
-                ]
+                is_drawn = any(path.suffix.lower() in _PICTURE_ENDINGS for path in out or ())
+                readings = experiment.observations() if is_drawn else []
+                sites = [{name: float(row[name]) for name in found.inputs} for row in readings]
     for path in out or ():
         check_target(path, spec, replace=True, endings=TABLE_ENDINGS + _PICTURE_ENDINGS)
         if data and path.exists() and path.samefile(data):
             raise InvalidInput(f"{path} holds the readings. Give another file name.")
     # An input may itself be called `mean` or `sd`.
     prefix = f"{spec.field.response}_" if {"mean", "sd"} & set(found.inputs) else ""
-    columns = found.inputs | {f"{prefix}mean": found.mean, f"{prefix}sd": found.sd}
     names = SiteNames(spec)
-    headings = [*names.at({}), *columns]
+    headings = [*names.at({}), *found.inputs, f"{prefix}mean", f"{prefix}sd"]
     for path in out or ():
         if path.suffix.lower() in _PICTURE_ENDINGS:
             from nextpoint.report.map_picture import draw_map
 
             draw_map(path, found, spec, sites, pending, original_scale)
         else:
-            write_table(path, headings, _rows(columns, names), spec, replace=True)
+            write_lines(path, headings, _lines(found, names), spec, replace=True)
     if spec.field.transform == "log" and not original_scale:
         notes.append(f"This is log {spec.field.response}. Add --original-scale for its own units.")
     notes = list(dict.fromkeys(notes + found.diagnostics.notes))
@@ -106,7 +105,7 @@ def map_field(
         advice = "Add --out map.csv for the table, or --out map.png for a picture."
         print_line(f"Wrote {', '.join(map(str, out))}." if out else advice)
     else:
-        places = map(dict.values, _rows(columns, names))
+        places = _lines(found, names)
         lines = ([*place, to_precision(m, sd), to_precision(sd, sd)] for *place, m, sd in places)
         print_table(headings, lines)
     print_notes(notes)
@@ -148,6 +147,11 @@ def removals(
     print_notes(notes)
 
 
-def _rows(columns: dict[str, list[float]], names: SiteNames) -> Iterator[dict[str, Any]]:
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return ({**names.at(row), **row} for row in rows)
+def _lines(found: Map, names: SiteNames) -> Iterator[Sequence[Any]]:
+    """Each place's names, inputs, mean and sd."""
+    lines = zip(*found.inputs.values(), found.mean, found.sd, strict=True)
+    if not names:
+        return lines
+    return (
+        (*names.at(dict(zip(found.inputs, line, strict=False))).values(), *line) for line in lines
+    )

@@ -125,7 +125,9 @@ def pending(
     with connect(server) as client:
         experiment = client.get(experiment_id)
         spec, points = experiment.status().spec, experiment.pending(subject)
-        handed = {record.id: record for record in experiment.points(subject)}
+        handed = {record.id: record for record in experiment.points(subject, pending_only=True)}
+    # One may have been settled between the two calls.
+    points = [point for point in points if point["point"] in handed]
     own = [handed[point["point"]] for point in points]
     points = annotated(points, [each.sensor for each in own], [each.window for each in own])
     if out and points:
