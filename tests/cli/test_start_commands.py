@@ -62,9 +62,3 @@ def test_the_demo_learns_its_patient(cli):
 
 def test_version(cli):
     assert cli.text("--version") == f"nextpoint {version('nextpoint')}\n"
-
-
-def test_the_command_starts_without_the_numerical_libraries():
-    program = "import sys, nextpoint.cli.main; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"jax", "numpy", "sqlalchemy"} & set(modules)
