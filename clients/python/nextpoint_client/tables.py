@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
-from itertools import islice, repeat, zip_longest
-from operator import call
+from functools import cache
+from itertools import compress, islice, repeat, zip_longest
+from operator import call, not_
 from typing import Any
 
 from nextpoint_client.dates import respelled
@@ -112,7 +113,8 @@ def columns_of(layout: Layout) -> dict[str, list[float | str]]:
     """Each named column's numbers and text. An empty cell is empty text."""
     names = layout.header.cells
     padded = islice(zip_longest(names, *layout.body, fillvalue=""), len(names))
-    columns = [_Column(name, texts) for name, *texts in padded if name]
+    numeral_of = cache(parse_numeral)
+    columns = [_Column(name, texts, numeral_of) for name, *texts in padded if name]
     habits = Habits(numeral for column in columns for numeral in column.numerals.values())
     return {column.name: column.values(habits, layout) for column in columns}
 
@@ -120,7 +122,9 @@ def columns_of(layout: Layout) -> dict[str, list[float | str]]:
 class _Column:
     """Decides how to read a cell once for each of its shapes."""
 
-    def __init__(self, name: str, texts: list[str]) -> None:
+    def __init__(
+        self, name: str, texts: list[str], numeral_of: Callable[[str], Numeral | None]
+    ) -> None:
         self.name, self._texts, self._shapes = name, texts, shapes_of(texts)
         meaning = name_and_unit(name)[0]
         self._has_subjects = meaning in _SUBJECT_COLUMNS
@@ -131,7 +135,7 @@ class _Column:
         self.numerals = {
             shape: _in_degrees(numeral) if meaning in _DEGREE_COLUMNS else numeral
             for shape in {*self._shapes}
-            if (numeral := parse_numeral(shape))
+            if (numeral := numeral_of(shape))
         }
 
     def values(self, table: Habits, layout: Layout) -> list[float | str]:
@@ -150,8 +154,7 @@ class _Column:
 
     def _words(self) -> dict[str, str]:
         """For the other cells: dates in one spelling, and text without the guard of `exports`."""
-        pairs = zip(self._texts, self._shapes, strict=True)
-        texts = [*{text for text, shape in pairs if shape not in self.numerals}]
+        texts = [*{*compress(self._texts, map(not_, map(self.numerals.get, self._shapes)))}]
         return {
             text: word[1:] if word[:1] == "'" and FORMULA.match(word) else word
             for text, word in zip(

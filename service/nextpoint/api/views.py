@@ -1,16 +1,11 @@
-"""The methods of ViewService."""
+"""The methods of ViewService. What draws is imported late, since a server may have no viewer."""
 
 from functools import partial
 from importlib.resources import files
 from itertools import takewhile
 
-from nextpoint.engine.draws import Drawn, posterior_draws, prior_draws, subject_draws
 from nextpoint.examples import EXAMPLES
 from nextpoint.experiments.keeper import Keeper
-from nextpoint.report.overview import overview
-from nextpoint.report.plots import plots_of
-from nextpoint.report.svg import draw
-from nextpoint.report.tables import TABLES, kinds_of
 from nextpoint.web.studio import Order, Studio
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from nextpoint_client.spec_file import parse_spec_files
@@ -37,6 +32,8 @@ class ViewHandlers:
         self.studio = Studio(keeper)
 
     def GetOverview(self, request: api.GetOverviewRequest) -> api.GetOverviewResponse:
+        from nextpoint.report.overview import overview
+
         sources = self.studio.glance(request.experiment_id)
         return overview(sources.draft.history, sources.revision)
 
@@ -57,6 +54,8 @@ class ViewHandlers:
         )
 
     def GetTable(self, request: api.GetTableRequest) -> api.GetTableResponse:
+        from nextpoint.report.tables import TABLES, kinds_of
+
         sources, kind = self.studio.glance(request.experiment_id), request.kind
         if kind not in (known := kinds_of(sources.draft.history)):
             names = ", ".join(map(api.TableKind.Name, known))
@@ -111,6 +110,9 @@ class ViewHandlers:
 def _plots(
     request: api.GetPlotsRequest, kind: "api.PlotKind.ValueType", order: Order
 ) -> tuple[list[api.Plot], bool]:
+    from nextpoint.report.plots import plots_of
+    from nextpoint.report.svg import draw
+
     subjects = slice(request.skip_subjects, request.skip_subjects + SUBJECTS_AT_ONCE)
     plots, is_whole = plots_of(order.sources, kind, subjects, order.trail, order.seconds)
     for plot in plots if request.drawn else ():
@@ -119,6 +121,8 @@ def _plots(
 
 
 def _draws(count: int, order: Order) -> tuple[api.GetDrawsResponse, bool]:
+    from nextpoint.engine.draws import Drawn, posterior_draws, prior_draws, subject_draws
+
     sources, history = order.sources, order.sources.draft.history
     situation, seed = sources.draft.situation(), history.problem.spec.seed
     given = situation, count, seed

@@ -10,8 +10,9 @@ import jinja2
 from nextpoint.experiments.trail import Trail
 from nextpoint.report.overview import facts, subject_names
 from nextpoint.report.plots import plots_of
+from nextpoint.report.sources import Sources
 from nextpoint.report.svg import draw
-from nextpoint.report.tables import TABLES, Sources, kinds_of
+from nextpoint.report.tables import TABLES, kinds_of
 from nextpoint_client.v1 import views_pb2 as views
 
 MOST_ROWS, MOST_SUBJECT_PLOTS = 20_000, 200

@@ -9,7 +9,7 @@ from nextpoint.history.events import Asked
 from nextpoint.report.fit_plots import fit_plots, subject_plots
 from nextpoint.report.overview import subject_names
 from nextpoint.report.parameter_plots import parameter_plots, progress_plot
-from nextpoint.report.tables import Sources
+from nextpoint.report.sources import Sources
 from nextpoint.report.utility_plot import utility_plot
 from nextpoint_client.errors import Infeasible, InvalidInput
 from nextpoint_client.v1 import views_pb2 as views

@@ -4,37 +4,24 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nextpoint.engine.draws import subject_draws
-from nextpoint.experiments.draft import Draft
-from nextpoint.experiments.trail import Links
 from nextpoint.history import views as history_views
 from nextpoint.history.events import Event, HandedOut, Reading
 from nextpoint.history.state import History
 from nextpoint.history.wording import describe, describe_record
 from nextpoint.report.cells import inputs_named, label_of
+from nextpoint.report.sources import Sources
 from nextpoint.report.spec_lines import spec_lines
 from nextpoint.report.wording import METHODS, summary_cells, to_precision
 from nextpoint_client.v1 import views_pb2 as views
-from nextpoint_client.v1.results_pb2 import Posterior
 from nextpoint_client.v1.views_pb2 import Table, TableRow
 
 _SUBJECT_DRAWS = 4096
 # The entries of one event that the history spells out. The other tables have them all.
 _ENTRIES = 6
-
-
-class Sources(NamedTuple):
-    """An experiment at one revision."""
-
-    id: str
-    revision: int
-    draft: Draft
-    links: Links
-    posterior: Callable[[], Posterior]
 
 
 def kinds_of(history: History) -> list["views.TableKind.ValueType"]:
@@ -129,6 +116,8 @@ def _observations(sources: Sources, wanted: slice) -> Table:
 
 
 def _subjects(sources: Sources, wanted: slice) -> Table:
+    from nextpoint.engine.draws import subject_draws
+
     draft, subjects = sources.draft, history_views.subjects(sources.draft.history)
     structure, seed = draft.history.problem.model.structure, draft.history.problem.spec.seed
     names = {subject.name for subject in subjects[wanted]}

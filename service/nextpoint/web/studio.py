@@ -9,12 +9,15 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.keeper import Keeper
-from nextpoint.experiments.trail import Trail
-from nextpoint.report.tables import Sources
+from nextpoint.history.state import History
+from nextpoint.report.sources import Sources
+
+if TYPE_CHECKING:
+    from nextpoint.experiments.trail import Trail
 
 # Of one core over time, and the seconds that may be saved up. A person at work never runs out.
 SHARE, BURST_SECONDS = 0.1, 10.0
@@ -30,7 +33,7 @@ class Order(NamedTuple):
     """What a piece of work is given."""
 
     sources: Sources
-    trail: Trail
+    trail: "Trail"
     # The hash of the latest change.
     head: str
     # The CPU time that it may take over past stages.
@@ -69,7 +72,7 @@ class _Easel:
 
     # The revision of its latest purge.
     purged: int
-    trail: Trail
+    trail: "Trail"
     works: OrderedDict[Hashable, Work[Any]] = field(default_factory=OrderedDict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -119,7 +122,7 @@ class Studio:
         links = self._links(stored.id)
         if easel.purged != stored.purged:
             easel.works.clear()
-            easel.purged, easel.trail = stored.purged, Trail(state.history.problem, links)
+            easel.purged, easel.trail = stored.purged, self._trail(stored.id, state.history)
         draft = Draft(state.history, state.belief)
         sources = Sources(stored.id, state.revision, draft, links, cache(draft.posterior))
         return Order(sources, easel.trail, state.head, seconds)
@@ -128,11 +131,14 @@ class Studio:
         stored, state = self._keeper.current(experiment_id)
         with self._lock:
             easel = self._easels.get(stored.id)
-            easel = easel or _Easel(
-                stored.purged, Trail(state.history.problem, self._links(stored.id))
-            )
+            easel = easel or _Easel(stored.purged, self._trail(stored.id, state.history))
             _keep(self._easels, stored.id, easel, _EXPERIMENTS_KEPT)
             return easel
+
+    def _trail(self, experiment_id: str, history: History) -> "Trail":
+        from nextpoint.experiments.trail import Trail
+
+        return Trail(history.problem, self._links(experiment_id))
 
     def _links(self, experiment_id: str) -> Callable[[int, int], Any]:
         return partial(self._keeper.store.links, experiment_id)
