@@ -1,9 +1,7 @@
 """Work that the server does unasked changes no answer, and gives way."""
 
-import sqlite3
 import threading
 import time
-from contextlib import closing
 
 import pytest
 
@@ -117,20 +115,19 @@ def test_a_change_through_another_server_outdates_it(tmp_path):
         assert first.points[0]["x"] != second.points[0]["x"]
 
 
-def test_a_new_server_loads_what_was_in_use(tmp_path, planners, monkeypatch):
+def test_a_new_server_loads_what_was_in_use(database_url, planners, monkeypatch):
     monkeypatch.setattr(shelf, "_SNAPSHOT_SECONDS", 0)
     monkeypatch.setattr(keeper, "_WARMED", 1)
-    with embed(tmp_path / "lab.db") as client:
+    with embed(database_url) as client:
         used, older = client.create(line()), client.create(line())
         older.tell(ROWS)
         used.tell(ROWS)
-    with closing(sqlite3.connect(tmp_path / "lab.db")) as database:
-        assert database.execute("SELECT count(*) FROM snapshots").fetchone() == (2,)
-    with embed(tmp_path / "lab.db") as client:
+        client.create(line()).archive()
+    with embed(database_url) as client:
         keeper_of(client).warm()
         loaded = wait_until(lambda: keeper_of(client).shelf.get(used.id), "its loading")
         finished(client, used)
-        assert loaded.state.belief
+        assert loaded.state.belief, "it comes from the snapshot that was saved at the end"
         assert not keeper_of(client).shelf.get(older.id)
         planners.clear()
         stage = client.get(used.id).ask()
