@@ -10,7 +10,7 @@ import logging
 import os
 import pickle
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 def executable(
-    function: Callable[..., Any], shapes: tuple[Any, ...], dtype: str, options: Mapping[str, str]
+    function: Callable[..., Any], shapes: tuple[Any, ...], dtype: str, options: dict[str, Any]
 ) -> Callable[..., Any]:
     available = devices()
     setting = _setting(available), options
@@ -52,11 +52,11 @@ def executable(
     signature = text.partition("@main")[2].partition("\n")[0]
     is_whole = signature.count("%arg") == len(jax.tree.leaves(arguments))
     if not is_whole and not recipe:
-        return lowered.compile(dict(options))
+        return lowered.compile(options)
     trees = str(lowered.in_tree), str(lowered.out_tree)
     key = _digest(setting, device.id, text, trees, is_whole or recipe)
     if not (compiled := _loaded(key, available)):
-        compiled = lowered.compile(dict(options))
+        compiled = lowered.compile(options)
         # JAX cannot serialise every program.
         with suppress(NotImplementedError, ValueError):
             code = serialize_executable.serialize(compiled)
@@ -77,9 +77,11 @@ def _loaded(key: str, available: Devices) -> Any:
     if (stored := disk_cache.load(key)) is None:
         return None
     try:
-        on_host, code = pickle.loads(stored)
+        on_host, (code, takes, gives) = pickle.loads(stored)
         device = available.host if on_host else available.accelerator
-        return serialize_executable.deserialize_and_load(*code, device.client, [device])
+        return serialize_executable.deserialize_and_load(
+            code, takes, gives, device.client, [device]
+        )
     except Exception:
         _log.warning("a cached program did not load, and is compiled again", exc_info=True)
         return None

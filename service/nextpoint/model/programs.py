@@ -35,7 +35,10 @@ class Program:
         brief: bool = False,
     ) -> None:
         """The loops of a `brief` one take less time than handing half of them to another thread."""
-        options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if brief else {}
+        # Left to itself, XLA uses only half of each of the widest registers.
+        options: dict[str, object] = {"xla_cpu_prefer_vector_width": 512}
+        if brief:
+            options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
         self._recipe = function, shapes, np.dtype(dtype).name, options
         self._compiled: Callable[..., Any] | None = None
         self._lock = threading.Lock()

@@ -79,7 +79,8 @@ def _recorded(results: Sequence[Value], arguments: int, own: int) -> _Recording:
     last_reader = {index: term.index for term in terms for index in term.reads}
     kept = {index for index, last in last_reader.items() if last in changing} - changing
     kept |= {*range(arguments), *(x.index for x in results if isinstance(x, Term))}
-    places, slots, free, steps = {i: i for i in range(arguments)}, list[Value](), list[int](), []
+    places = {index: index for index in range(arguments)}
+    slots, free, steps = list[Value](), list[int](), list[_Step]()
 
     def place_of(value: Value) -> int:
         if isinstance(value, Term):

@@ -44,7 +44,7 @@ class Term(NDArrayOperatorsMixin):
 
     def __pow__(self, exponent: Value) -> Value:
         if not isinstance(exponent, int):
-            return np.power(self, exponent)
+            return self.graph.apply(np.power, (self, exponent))
         if exponent <= 1:
             return self if exponent == 1 else 1 / self**-exponent if exponent else _ONE
         half = self ** (exponent // 2)
@@ -116,9 +116,10 @@ def _through(hubs: dict[int, _Slopes], slopes: _Slopes) -> _Slopes:
         if (outer := slopes.pop(hub, None)) is not None:
             for index, inner in hubs[hub].items():
                 share = outer * inner
-                if isinstance(share, Term):
+                if isinstance(outer, Term):
                     # A hub in a branch that is not taken may be undefined.
-                    share = np.where(np.isnan(share), np.where(outer == 0, 0.0, math.nan), share)
+                    undefined = np.where(outer == 0, 0.0, math.nan)
+                    share = np.where(np.isnan(share), undefined, share)
                 slopes[index] = slopes.get(index, 0) + share
     return slopes
 
