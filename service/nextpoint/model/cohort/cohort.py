@@ -95,7 +95,9 @@ class Hierarchy:
 
     def correlation_root(self, scope: Scope) -> triangular.Rows:
         """Lower triangular. It holds NaN where the correlations contradict each other."""
-        matrix: list[list[Value]] = [[0.0] * i + [1.0] for i in range(len(self.individual))]
+        matrix: list[list[Value]] = [
+            [triangular.ZERO] * i + [1.0] for i in range(len(self.individual))
+        ]
         for (i, j), node in self.correlations:
             matrix[i][j] = scope(node)
         return triangular.cholesky(scope.backend.xp, matrix) if self.correlations else matrix

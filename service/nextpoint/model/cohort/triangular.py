@@ -12,6 +12,8 @@ import numpy as np
 from nextpoint.model.backends import Value
 
 Rows = Sequence[Sequence[Value]]
+# This very object is a zero by construction, and costs nothing.
+ZERO = 0.0
 
 
 def cholesky(xp: Any, matrix: Rows) -> Rows:
@@ -48,36 +50,41 @@ def transposed_solve(root: Rows, vector: Sequence[Value]) -> list[Value]:
 
 
 def scaled(row: Sequence[Value], factor: Value) -> list[Value]:
-    return [entry if _is_zero(entry) else entry * factor for entry in row]
+    return [entry if entry is ZERO else entry * factor for entry in row]
 
 
 def inverse(root: Rows) -> Rows:
     """Of the matrix that has this root."""
-    units = [[float(i == j) for i in range(len(root))] for j in range(len(root))]
-    columns = [solve(root, unit) for unit in units]
+    size = len(root)
+    columns = [solve(root, [1.0 if i == j else ZERO for i in range(size)]) for j in range(size)]
     return [[_dot(a, b) for b in columns[: i + 1]] for i, a in enumerate(columns)]
+
+
+def plus(first: Rows, second: Rows) -> Rows:
+    pairs = zip(first, second, strict=True)
+    return [[b if a is ZERO else a + b for a, b in zip(*pair, strict=True)] for pair in pairs]
 
 
 def log_determinant(root: Rows) -> Value:
     """Of the root itself. NumPy only."""
-    return sum(np.log(row[-1]) for row in root)
-
-
-def _is_zero(value: Value) -> bool:
-    """A zero that is a plain float is one by construction, and costs nothing."""
-    return type(value) is float and value == 0
+    return sum((np.log(row[-1]) for row in root[1:]), np.log(root[0][0]))
 
 
 def _dot(first: Sequence[Value], second: Sequence[Value]) -> Value:
     """As far as the shorter goes."""
-    pairs = zip(first, second, strict=False)
-    products = [a * b for a, b in pairs if not (_is_zero(a) or _is_zero(b))]
-    return sum(products[1:], products[0]) if products else 0.0
+    total = ZERO
+    for a, b in zip(first, second, strict=False):
+        if a is not ZERO and b is not ZERO:
+            total = a * b if total is ZERO else total + a * b
+    return total
 
 
 def _less(value: Value, first: Sequence[Value], second: Sequence[Value]) -> Value:
-    return value if _is_zero(total := _dot(first, second)) else value - total
+    for a, b in zip(first, second, strict=False):
+        if a is not ZERO and b is not ZERO:
+            value = value - a * b
+    return value
 
 
 def _over(value: Value, divisor: Value) -> Value:
-    return value if _is_zero(value) else value / divisor
+    return value if value is ZERO else value / divisor

@@ -5,6 +5,7 @@ weight is a cofactor over a product of their differences. Entries may be complex
 imaginary part that carries a slope.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -51,12 +52,16 @@ class Modes:
         for row, value in zip(rates, values, strict=True):
             # No rate is quite zero, so that an infusion's expm1(rate × time) / rate has its limit.
             np.subtract(value, 1e-100, out=row)
+        if len(rates) == 1:
+            return Response(rates, np.ones(rates.shape))
         if (gaps := self._gaps(rates)) is None:
             rates = _parted(rates, self._slowest)
             gaps = [rates[k] - rates[j] for j, k in _pairs(rates)]
-        products: list[Value] = [1.0] * len(rates)
-        for (j, k), gap in zip(_pairs(rates), gaps, strict=True):
-            products[j], products[k] = products[j] * gap, products[k] * -gap
+        # Each gap counts with its sign for the earlier rate, and against it for the later.
+        sign, products = between.index(source) + between.index(state), np.empty_like(rates)
+        for k, product in enumerate(products):
+            first, *others = (g for pair, g in zip(_pairs(rates), gaps, strict=True) if k in pair)
+            np.multiply(first, math.prod(others, start=(-1.0) ** (sign + k)), out=product)
 
         def entry(i: int, j: int) -> Value | None:
             if i != j:
@@ -65,10 +70,7 @@ class Modes:
 
         rows, columns = ([i for i in between if i != left_out] for left_out in (source, state))
         minor = _determinant([[entry(i, j) for j in columns] for i in rows])
-        sign = (-1) ** (between.index(source) + between.index(state))
-        if len(rates) == 1:
-            return Response(rates, np.ones(rates.shape))
-        return Response(rates, sign * minor / np.array(products))
+        return Response(rates, minor / products)
 
     def _gaps(self, rates: Value) -> list[Value] | None:
         """None if any may be too small."""

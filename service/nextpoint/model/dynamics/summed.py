@@ -36,7 +36,8 @@ class Sums:
         self.moving = [i for i, name in enumerate(structure.parameters) if name in leaves]
         self.settings = [i for i, name in enumerate(structure.settings) if name in leaves]
         routes = (node for route in dynamics.routes for node in route.nodes)
-        self.nodes = tuple(dict.fromkeys([*linear.nodes, *dynamics.initials, *routes]))
+        self.nodes = *linear.nodes, *dynamics.initials, *routes
+        self._places = {id(node): index for index, node in enumerate(self.nodes)}
         self.varying = list(map(structure.varies, self.nodes))
         self._names = leaves + dynamics.covariates
         lengths = constant_count, len(self._names)
@@ -44,6 +45,10 @@ class Sums:
 
     def compile(self, with_slopes: bool) -> None:
         (self.slope_tape if with_slopes else self.tape).compile()
+
+    def looked_up(self, values: Sequence[Value]) -> Formulas:
+        """For the very objects in `nodes`, since hashing a whole tree is slow."""
+        return lambda node: values[self._places[id(node)]]
 
     def prepared(self, names: Sequence[str], points: Points) -> "_Prepared":
         return _Prepared(self, names, points)
@@ -119,7 +124,7 @@ class _Prepared:
     def _values(self, theta: Theta, draws: int) -> list[Floats]:
         def formulas(courses: Indices, covariates: Floats) -> Formulas:
             values = self._sums.tape(*self._arguments(theta, courses), *covariates)
-            return dict(zip(self._sums.nodes, values, strict=True)).__getitem__
+            return self._sums.looked_up(values)
 
         return self._solved(formulas, draws)
 
@@ -140,7 +145,7 @@ class _Prepared:
             for along, slope in enumerate(slopes[index * count : (index + 1) * count]):
                 seeded.imag[:, along] = slope * _STEP
             values[index] = seeded.reshape(len(courses), -1)
-        return dict(zip(sums.nodes, values, strict=True)).__getitem__
+        return sums.looked_up(values)
 
     def _arguments(self, theta: Theta, courses: Indices) -> list[Value]:
         points, subjects = self._points, self._subjects[courses]

@@ -13,10 +13,10 @@ import numpy as np
 from nextpoint.arrays import Floats, Indices
 from nextpoint.model.backends import Value
 from nextpoint.model.dynamics import events as table
+from nextpoint.model.dynamics.arrivals import Arrivals, Given, arrivals_of, exp, expm1
 from nextpoint.model.dynamics.delivery import delivery
 from nextpoint.model.dynamics.modes import Modes, Response
 from nextpoint.model.dynamics.pieces import Doses, Pieces, Tally, tally
-from nextpoint.model.dynamics.regimen import tie
 from nextpoint.model.dynamics.system import Dynamics, Formulas, Linear
 
 # From some courses and their covariates ([covariates, courses, 1]), to values [courses, draws].
@@ -26,19 +26,8 @@ Scopes = Callable[[Indices, Floats], Formulas]
 class _Samples(NamedTuple):
     pieces: Indices
     times: Floats
-    # For each source whose doses end at times that no draw can move.
-    tallies: dict[int, Tally]
-
-
-class _Given(NamedTuple):
-    """The doses into one state. Each array is [doses, draws or 1]; None is all zeros."""
-
-    doses: Doses
-    starts: Value
-    ends: Value
-    boluses: Value | None
-    rates: Value | None
-    timed_by_draws: bool
+    # For each source, as much as no draw can change.
+    known: dict[int, tuple[Tally, Arrivals | None]]
 
 
 class Superposition:
@@ -64,7 +53,7 @@ class Superposition:
         into = doses.rows[:, table.INTO].astype(int)
         self.doses = {source: doses.take(into == source) for source in sorted(set(into.tolist()))}
         # Of the sources whose doses have no formulas.
-        self.plain: dict[int, _Given] = {}
+        self.plain: dict[int, Given] = {}
         # What one draw costs, and needs in memory.
         self.size = len(times) + len(into) + len(linear.matrix) * len(pieces.starts)
 
@@ -113,7 +102,7 @@ class _Solution:
         plan, dynamics = self._plan, self._plan.dynamics
         initials = dict(enumerate(map(self.formulas, dynamics.initials)))
         if not len(plan.handovers.pieces):
-            return {i: np.atleast_2d(value) for i, value in initials.items() if np.any(value)}
+            return {i: np.atleast_2d(value) for i, value in initials.items() if value.ndim or value}
         pieces, earlier, reach = plan.pieces, plan.handovers.pieces, plan.linear.reach
         added = [self.state(i, plan.handovers, {}) for i in initials]
         pairs = [(i, j) for i in initials for j in reach[i] if j in initials]
@@ -145,11 +134,11 @@ class _Solution:
         """Of a unit in the source when the piece began."""
         rates, weights = self._response(source, index, samples.pieces)
         elapsed = self._elapsed(samples)
-        return np.where(elapsed == 0, source == index, _total(weights * _exp(rates * elapsed)))
+        return np.where(elapsed == 0, source == index, _total(weights * exp(rates * elapsed)))
 
     def _forced(self, source: int, index: int, samples: _Samples) -> Value:
         rates, weights = self._response(source, index, samples.pieces)
-        risen = _expm1(rates * self._elapsed(samples))
+        risen = expm1(rates * self._elapsed(samples))
         if (endless := self._plan.pieces.lead_ups[samples.pieces, None]).any():
             risen = np.where(endless, np.where(rates.real < -1e-99, -1.0, np.nan), risen)
         forcing = _rows(np.atleast_2d(self._forcing[source]), samples.pieces)
@@ -158,7 +147,7 @@ class _Solution:
     def _response(self, source: int, index: int, pieces: Indices) -> Response:
         return Response(*(_rows(part, pieces) for part in self._modes.response(source, index)))
 
-    def _delivered(self, source: int) -> _Given:
+    def _delivered(self, source: int) -> Given:
         plan, doses = self._plan, self._plan.doses[source]
         if source in plan.plain:
             return plan.plain[source]
@@ -173,27 +162,29 @@ class _Solution:
         starts = row[table.TIME] + lag
         amounts = (part if part.any() else None for part in (bolus, rate))
         moves = any(route in routes for route, _ in plan.dynamics.lanes[1:])
-        given = _Given(doses, starts, starts + duration, *amounts, moves)  # type: ignore[call-arg]
+        given = Given(doses, starts, starts + duration, *amounts, moves)  # type: ignore[call-arg]
         return given if routes else plan.plain.setdefault(source, given)
 
     def _dosed(self, source: int, index: int, samples: _Samples) -> Value:
-        given = self._given[source]
-        if not (plan := samples.tallies.get(source)):
+        given, pieces = self._given[source], self._plan.pieces
+        plan, arrivals = samples.known.get(source) or (None, None)
+        if not plan:
             ends = given.ends.real.max(axis=1)
-            plan = tally(self._plan.pieces, given.doses, ends, samples.pieces, samples.times)
-            if not given.timed_by_draws:
-                samples.tallies[source] = plan
+            plan = tally(pieces, given.doses, ends, samples.pieces, samples.times)
+        arrivals = arrivals or arrivals_of(given, plan, pieces)
+        if not given.timed_by_draws:
+            samples.known[source] = plan, arrivals if source in self._plan.plain else None
         if not len(plan.slots):
             return np.zeros((len(samples.times), self._draws))
         rates, weights = self._response(source, index, plan.pieces)
-        slots = weights * self._received(given, plan, rates)
+        slots = weights * arrivals.held(rates)
         if len(plan.slots) < len(plan.doses):
             slots = np.add.reduceat(slots, plan.slots, axis=1)
         rates, count = self._modes.response(source, index).rates, len(plan.run_pieces)
         if count:
             runs = _accumulated(slots[:, :count], _rows(rates, plan.run_pieces), plan)
-            decays = _exp(_rows(rates, samples.pieces) * plan.waits)
-            total = _total(_rows(runs, plan.runs) * decays)
+            decays = exp(_rows(rates, samples.pieces) * plan.waits)
+            total = np.einsum("k...,k...->...", _rows(runs, plan.runs), decays)
             total[plan.idle] = 0.0
         else:
             total = np.zeros((len(samples.times), self._draws), slots.dtype)
@@ -201,37 +192,13 @@ class _Solution:
             total[plan.busy] += _total(slots[:, count:])
         return total
 
-    def _received(self, given: _Given, plan: Tally, rates: Value) -> Value:
-        """[modes, items, draws]: what each mode would hold, if its weight were 1."""
-        starts, ends, times = given.starts[plan.doses], given.ends[plan.doses], plan.times
-        opening = self._plan.pieces.starts[plan.pieces, None]
-        amounts: Value = 0.0
-        if given.boluses is not None:
-            arrival = starts.real + tie(starts.real)
-            amounts = given.boluses[plan.doses] * ((opening <= arrival) & (arrival < times))
-        stops = _earlier(ends, times)
-        if given.rates is not None:
-            lengths = stops + _earlier(-starts, -opening)
-            lengths = _unless(lengths.real < 0, lengths)
-            amounts = amounts + given.rates[plan.doses] * _expm1(rates * lengths) / rates
-        held = amounts * _exp(rates * (times - stops))
-        intervals = (given.doses.intervals[plan.doses] * self._plan.pieces.lead_ups[plan.pieces])[
-            :, None
-        ]
-        if intervals.any():
-            # A geometric series, if it decays and the table has every dose that is under way.
-            sums = (rates.real < -1e-99) & (ends.real <= times + 8 * tie(times))
-            steady = np.where(sums, -1 / _expm1(rates * intervals), np.nan)
-            held = held * np.where(intervals > 0, steady, 1.0)
-        return held
-
 
 def _accumulated(runs: Value, rates: Value, plan: Tally) -> Value:
     """Adds to each run what is left of the earlier ones in its piece, by doubling."""
     pieces, times, shift = plan.run_pieces, plan.run_times, 1
     while (linked := pieces[shift:] == pieces[:-shift]).any():
         own = rates if rates.shape[1] == 1 else rates[:, shift:]
-        carried = runs[:, :-shift] * _exp(own * (times[shift:] - times[:-shift]))
+        carried = runs[:, :-shift] * exp(own * (times[shift:] - times[:-shift]))
         carried[:, ~linked] = 0.0
         runs[:, shift:] += carried
         shift *= 2
@@ -249,23 +216,3 @@ def _total(modes: Value) -> Value:
 
 def _unless(condition: Value, value: Value) -> Value:
     return np.where(condition, 0.0, value)
-
-
-def _earlier(first: Value, second: Floats) -> Value:
-    return np.where(first.real < second, first, second)
-
-
-def _exp(value: Value) -> Value:
-    if value.dtype.kind != "c":
-        return np.exp(value, out=value)
-    value.real = height = np.exp(value.real)
-    value.imag *= height
-    return value
-
-
-def _expm1(value: Value) -> Value:
-    if value.dtype.kind != "c":
-        return np.expm1(value, out=value)
-    value.imag *= np.exp(value.real)
-    value.real = np.expm1(value.real)
-    return value

@@ -26,6 +26,11 @@ class Chart(NamedTuple):
     def coordinates(self, position: Floats) -> Floats:
         return np.expm1(self.bend * (position - self.centre) / self.scale) / self.bend - self.mean
 
+    def whitening(self, block: Indices) -> tuple[Floats, Floats]:
+        """From the coordinates to a block's standard ones given the rest, and back for a change."""
+        unroot = np.linalg.inv(np.linalg.cholesky(self.precision[np.ix_(block, block)]))
+        return unroot @ self.precision[block], unroot.T
+
     def shift(self, block: Indices, before: Floats, change: Floats) -> tuple[Floats, Floats]:
         """What a change of coordinates does to the position, and to the log volume of a step.
 

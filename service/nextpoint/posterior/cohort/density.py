@@ -68,8 +68,8 @@ class Spread(NamedTuple):
 
     def log_density(self, places: Floats) -> Floats:
         """Up to a constant; NaN where the distribution is invalid."""
-        squares = sum(effect * effect for effect in self.effects(places))
-        return -0.5 * squares - triangular.log_determinant(self.root)
+        first, *others = (effect * effect for effect in self.effects(places))
+        return -0.5 * sum(others, first) - triangular.log_determinant(self.root)
 
 
 class Density:
@@ -95,7 +95,9 @@ class Density:
         # One move after another asks about the same population.
         if self._latest is None or self._latest[0] is not theta:
             count, parts = len(self.hierarchy.individual), self._spread(*self._numbers, *theta)
-            entries = iter(x if np.ndim(x) else float(x) for x in parts[2 * count :])
+            entries = iter(
+                triangular.ZERO if isinstance(x, float) and not x else x for x in parts[2 * count :]
+            )
             root = [[next(entries) for _ in range(row + 1)] for row in range(count)]
             self._latest = theta, Spread(parts[:count], parts[count : 2 * count], root)
         return self._latest[1]

@@ -16,8 +16,8 @@ from nextpoint.posterior.cohort import mixing
 from nextpoint.posterior.cohort.density import Chains, Density
 from nextpoint.posterior.cohort.draws import Draws
 from nextpoint.posterior.cohort.warmup import Mode, log_mass, modes
-from nextpoint.posterior.nuts import GOOD_R_HAT
 from nextpoint.posterior.particles import (
+    GOOD_R_HAT,
     LEAST_LOG_DENSITY,
     PARTICLES,
     Particles,

@@ -35,7 +35,8 @@ class Frame(NamedTuple):
         return np.array(turned) - self.offset
 
     def places(self, white: Floats) -> Floats:
-        return self.origin + triangular.transposed_solve(self.root, list(white + self.offset))
+        shifted = list(map(np.add, white, self.offset))
+        return self.origin + triangular.transposed_solve(self.root, shifted)
 
     @property
     def log_volume(self) -> Floats:
@@ -55,8 +56,7 @@ class Guide(NamedTuple):
 
 def frame(quadratic: Quadratic, position: Floats, spread: Spread) -> Frame:
     slopes, curvature = quadratic.at(position)
-    rows = zip(triangular.inverse(spread.root), curvature, strict=True)
-    root = triangular.cholesky(np, [list(map(np.add, *pair)) for pair in rows])
+    root = triangular.cholesky(np, triangular.plus(triangular.inverse(spread.root), curvature))
     pull = triangular.transposed_solve(spread.root, spread.effects(quadratic.places))
     offset = triangular.solve(root, list(map(np.subtract, slopes, pull)))
     return Frame(quadratic.places, root, offset)

@@ -39,6 +39,7 @@ class Mover:
         self.power, self.learning = 0.0, True
         self.guide: Guide = fitted(density, start, self.power, None)
         self._archive = start.places
+        self._whitenings: dict[bytes, tuple[Floats, Floats]] = {}
         self._shelves = shelves_of(*open_sides(density, start), start.position)
         self._steps: dict[str, Floats] = defaultdict(lambda: np.array(0.5))
         self._sweeps = 0
@@ -51,7 +52,7 @@ class Mover:
     def learn(self, recent: list[Chains]) -> None:
         together = side_by_side(recent)
         self.guide = fitted(self.density, together, self.power, self.guide.covariance)
-        self._archive = together.places
+        self._archive, self._whitenings = together.places, {}
         self._shelves = shelves_of(*self._shelves[:2], together.position)
 
     def sweep(self, chains: Chains) -> Chains:
@@ -88,7 +89,7 @@ class Mover:
         old, new = spread.log_density(chains.places), spread.log_density(places)
         log_likelihood = self.density.log_likelihood(chains.theta, spread, places)
         chains, accepted = self._subjects_to(chains, places, log_likelihood, log_ratio + new - old)
-        self._tune("subjects", accepted.mean(axis=1, keepdims=True))
+        self._tune("subjects", accepted)
         own = np.where(accepted, new, old) + view.log_volume
         return _Framed(chains, np.where(accepted, after, before), own.sum(axis=0))
 
@@ -100,8 +101,10 @@ class Mover:
         rng, spread = self.rng, self.density.spread(chains.theta)
         shape = chains.log_likelihood.shape
         first, second = rng.integers(self._archive.shape[-1], size=(2, shape[1]))
-        share = np.minimum(1.0, 10 ** rng.uniform(-1.2, 0.4, shape))
-        nearby = chains.places + share * (self._archive[..., first] - self._archive[..., second])
+        share = np.minimum(1.0, np.exp(rng.uniform(-2.76, 0.92, shape)))
+        nearby = chains.places + share * (
+            self._archive.take(first, -1) - self._archive.take(second, -1)
+        )
         fresh = rng.random(shape) < 0.4
         places = np.where(fresh, spread.places(rng.standard_normal(chains.places.shape)), nearby)
         log_ratio = spread.log_density(places) - spread.log_density(chains.places)
@@ -117,7 +120,7 @@ class Mover:
 
     def _carried_step(self, framed: _Framed, name: str, block: Indices) -> _Framed:
         framed, accepted = self._carried(framed, *self._population_step(framed.chains, name, block))
-        self._tune(name, accepted.mean())
+        self._tune(name, accepted)
         return framed
 
     def _carried_jump(self, framed: _Framed) -> _Framed:
@@ -149,12 +152,14 @@ class Mover:
             return self.density.spread(theta).log_density(chains.places).sum(axis=0)
 
         current, order = subjects(chains.theta), self.rng.permutation(self.density.indirect)
-        for block in np.array_split(order, -(-len(order) // _BLOCK)):
-            proposed, log_ratio = self._population_step(chains, "alone", block)
+        for index in range(count := -(-len(order) // _BLOCK)):
+            proposed, log_ratio = self._population_step(
+                chains, "alone", np.sort(order[index::count])
+            )
             own = subjects(proposed.theta)
             accepted = self._accepts(log_ratio + own - current)
             chains, current = chains.where(accepted, proposed), np.where(accepted, own, current)
-            self._tune("alone", accepted.mean())
+            self._tune("alone", accepted)
         return chains
 
     def _population_step(self, chains: Chains, name: str, block: Indices) -> tuple[Chains, Floats]:
@@ -163,14 +168,15 @@ class Mover:
         The ratio covers the proposal and the population's prior.
         """
         chart = self.guide.chart
-        unroot = np.linalg.inv(np.linalg.cholesky(chart.precision[np.ix_(block, block)]))
-        coordinates = chart.coordinates(chains.position)
-        standard = unroot @ chart.precision[block] @ coordinates
+        if (key := block.tobytes()) not in self._whitenings:
+            self._whitenings[key] = chart.whitening(block)
+        (whiten, colour), coordinates = self._whitenings[key], chart.coordinates(chains.position)
+        standard = whiten @ coordinates
         # Some short steps keep a chain moving where the posterior is narrower than its bulk.
         steps = self._steps[name] * np.where(self.rng.random(standard.shape[1]) < 0.15, 0.3, 1)
         proposed, log_ratio = _student_step(standard, steps, self.rng)
         position = chains.position.copy()
-        shift, log_volume = chart.shift(block, coordinates, unroot.T @ (proposed - standard))
+        shift, log_volume = chart.shift(block, coordinates, colour @ (proposed - standard))
         position[block] += shift
         return self._placed(chains, position, log_ratio + log_volume)
 
@@ -182,8 +188,9 @@ class Mover:
     def _accepts(self, log_ratio: Floats) -> Mask:
         return log_ratio > -self.rng.standard_exponential(log_ratio.shape)
 
-    def _tune(self, name: str, acceptance: Floats) -> None:
+    def _tune(self, name: str, accepted: Mask) -> None:
         if self.learning:
+            acceptance = accepted.mean(axis=-1, keepdims=True)
             step = self._steps[name] * np.exp(1.5 * (acceptance - _WANTED_ACCEPTANCE))
             self._steps[name] = np.clip(step, 1e-4, 1.0)
 
@@ -207,4 +214,5 @@ def _student_step(
     squares = (standard**2).sum(axis=0)
     scale = np.sqrt((_FREEDOM + squares) / rng.chisquare(_FREEDOM + len(standard), squares.shape))
     proposed = np.sqrt(1 - step**2) * standard + step * scale * rng.standard_normal(standard.shape)
-    return proposed, log_student(standard) - log_student(proposed)
+    ratio = (_FREEDOM + (proposed**2).sum(axis=0)) / (_FREEDOM + squares)
+    return proposed, 0.5 * (_FREEDOM + len(standard)) * np.log(ratio)
