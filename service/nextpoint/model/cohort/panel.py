@@ -41,9 +41,10 @@ class Panel:
         rows = np.vstack([data.rows for data in subjects])
         self.kinds = rows[:, -len(cohort.flat.structure.responses) :]
         self.exact, self.censored = self.kinds == Kind.EXACT, self.kinds > Kind.EXACT
-        # Of a numerical solver. It starts loose, since readings are rarely good to many digits.
         dynamics = cohort.flat.structure.dynamics
-        self.tolerance = _LOOSE if dynamics and not dynamics.linear else TOLERANCE
+        self.numerical = bool(dynamics and not dynamics.linear)
+        # Of a numerical solver. It starts loose, since readings are rarely good to many digits.
+        self.tolerance = _LOOSE if self.numerical else TOLERANCE
         # Only the subjects' own models say whether steady states are needed.
         formulas, tables = subjects[0].model.kernels.formulas, list(map(_events_of, subjects))
         sizes = np.cumsum(counts + [len(table) for table in tables])

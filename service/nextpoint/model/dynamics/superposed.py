@@ -183,8 +183,9 @@ class _Solution:
         rates, count = self._modes.response(source, index).rates, len(plan.run_pieces)
         if count:
             runs = _accumulated(slots[:, :count], _rows(rates, plan.run_pieces), plan)
-            decays = exp(_rows(rates, samples.pieces) * plan.waits)
-            total = np.einsum("k...,k...->...", _rows(runs, plan.runs), decays)
+            total = _decayed(runs[0], rates[0], samples.pieces, plan)
+            for mode in range(1, len(rates)):
+                total += _decayed(runs[mode], rates[mode], samples.pieces, plan)
             total[plan.idle] = 0.0
         else:
             total = np.zeros((len(samples.times), self._draws), slots.dtype)
@@ -203,6 +204,17 @@ def _accumulated(runs: Value, rates: Value, plan: Tally) -> Value:
         runs[:, shift:] += carried
         shift *= 2
     return runs
+
+
+def _decayed(runs: Value, rates: Value, pieces: Indices, plan: Tally) -> Value:
+    """[samples, draws], for one mode. These are the largest arrays, so few are made."""
+    if len(rates) == 1:
+        decays = exp(rates * plan.waits)
+    else:
+        decays = exp(np.multiply(own := rates.take(pieces, 0), plan.waits, out=own))
+    return np.multiply(
+        decays, _rows(runs, plan.runs), out=decays if decays.dtype == runs.dtype else None
+    )
 
 
 def _rows(values: Value, chosen: Indices) -> Value:

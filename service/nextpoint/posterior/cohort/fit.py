@@ -13,7 +13,7 @@ from nextpoint.model.backends import NUMPY
 from nextpoint.model.cohort.cohort import Cohort
 from nextpoint.model.cohort.panel import CHAINS, Panel
 from nextpoint.posterior.cohort import mixing
-from nextpoint.posterior.cohort.density import Chains, Density
+from nextpoint.posterior.cohort.density import Chains, Density, side_by_side
 from nextpoint.posterior.cohort.draws import Draws
 from nextpoint.posterior.cohort.warmup import Mode, log_mass, modes
 from nextpoint.posterior.particles import (
@@ -26,6 +26,9 @@ from nextpoint.posterior.particles import (
 )
 
 _KEPT = PARTICLES // CHAINS
+# With no more readings than this, most of a sweep's time is the same for any number of chains. So
+# each chain forks into twins, which give its draws in turn, in half as many sweeps.
+_FEW_READINGS = 500
 # Effective draws of the worst population parameter, and of the worst effect.
 _WANTED, _WANTED_FOR_EFFECTS = 800, 300
 _MOST_SWEEPS, _PASSES_TO_WEIGH = 2000, 64
@@ -110,20 +113,22 @@ def _shares(found: Sequence[Mode], runs: Sequence[_Run]) -> Floats:
 
 def _sampled(mode: Mode) -> _Run:
     """Lengthens the chains until the draws are enough. A drifting start is left behind."""
-    mover, chains = mode.mover, mode.chains
+    mover, panel = mode.mover, mode.mover.density.panel
+    twins = 2 if len(panel.readings) <= _FEW_READINGS and not panel.numerical else 1
+    chains, length = side_by_side([mode.chains] * twins), _KEPT // twins
     states: list[_Kept] = []
-    thinning, sweeps, wanted = 1, 0, _KEPT
+    thinning, sweeps, wanted = 1, 0, length
     while True:
         mover.learning, recent = False, []
         while len(states) < wanted:
             for _ in range(thinning):
-                chains, sweeps = mover.sweep(chains), sweeps + 1
+                chains, sweeps = mover.sweep(chains), sweeps + twins
             states.append(_recorded(mover.density, chains))
             recent += [chains] * (len(states) % 3 == 0)
-        run = _judged([states[index * wanted // _KEPT] for index in range(_KEPT)])
+        run = _judged([states[index * wanted // length] for index in range(length)])
         # Where rounding hides the parameters' effect, more sweeps would be to no purpose.
-        if _suffices(run, sweeps * len(mover.density.panel.readings)) or (
-            sweeps >= _MOST_SWEEPS or run.kept.log_density.max() < LEAST_LOG_DENSITY
+        if _suffices(run, sweeps * len(panel.readings)) or (
+            sweeps >= twins * _MOST_SWEEPS or run.kept.log_density.max() < LEAST_LOG_DENSITY
         ):
             return run
         mover.learn(recent[-10:])
@@ -133,10 +138,10 @@ def _sampled(mode: Mode) -> _Run:
         # Beyond what chance gives for so few effective draws, R-hat means a drift.
         if run.r_hat > 1 + 12 / np.clip(run.effective_draws, 200, 1000):
             states = states[len(states) // 2 :]
-        if wanted == _KEPT:
-            wanted += _KEPT // 2
+        if wanted == length:
+            wanted += length // 2
         else:
-            states, thinning, wanted = states[1::2], 2 * thinning, _KEPT
+            states, thinning, wanted = states[1::2], 2 * thinning, length
 
 
 def _suffices(run: _Run, work: int) -> bool:
@@ -154,8 +159,16 @@ def _recorded(density: Density, chains: Chains) -> _Kept:
     return _Kept(chains.position, chains.theta, log_density, effects, chains.log_likelihood)
 
 
+def _by_chain(arrays: Sequence[Floats]) -> Floats:
+    """[..., chains, draws], from [..., twins × chains] at each sweep."""
+    stacked = np.stack(arrays, axis=-2)
+    return np.ascontiguousarray(
+        stacked.reshape(*stacked.shape[:-2], _KEPT, CHAINS).swapaxes(-1, -2)
+    )
+
+
 def _judged(states: Sequence[_Kept]) -> _Run:
-    kept = _Kept(*(np.stack(arrays, axis=-1) for arrays in zip(*states, strict=True)))
+    kept = _Kept(*map(_by_chain, zip(*states, strict=True)))
     squares = (kept.position - kept.position.mean(axis=(1, 2), keepdims=True)) ** 2
     effective = np.nan_to_num(mixing.effective_draws(kept.position)).min()
     # The chains are many and short, so R-hat compares the halves of four pools of them.
