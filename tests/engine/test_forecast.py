@@ -27,7 +27,7 @@ def test_a_block_with_undefined_draws_is_summarised_as_each_point_is():
     inputs = {"x": {"min": -8, "max": 8}}
     loop = Loop(single("normal(0, 1)", "normal(sqrt(x + theta), 1)", inputs=inputs))
     loop.tell({"x": 8, "y": 3})
-    situation, points = loop.draft.situation(), np.linspace(-8, 8, 41)[:, None]
+    situation, points = loop.draft.situation(), np.linspace(-8, 8, 601)[:, None]
     theta, weights = situation.particles.theta, situation.particles.weights
     with np.errstate(invalid="ignore"):
         values = situation.model.distributions(theta, unlinked(points))[0].arguments[0]

@@ -1,11 +1,15 @@
 """What a formula model predicts at some points, summarised for a block of points at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from nextpoint.arrays import Floats, quietly
 from nextpoint.checkpoints import checkpoint
+from nextpoint.cores import on_cores
 from nextpoint.criteria.situation import Situation
 from nextpoint.engine.summary import summary_of
 from nextpoint.model.chain import unlinked, walk
@@ -20,6 +24,8 @@ from nextpoint_client.v1.results_pb2 import Diagnostics, Prediction, Summary
 
 # The draws at so many points still fit the cache. More share one solution of any equations.
 _BLOCK, _SOLVED_BLOCK = 32, 128
+# A plot has fewer points than this, and so leaves the other core to the loop.
+_MANY = 500
 _RUN = 64
 
 
@@ -34,16 +40,19 @@ def predict(
     live = slice(None) if weights.all() else weights > 0
     weights, predictions = weights[live], []
 
-    def by_point(values: Floats) -> Floats:
-        return np.ascontiguousarray(values[live].T)
+    def summarised(values: Floats) -> list[Summary]:
+        return _summaries(name, np.ascontiguousarray(values[live].T), weights, diagnostics)
 
+    def ends(response: Distribution | None, shape: tuple[int, ...]) -> list[list[float | None]]:
+        if response is None:
+            return [[None, None]] * shape[1]
+        readings = np.broadcast_to(response.quantile(levels), shape)
+        return _intervals(np.ascontiguousarray(readings[live].T), weights)
+
+    each: Callable[..., Iterable[Any]] = on_cores if len(points) > _MANY else map
     for values, response in _predicted(situation, points, name, rng):
-        summaries = _summaries(name, by_point(values), weights, diagnostics)
-        ends: list[list[float | None]] = [[None, None]] * len(summaries)
-        if response:
-            readings = np.broadcast_to(response.quantile(levels), values.shape)
-            ends = _intervals(by_point(readings), weights)
-        for summary, (low, high) in zip(summaries, ends, strict=True):
+        halves = partial(summarised, values), partial(ends, response, values.shape)
+        for summary, (low, high) in zip(*each(call, halves), strict=True):
             predictions.append(Prediction(value=summary, reading_q025=low, reading_q975=high))
     return predictions
 
