@@ -1,6 +1,5 @@
 """Starts and stops a server: gRPC on one port, and HTTP on another."""
 
-import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from nextpoint.api.access import Access
 from nextpoint.api.gate import Gate
 from nextpoint.api.grpc_routes import GrpcRoutes
 from nextpoint.api.http_server import HttpServer
+from nextpoint.api.memory import collect_less, share_arenas
 from nextpoint.api.readiness import Readiness
 from nextpoint.api.service import Service
 from nextpoint.api.sessions import IdleSessions
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from nextpoint.api.tls import Tls
 
 _GRACE_SECONDS = 10
-# Young objects are looked at less often than usual, and old ones about as often.
-_GC_THRESHOLDS = 10_000, 2, 2
 _GRPC_OPTIONS = [
     # By default a second server would share the port in silence, and take half the calls.
     ("grpc.so_reuseport", 0),
@@ -85,9 +83,7 @@ class RunningServer:
 
     def wait(self) -> None:
         """For a process that does nothing but serve."""
-        # Collecting would go through every imported module, again and again in a large call.
-        gc.freeze()
-        gc.set_threshold(*_GC_THRESHOLDS)
+        collect_less()
         self._grpc.wait_for_termination()
 
     def stop(self) -> None:
@@ -125,6 +121,7 @@ def start_server(
     port: int, database_url: str | None, settings: Settings | None = None, **work: Any
 ) -> RunningServer:
     """Port 0 picks a free one. `work` is for the `Service`."""
+    share_arenas()
     settings, tls = settings or Settings(), None
     if settings.tls:
         from nextpoint.api.tls import load_tls
