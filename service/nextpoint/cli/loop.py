@@ -25,10 +25,9 @@ from nextpoint.cli.options import (
 )
 from nextpoint.cli.output import print_json, print_line
 from nextpoint.cli.progress import progress
-from nextpoint.cli.reports import report_receipt, save_sites
+from nextpoint.cli.reports import check_sites_file, report_receipt, save_sites
 from nextpoint_client import InvalidInput, connect
 from nextpoint_client.client import DEFAULT_ADDRESS
-from nextpoint_client.exports import check_target
 
 
 def create(
@@ -67,8 +66,7 @@ def ask(
         experiment = client.get(experiment_id)
         # Read first: once points are handed out, nothing may fail before they are printed.
         spec = experiment.status().spec
-        if out:
-            check_target(out, spec)
+        check_sites_file(out, spec)
         arguments = count, parse_time(now), covariates
         options: dict[str, Any] = {
             "subject": subject,

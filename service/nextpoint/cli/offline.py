@@ -26,6 +26,7 @@ from nextpoint.cli.options import (
 from nextpoint.cli.output import print_json, print_line, print_notes
 from nextpoint.cli.progress import progress
 from nextpoint.cli.reports import (
+    check_sites_file,
     posterior_notes,
     print_posterior,
     print_precision,
@@ -37,7 +38,6 @@ from nextpoint.cli.reports import (
 from nextpoint.cli.sketch import sketch
 from nextpoint_client import InvalidInput, Posterior, Receipt, Stage, geojson
 from nextpoint_client.arguments import ask_options
-from nextpoint_client.exports import check_target
 from nextpoint_client.spec_file import load_spec
 from nextpoint_client.tables import MAX_TABLE_BYTES, parse_rows, read_rows, to_rows
 from nextpoint_client.text_files import read_text
@@ -67,8 +67,7 @@ def design(
     options = ask_options(
         count, parse_time(now), covariates, subject, deadline=parse_time(deadline), window=window
     )
-    if out:
-        check_target(out, spec)
+    check_sites_file(out, spec)
     with progress("Preparing the model") as report:
         from nextpoint.experiments import offline
 

@@ -12,11 +12,10 @@ from typer import Argument, Option
 from nextpoint.cli.options import AsJson, ExperimentId, Server, SitesFile
 from nextpoint.cli.output import print_error, print_json, print_line, print_notes, print_table
 from nextpoint.cli.progress import Report, progress
-from nextpoint.cli.reports import print_stage, save_sites, stage_document
+from nextpoint.cli.reports import check_sites_file, print_stage, save_sites, stage_document
 from nextpoint_client import Conflict, Error, Experiment, NotFound, Stage, connect
 from nextpoint_client.arguments import request_id_or_new
 from nextpoint_client.client import DEFAULT_ADDRESS
-from nextpoint_client.exports import check_target
 from nextpoint_client.operations import Operation, OperationStatus
 from nextpoint_client.v1.spec_pb2 import Spec
 
@@ -56,8 +55,7 @@ def wait(
     with connect(server) as client, progress("Designing the next stage") as report:
         experiment = client.get(experiment_id)
         spec = experiment.status().spec
-        if out:
-            check_target(out, spec)
+        check_sites_file(out, spec)
         operation = experiment.operation(operation_id)
         stage = operation.result(lambda status: report(status.doing, status.progress or 0.0))
     show_stage(stage, spec, as_json)

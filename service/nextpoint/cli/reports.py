@@ -7,8 +7,7 @@ from pathlib import Path
 
 from nextpoint.cli.output import print_json, print_line, print_notes, print_table
 from nextpoint.report.wording import METHODS, counted, summary_cells
-from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window, write_sites
-from nextpoint_client.site_names import SiteNames
+from nextpoint_client import Dose, Point, Posterior, Receipt, Stage, Summary, Window
 from nextpoint_client.v1.spec_pb2 import Spec
 
 SUMMARY_HEADINGS = ("mean", "sd", "2.5%", "median", "97.5%")
@@ -21,7 +20,10 @@ def listed(items: Sequence[object]) -> str:
 
 
 def print_points(points: Sequence[Point], spec: Spec) -> None:
-    points = SiteNames(spec).added_to(points)
+    if spec.candidates or spec.candidate_columns:
+        from nextpoint_client.site_names import SiteNames
+
+        points = SiteNames(spec).added_to(points)
     units = {entry.name: entry.unit for entry in spec.inputs}
     names = sorted(
         points[0], key=lambda name: (name != "point", name != "subject", name != "group")
@@ -74,8 +76,17 @@ def stage_document(stage: Stage) -> dict[str, object]:
     return {k: value for k, value in document.items() if value is not None or k not in optional}
 
 
+def check_sites_file(path: Path | None, spec: Spec) -> None:
+    if path:
+        from nextpoint_client.exports import check_target
+
+        check_target(path, spec)
+
+
 def save_sites(path: Path | None, stage: Stage, spec: Spec) -> None:
     if path and stage.points:
+        from nextpoint_client.exports import write_sites
+
         write_sites(path, annotated(stage.points, stage.sensors, stage.windows), spec)
 
 
