@@ -14,10 +14,31 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.log_det import local_frames, make_draws
-from nextpoint.criteria.matrix_objective import Expectation, Independent, RankUpdates, Setup
+from nextpoint.criteria.matrix_objective import Expectation, Independent, Setup
 from nextpoint.criteria.objective import Seen
-from nextpoint.criteria.pairs import ALIKE, INNER, OUTER, Predicted, predict
+from nextpoint.criteria.pairs import Predicted, predict
+from nextpoint.criteria.rank_updates import RankUpdates
 from nextpoint.criteria.situation import Situation
+
+# For one point: outer draws, inner draws, and alike draws for each outer one.
+OUTER, INNER, ALIKE = 64, 128, 8
+# The most overlaps that are kept for a pool.
+_KEPT = 2**24
+
+
+class _Table:
+    """A pool's overlaps do not depend on the design, so they are kept for use again."""
+
+    def __init__(self, predicted: Predicted, again: bool) -> None:
+        self.predicted, self._alike = predicted, predicted.alike_overlaps()
+        size = predicted.outer[0, 0].size * predicted.inner.shape[3]
+        self._inner = list(predicted.inner_overlaps()) if again and size <= _KEPT else None
+
+    def sums(self, inner_weights: Floats, alike_weights: Floats) -> tuple[Floats, Floats]:
+        """Weights are [outer draws, other draws], and the sums [outer draws, points]."""
+        blocks = self._inner or self.predicted.inner_overlaps()
+        inner = np.concatenate([np.vecdot(block, inner_weights) for block in blocks], dtype=float)
+        return inner.T, np.vecdot(self._alike, alike_weights).T
 
 
 class Overlap:
@@ -37,13 +58,14 @@ class Overlap:
         self._pending = self._pairs(situation.pending)
         draws = make_draws(situation, outer, root, None, rng)
         self._laplace = Independent(Setup(situation, root, None), Expectation(draws))
-        self._tabled: tuple[Floats, Predicted] | None = None
+        self._tabled: tuple[Floats, _Table] | None = None
+        self._several = points > 1
         self._seen = Seen()
         self.cost = 100.0 * scale**3
 
     def exchanger(self, design: Floats, pool: Floats) -> "OverlapExchanger":
         if self._tabled is None or self._tabled[0] is not pool:
-            self._tabled = pool, self._predict(pool)
+            self._tabled = pool, _Table(self._predict(pool), self._several)
         laplace = self._laplace.exchanger(design, pool)
         return OverlapExchanger(
             self._tabled[1],
@@ -72,7 +94,7 @@ class OverlapExchanger:
 
     def __init__(
         self,
-        table: Predicted,
+        table: _Table,
         design: list[Floats],
         pending: list[Floats],
         laplace: RankUpdates,
@@ -82,11 +104,12 @@ class OverlapExchanger:
         self._table = table
         self._design = design
         self._laplace = laplace
-        self._inner, self._alike = table.inner.shape[2], table.alike.shape[2]
-        self._total = sum(pending, np.zeros((self._inner + self._alike, table.outer.shape[2])))
+        self._inner, self._alike = table.predicted.inner.shape[3], table.predicted.alike.shape[4]
+        shape = table.predicted.outer.shape[3], self._inner + self._alike
+        self._total = sum(pending, np.zeros(shape))
         self._baseline: Floats | float = 0.0
         if pending:
-            inner, alike = (part.sum(axis=0)[:, None] for part in self._weights(0.0))
+            inner, alike = (part.sum(axis=1)[:, None] for part in self._weights(0.0))
             self._baseline = self._gain(inner, alike, *laplace.known_log_dets())
         self._total = sum(design, self._total)
 
@@ -98,11 +121,11 @@ class OverlapExchanger:
 
     def gains(self, slot: int) -> Floats:
         """[outer draws, pool]"""
-        sums = self._table.summed_overlaps(*self._weights(self._own(slot)))
+        sums = self._table.sums(*self._weights(self._own(slot)))
         return self._gain(*sums, *self._laplace.log_dets(slot)) - self._baseline
 
     def put(self, slot: int, choice: int) -> None:
-        added = self._table.log_overlaps(choice)
+        added = self._table.predicted.log_overlaps(choice)
         self._total = self._total - self._own(slot) + added
         self._design[slot : slot + 1] = [added]
         self._laplace.put(slot, choice)
@@ -112,7 +135,7 @@ class OverlapExchanger:
 
     def _weights(self, left_out: Floats | float) -> list[Floats]:
         """How much each pair still overlaps after the other points."""
-        return np.split(np.exp((self._total - left_out).astype(np.float32)), [self._inner])
+        return np.split(np.exp((self._total - left_out).astype(np.float32)), [self._inner], 1)
 
     def _gain(self, inner: Floats, alike: Floats, whole: Floats, nuisance: Floats) -> Floats:
         gain = _surprisal(inner, self._inner, whole)

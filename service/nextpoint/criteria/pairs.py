@@ -1,50 +1,50 @@
 """How much the readings that two parameter draws predict overlap: 1 if alike, 0 if far apart."""
 
-from functools import cache
+import math
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.checkpoints import checkpoint
 from nextpoint.criteria.assay import Assay, pooled
-from nextpoint.model.backends import Value
 from nextpoint.model.chain import unlinked
-from nextpoint.model.kernels import Program
 
-# The sizes of one tile: points, outer draws, inner draws, and alike draws for each outer one.
-POINTS, OUTER, INNER, ALIKE = 64, 64, 128, 8
+# The numbers in one block, which stays within the processor's cache.
+_BLOCK = 2**15
 
 
 class Predicted(NamedTuple):
-    """[responses, location or spread, draws..., points], on the stabilised scale."""
+    """[responses, location or spread, points, draws...], on the stabilised scale."""
 
     outer: Floats
     inner: Floats
-    # [..., alike draws, outer draws, points]: draws that share each outer draw's targets.
+    # [..., outer draws, alike draws]: draws that share each outer draw's targets.
     alike: Floats
+    # Whether every spread is 1.
+    even: bool
 
     def log_overlaps(self, point: int) -> Floats:
-        """[inner draws + alike draws, outer draws]"""
-        outer = self.outer[:, :, None, :, point]
-        others = self.inner[:, :, :, None, point], self.alike[..., point]
-        return np.log(np.vstack([_overlaps(np, outer, other) for other in others]) + 1e-30)
+        """[outer draws, inner draws + alike draws]"""
+        outer = self.outer[:, :, point, :, None]
+        others = self.inner[:, :, point, None], self.alike[:, :, point]
+        return np.log(np.hstack([_overlaps(outer, other, self.even) for other in others]) + 1e-30)
 
-    def summed_overlaps(
-        self, inner_weights: Floats, alike_weights: Floats
-    ) -> tuple[Floats, Floats]:
-        """Weights are [other draws, outer draws], and the sums [outer draws, points]."""
-        alike = _overlaps(np, self.outer[:, :, None], self.alike)
-        program = overlap_program(len(self.outer))
-        outers, points = self.outer.shape[2:]
-        sums = np.zeros((outers, -(-points // POINTS) * POINTS))
-        for p in _slices(points, POINTS):
-            columns = np.arange(p.start, p.stop)
-            outer, inner = (side.take(columns, -1, mode="clip") for side in self[:2])
-            for o in _slices(outers, OUTER):
-                for i in _slices(inner.shape[2], INNER):
-                    sums[o, p] += program(outer[:, :, o], inner[:, :, i], inner_weights[i, o])
-        return sums[:, :points], np.einsum("moc,mo->oc", alike, alike_weights)
+    def inner_overlaps(self) -> Iterator[Floats]:
+        """[points, outer draws, inner draws], for a few points at a time."""
+        points, step = (
+            self.outer.shape[2],
+            _BLOCK // self.outer.shape[3] // self.inner.shape[3] or 1,
+        )
+        for start in range(0, points, step):
+            checkpoint()
+            outer, inner = (side[:, :, start : start + step] for side in self[:2])
+            yield _overlaps(outer[..., None], inner[..., None, :], self.even)
+
+    def alike_overlaps(self) -> Floats:
+        return _overlaps(self.outer[..., None], self.alike, self.even)
 
 
 def predict(assay: Assay, theta: Floats, outer: int, inner: int, points: Floats) -> Predicted:
@@ -60,34 +60,29 @@ def predict(assay: Assay, theta: Floats, outer: int, inner: int, points: Floats)
         unit = np.where(spread[outer // 2] > 0, spread[outer // 2], 1.0)
         np.divide(location - centre, unit, out=locations)
         np.clip(np.divide(spread, unit, out=spreads), 1e-9, 1e9, out=spreads)
-    first, second, rest = np.split(values, [outer, outer + inner], axis=2)
-    alike = rest.reshape(len(responses), 2, rest.shape[2] // outer, outer, len(points))
-    return Predicted(first, second, alike)
-
-
-@cache
-def overlap_program(responses: int) -> Program:
-    shapes = (responses, 2, OUTER, POINTS), (responses, 2, INNER, POINTS), (INNER, OUTER)
-    return Program(_summed_overlaps, *shapes, dtype=np.float32)
-
-
-def _summed_overlaps(outer: Value, inner: Value, weights: Value) -> Value:
-    return (_overlaps(jnp, outer[:, :, None], inner[:, :, :, None]) * weights[..., None]).sum(
-        axis=0
+    first, second, rest = (
+        np.ascontiguousarray(part.mT) for part in np.split(values, [outer, outer + inner], axis=2)
     )
+    alike = rest.reshape(*rest.shape[:3], rest.shape[3] // outer, outer).mT.copy()
+    return Predicted(first, second, alike, bool((values[:, 1] == 1).all()))
 
 
-def _overlaps(xp: Value, first: Value, second: Value) -> Value:
+def _overlaps(first: Floats, second: Floats, even: bool) -> Floats:
     """The squared Bhattacharyya coefficient of two normals, multiplied over the responses."""
-    total: Value = None
+    overlaps = []
     for (location, spread), (other_location, other_spread) in zip(first, second, strict=True):
-        inverse = 0.5 / (spread * spread + other_spread * other_spread)
-        closeness = xp.exp((location - other_location) ** 2 * -inverse)
-        overlap = closeness * inverse * other_spread * (4 * spread)
-        total = overlap if total is None else total * overlap
+        overlap = location - other_location
+        overlap *= overlap
+        inverse = -0.25 if even else -0.5 / (spread * spread + other_spread * other_spread)
+        overlap *= inverse
+        np.exp(overlap, out=overlap)
+        if not even:
+            overlap *= inverse
+            overlap *= other_spread
+            overlap *= -4 * spread
+        overlaps.append(overlap)
+    total = reduce(np.multiply, overlaps)
     # A draw whose prediction is undefined is no reason to measure there.
-    return xp.fmin(total, 1.0)
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]
+    if math.isnan(total.max(initial=0)):
+        total[np.isnan(total)] = 1.0
+    return total
