@@ -7,8 +7,8 @@ from scipy import special, stats
 
 from nextpoint.arrays import quietly
 from nextpoint.criteria import binned
-from nextpoint.model.backends import JAX_IN_BULK
 from nextpoint.model.data import Data
+from nextpoint.model.jax_backend import JAX_IN_BULK
 from nextpoint.posterior.mixture import Mixture, exponents, fit_mixture, log_peaks
 from nextpoint.posterior.particles import systematic
 from nextpoint.posterior.proposal import Proposal, standard_normals

@@ -4,6 +4,8 @@ Tempering follows the probability, so it can miss a narrow mode that wins only a
 An optimiser follows the slope, and does not mind how narrow a mode is.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from nextpoint.arrays import Floats
 from nextpoint.model.data import Data
 from nextpoint.posterior.mixture import Mixture
 from nextpoint.posterior.particles import Particles, at_positions
+from nextpoint.posterior.repeats import likelihood_of
 
 _STARTS, _FEWEST_STARTS = 256, 32
 _MOST_ITERATIONS = 150
@@ -38,7 +41,8 @@ def hunt(prior: Particles, data: Data, end: int, rng: np.random.Generator) -> li
     """The distinct modes of the posterior given the first `end` rows, heaviest first."""
     size = len(prior.positions)
     count = int(np.clip(_WORK // (end * size), _FEWEST_STARTS, _STARTS))
-    heights = _height(data, end, prior.positions)
+    height = partial(_height, data, likelihood_of(data, slice(end)))
+    heights = height(prior.positions)
     promising = np.argsort(-heights)[: len(heights) // 4]
     chosen = rng.choice(promising, count, replace=False)
     positions, heights = prior.positions.T[chosen], heights[chosen]
@@ -52,17 +56,17 @@ def hunt(prior: Particles, data: Data, end: int, rng: np.random.Generator) -> li
         curvatures[active] = _curvature(data, end, positions[active], units)
         before = heights[active]
         positions[active], heights[active], dampings[active] = _climb(
-            data, end, positions[active], curvatures[active], dampings[active]
+            height, positions[active], curvatures[active], dampings[active]
         )
         active = active[heights[active] > before + 1e-3]
     found = np.isfinite(heights)
     return _distinct(positions[found], heights[found], curvatures[found])
 
 
-def _height(data: Data, end: int, positions: Floats) -> Floats:
+def _height(data: Data, likelihood: Callable[[Floats], Floats], positions: Floats) -> Floats:
     """For positions of [parameters, ...]."""
     flat = at_positions(data.model, data.covariates, positions.reshape(len(positions), -1))
-    heights = flat.log_density + data.log_likelihood(flat.theta, slice(end))
+    heights = flat.log_density + likelihood(flat.theta)
     return heights.reshape(positions.shape[1:])
 
 
@@ -79,15 +83,13 @@ def _curvature(data: Data, end: int, positions: Floats, units: Floats) -> Floats
 
 
 def _climb(
-    data: Data, end: int, positions: Floats, curvatures: Floats, dampings: Floats
+    height: Callable[[Floats], Floats], positions: Floats, curvatures: Floats, dampings: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """One Levenberg–Marquardt step from each start. Gives positions, heights and dampings."""
     starts, size = positions.shape
     scales = np.diagonal(curvatures, 0, 1, 2) ** -0.5
     nudges = 1e-4 * scales[:, None] * np.eye(size)
-    above, below = _height(
-        data, end, (positions[:, None] + [nudges, -nudges]).transpose(3, 0, 1, 2)
-    )
+    above, below = height((positions[:, None] + [nudges, -nudges]).transpose(3, 0, 1, 2))
     slopes = np.nan_to_num((above - below) / 2e-4, posinf=0, neginf=0)
     sizes, axes = np.linalg.eigh(curvatures * scales[:, :, None] * scales[:, None])
     tried = dampings[:, None] * _DAMPINGS
@@ -95,7 +97,7 @@ def _climb(
     steps = along @ axes.transpose(0, 2, 1) * scales[:, None]
     # Staying put is among the choices, so that no start ever descends.
     choices = positions[:, None] + np.concatenate([steps, np.zeros((starts, 1, size))], axis=1)
-    heights = _height(data, end, choices.transpose(2, 0, 1))
+    heights = height(choices.transpose(2, 0, 1))
     best = np.arange(starts), heights.argmax(axis=1)
     return choices[best], heights[best], np.hstack([tried, tried[:, -1:]])[best].clip(1e-12)
 

@@ -75,9 +75,13 @@ def renew(
         log_new = proposal.log_density(proposed.positions)
         walkers, accepted = _accept(walkers, proposed, log_proposal - log_new, temperature, rng)
         log_proposal = np.where(accepted, log_new, log_proposal)
+        waiting = ~renewed
         renewed |= accepted
         acceptance = np.count_nonzero(accepted) / count
         struggling = acceptance < (_GOOD_ACCEPTANCE if level < top else _POOR_ACCEPTANCE)
+        if level < top and _COMPONENTS[level] < richest:
+            # Those that still wait stand where the proposal is thinnest.
+            struggling = np.count_nonzero(accepted & waiting) < _GOOD_ACCEPTANCE * waiting.sum()
         stranded = _stranded(walkers.log_target(temperature) - log_proposal)
         if climbing or stranded or (struggling and level == top and sweep > 1):
             for _ in range(2):

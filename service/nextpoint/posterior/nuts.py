@@ -16,8 +16,10 @@ from nextpoint.arrays import Floats
 from nextpoint.model.backends import Value
 from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
-from nextpoint.model.kernels import STRUCTURES_KEPT, Program, numbers_shape
+from nextpoint.model.kernels import STRUCTURES_KEPT
+from nextpoint.model.programs import Program
 from nextpoint.model.structure import Structure
+from nextpoint.model.tiles import numbers_shape
 from nextpoint.posterior.particles import GOOD_R_HAT, PARTICLES, Particles, even_log_weights
 from nextpoint.posterior.tempering import evaluator
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
-from nextpoint.model.kernels import PARTICLE_TILE
 from nextpoint.model.model import Model
+from nextpoint.model.tiles import PARTICLE_TILE
 from nextpoint.posterior.sobol import sobol as sobol
 
 PARTICLES = PARTICLE_TILE
@@ -129,6 +129,12 @@ def largest_step(log_weights: Floats, log_ratio: Floats, most: float, share: flo
 
 def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     return _spread(np.cumsum(weights), count, rng)
+
+
+def shuffled_picks(weights: Floats, count: int, seed: int) -> Indices:
+    """Any run of them is a fair sample."""
+    rng = np.random.default_rng(seed)
+    return rng.permutation(systematic(weights, count, rng))
 
 
 def _spread(cumulative: Floats, count: int, rng: np.random.Generator) -> Indices:

@@ -1,28 +1,45 @@
-"""Folds repeated settings, so that a move costs the distinct settings and not the readings."""
+"""The likelihood of many rows. Repeated settings fold, so a move costs only the distinct ones."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
+from nextpoint.cores import on_cores
 from nextpoint.model.data import Data
 from nextpoint.model.densities import Kind
 from nextpoint.model.structure import Structure
+from nextpoint.posterior.particles import PARTICLES
 
 # Folding fewer takes longer than it saves.
 _FEWEST_ROWS = 96
+# Rows times parameters that are worth a second core.
+_SHARED_WORK = 1000
 # The square of a larger reading might overflow.
 _LARGEST = 1e100
 
 
 def likelihood_of(data: Data, rows: Indices | slice) -> Callable[[Floats], Floats]:
     """`data.log_likelihood` of the rows, for many calls."""
+    structure, chosen = data.model.structure, data.rows[rows]
     # One solution of the equations serves every row already.
-    if data.gaps or data.model.structure.dynamics or len(chosen := data.rows[rows]) < _FEWEST_ROWS:
+    if data.gaps or structure.dynamics or len(chosen) < _FEWEST_ROWS:
         return partial(data.log_likelihood, rows=rows)
-    fewer, weights = folded(data.model.structure, chosen)
-    return partial(data.model.log_likelihood, rows=fewer, weights=weights)
+    fewer, weights = folded(structure, chosen)
+    # The parts do not depend on the cores, so neither does the rounding.
+    count = 2 if len(fewer) >= max(_FEWEST_ROWS, _SHARED_WORK / len(structure.parameters)) else 1
+    parts = list(zip(np.array_split(fewer, count), np.array_split(weights, count), strict=True))
+
+    def likelihood(theta: Floats) -> Floats:
+        def of_part(part: tuple[Floats, Floats]) -> Floats:
+            return data.model.log_likelihood(theta, part[0], None, part[1])
+
+        # Fewer draws make calls so brief that threads would only fight for the interpreter.
+        spread = on_cores if theta.shape[1] >= PARTICLES else map
+        return reduce(np.add, spread(of_part, parts))
+
+    return likelihood
 
 
 def folded(structure: Structure, rows: Floats) -> tuple[Floats, Floats]:

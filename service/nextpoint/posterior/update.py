@@ -14,7 +14,6 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.model.chain import unlinked
 from nextpoint.model.data import Data
-from nextpoint.model.kernels import DESIGN_TILE
 from nextpoint.posterior.particles import (
     PARTICLES,
     Particles,
@@ -31,6 +30,8 @@ _BRISK = 0.35
 _LONG_JOURNEY = 6
 _WELL_MIXED, _AMPLE_DRAWS = 0.8, 2000
 POORLY_MIXED = 0.5
+# Of a batch, to find the draws that the solver fails on.
+_TIMES_TRIED = 16
 
 
 class Unexplained(Exception):
@@ -89,7 +90,7 @@ def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
         return before.failed_share
     rows = np.nan_to_num(data.rows[start:end, : len(data.model.structure.conditions)])
     latest_first = np.argsort(-rows[:, data.model.clock])
-    some = unlinked(rows[latest_first[:: -(-len(rows) // DESIGN_TILE)]])
+    some = unlinked(rows[latest_first[:: -(-len(rows) // _TIMES_TRIED)]])
     lost = before.weights[suspects] @ data.model.unsolved(before.theta[:, suspects], some)
     return before.failed_share + (1 - before.failed_share) * float(lost)
 
