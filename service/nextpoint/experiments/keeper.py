@@ -18,6 +18,7 @@ from nextpoint.checkpoints import watched_by
 from nextpoint.engine.build import build_problem
 from nextpoint.experiments.ahead import Ahead
 from nextpoint.experiments.caller import CALLER, LOCAL
+from nextpoint.experiments.courtesy import Courtesy
 from nextpoint.experiments.draft import Draft
 from nextpoint.experiments.executor import Executor
 from nextpoint.experiments.shelf import Loaded, Shelf, State
@@ -78,14 +79,13 @@ class Keeper:
         self._warmer.submit(self._warm_recent)
 
     def _warm_recent(self) -> None:
-        for name, project in recently_changed(
-            self.store.engine, time.time() - _WARM_SECONDS, _WARMED
-        ):
+        since = time.time() - _WARM_SECONDS
+        for name, project in recently_changed(self.store.engine, since, _WARMED):
             if not self._traffic.wait_until_idle():
                 return
             CALLER.set(LOCAL._replace(project=project))
             # A request for it will meet the same refusal.
-            with suppress(Error), watched_by(self._traffic.check_open):
+            with suppress(Error), Courtesy(is_spare=True), watched_by(self._traffic.check_open):
                 loaded, state, _ = self._caught_up(name, None)
                 draft = self.shelf.draft(loaded, state)
                 if loaded.state.history is draft.history and not loaded.forecast.job:
