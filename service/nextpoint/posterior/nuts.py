@@ -13,6 +13,7 @@ from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from numpyro.infer.hmc import hmc
 
 from nextpoint.arrays import Floats
+from nextpoint.cores import on_cores
 from nextpoint.model.backends import Value
 from nextpoint.model.data import MAX_ROWS, Data
 from nextpoint.model.densities import Kind, constrain, row_log_likelihood
@@ -56,19 +57,18 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
     rows[:end] = data.rows[:end]
     _, root = particles.moments
     given = model.numbers, data.covariates, rows, np.float64(end)
-    chains, divergences = zip(
-        *(
-            _whole_chain(partial(program, *given, start, root, seed), start, root)
-            for start, seed in zip(
-                particles.positions.T[particles.pick(_CHAINS, rng)],
-                rng.integers(2**31, size=_CHAINS).astype(float),
-                strict=True,
-            )
-        ),
-        strict=True,
-    )
-    draws: Floats = np.array(chains)
-    walkers = evaluator(data, slice(end), slice(0))(np.ascontiguousarray(np.vstack(chains).T))
+    starts = particles.positions.T[particles.pick(_CHAINS, rng)]
+    seeds = rng.integers(2**31, size=_CHAINS).astype(float)
+    chains = [
+        _Chain(partial(program, *given, start, root, seed), len(start))
+        for start, seed in zip(starts, seeds, strict=True)
+    ]
+    program.compile()
+    while running := [chain for chain in chains if chain.steps < _LENGTH]:
+        on_cores(_Chain.advance, running)
+    traces = np.array([chain.trace[_WARMUP:] for chain in chains])
+    draws = starts[:, None] + traces[:, ::_THINNING, :-1] @ root.T
+    walkers = evaluator(data, slice(end), slice(0))(np.ascontiguousarray(np.concatenate(draws).T))
     if not np.isfinite(walkers.settled).all():
         return replace(particles, independence=0.0)
     return replace(
@@ -82,24 +82,25 @@ def _run(particles: Particles, data: Data, end: int, rng: np.random.Generator) -
             np.nan_to_num(effective_sample_size(draws).min() / PARTICLES).clip(0, 1)
         ),
         r_hat=float(np.nan_to_num(split_gelman_rubin(draws).max(), nan=99.0, posinf=99.0)),
-        divergent_share=float(np.mean(divergences)),
+        divergent_share=float(traces[:, :, -1].mean()),
     )
 
 
-def _whole_chain(
-    advance: Callable[..., tuple[Floats, ...]], start: Floats, root: Floats
-) -> tuple[Floats, float]:
-    """The draws and the share of divergences. Where the chain pauses has no effect on them."""
-    state: Floats = np.zeros(_state_size(len(start)))
-    trace: Floats = np.zeros((_LENGTH, len(start) + 1))
-    steps: Floats = np.zeros(())
-    leaps = 64.0
-    while steps < _LENGTH:
+class _Chain:
+    """Where it pauses has no effect on its draws."""
+
+    def __init__(self, program: Callable[..., tuple[Floats, ...]], parameters: int) -> None:
+        self._program, self._leaps = program, 64.0
+        self._state: Floats = np.zeros(_state_size(parameters))
+        self.trace: Floats = np.zeros((_LENGTH, parameters + 1))
+        self.steps: Floats = np.zeros(())
+
+    def advance(self) -> None:
         started = time.monotonic()
-        state, trace, steps = advance(state, trace, steps, np.float64(leaps))
-        leaps *= min(_SECONDS_AT_ONCE / (time.monotonic() - started + 1e-3), 8)
-    white, diverging = trace[_WARMUP:, :-1], trace[_WARMUP:, -1]
-    return start + white[::_THINNING] @ root.T, diverging.mean()
+        self._state, self.trace, self.steps = self._program(
+            self._state, self.trace, self.steps, np.float64(self._leaps)
+        )
+        self._leaps *= min(_SECONDS_AT_ONCE / (time.monotonic() - started + 1e-3), 8)
 
 
 def _state_size(parameters: int) -> int:
@@ -123,6 +124,7 @@ def _chain_program(structure: Structure, constant_count: int, censored: bool) ->
         (_LENGTH, parameters + 1),
         (),
         (),
+        brief=not structure.dynamics,
     )
 
 

@@ -8,6 +8,7 @@
 
 import math
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,6 +33,10 @@ _WELL_MIXED, _AMPLE_DRAWS = 0.8, 2000
 POORLY_MIXED = 0.5
 # Of a batch, to find the draws that the solver fails on.
 _TIMES_TRIED = 16
+
+# One page asks for many reports. An entry lasts as long as its particles, and is None if they
+# could not be bettered.
+_polished: WeakKeyDictionary[Particles, Particles | None] = WeakKeyDictionary()
 
 
 class Unexplained(Exception):
@@ -78,9 +83,10 @@ def polished(particles: Particles, data: Data, seed: int) -> Particles:
     # NUTS is called in where these moves fail.
     if ample or not particles.richness or not math.isnan(particles.r_hat):
         return particles
-    rng = np.random.default_rng([seed, len(data.rows), 2])
-    fresh = moved(particles, data, len(data.rows), rng)
-    return max(particles, fresh, key=lambda each: each.effective_draws)
+    if particles not in _polished:
+        fresh = moved(particles, data, len(data.rows), generator(seed, len(data.rows), 2))
+        _polished[particles] = fresh if fresh.effective_draws > particles.effective_draws else None
+    return _polished[particles] or particles
 
 
 def _failed_share(before: Particles, data: Data, start: int, end: int) -> float:
