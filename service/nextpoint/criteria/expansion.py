@@ -5,8 +5,8 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws
-from nextpoint.criteria.measures import cholesky
 from nextpoint.criteria.objective import Expansion
+from nextpoint.criteria.small_matrices import cholesky, inverted
 
 # A curvature need only be rough. It takes so many draws at most, and at least.
 _MOST_DRAWS, _LEAST_DRAWS = 64, 8
@@ -26,7 +26,7 @@ def expansion(draws: Draws, places: Floats, counts: Floats, firsts: int) -> Expa
     some = slice(
         None, None, -(-len(flat) // min(max(_HELD // columns**2, _LEAST_DRAWS), _MOST_DRAWS))
     )
-    whitener, weights = np.linalg.inv(cholesky(information[some])), draws.weights[some]
+    whitener, weights = inverted(cholesky(information[some])), draws.weights[some]
     stiffness = np.where(np.arange(flat.shape[1]) < draws.nuisances, 2, draws.measure.stiffness)
     crowding = _crowding(
         slopes[some] * (weights / weights.sum())[:, None, None],

@@ -10,10 +10,10 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.criteria.log_det import Draws, make_draws
 from nextpoint.criteria.matrix_objective import FEW_DRAWS, Expectation, Setup
-from nextpoint.criteria.measures import cholesky
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.small_matrices import cholesky, inverted
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.model.parser import Name
 from nextpoint.model.structure import Structure
@@ -107,7 +107,7 @@ class Part(NamedTuple):
     values: Floats
 
     def relative_variances(self, information: Floats) -> Floats:
-        white = np.linalg.solve(cholesky(information), self.draws.basis @ self.slopes.mT)
+        white = inverted(cholesky(information)) @ self.draws.basis @ self.slopes.mT
         return (white**2).sum(axis=1) / self.values.T**2
 
 

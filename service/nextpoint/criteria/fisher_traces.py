@@ -19,9 +19,10 @@ from nextpoint.criteria.fisher_log_det import (
 )
 from nextpoint.criteria.log_det import Draws
 from nextpoint.criteria.matrix_objective import Independent, Setup, gradient_of
-from nextpoint.criteria.measures import Trace, Weighting, cholesky
+from nextpoint.criteria.measures import Trace, Weighting
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
+from nextpoint.criteria.small_matrices import cholesky, inverted
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 
 _SEARCH_DRAWS = 256
@@ -38,7 +39,7 @@ def balanced(information: Floats) -> Floats:
 
 def adversarial(information: Floats) -> Floats:
     """det(I)^(1/m) I⁻¹, under which the trace is m det(I)^(1/m)."""
-    inverse = np.linalg.inv(root := cholesky(information + 1e-300 * np.eye(information.shape[-1])))
+    inverse = inverted(root := cholesky(information + 1e-300 * np.eye(information.shape[-1])))
     mean = np.exp(2 * np.log(np.diagonal(root, 0, -2, -1)).mean(axis=-1))
     return mean[..., None, None] * inverse.mT @ inverse
 
@@ -170,7 +171,9 @@ def _inverse(slopes: Floats) -> Floats:
     """Of [draws, m, m]. Targets differ in their units, and may have no slope at some draws."""
     sizes = np.linalg.norm(slopes, axis=2, keepdims=True) + 1e-300
     columns = np.linalg.norm(slopes / sizes, axis=1, keepdims=True) + 1e-300
-    return np.linalg.pinv(slopes / sizes / columns) / columns.mT / sizes.mT
+    scaled = slopes / sizes / columns
+    invert = np.linalg.inv if (np.abs(np.linalg.det(scaled)) > 1e-9).all() else np.linalg.pinv
+    return invert(scaled) / columns.mT / sizes.mT
 
 
 FISHER_TRACE = Weighted("fisher_trace", None).criterion()

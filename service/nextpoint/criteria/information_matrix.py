@@ -29,8 +29,8 @@ def outer(factors: Floats) -> Floats:
 
 
 def rotated(basis: Floats, factors: Floats) -> Floats:
-    """Takes factors into each draw's working coordinates."""
-    return (basis @ _flat(factors)).reshape(factors.shape)
+    """[draws, m, q] times factors, as into each draw's working coordinates."""
+    return (basis @ _flat(factors)).reshape(*basis.shape[:2], *factors.shape[2:])
 
 
 def independent_information(assay: Assay, theta: Floats, basis: Floats, points: Floats) -> Floats:

@@ -178,16 +178,19 @@ class MatrixObjective:
 class Independent(MatrixObjective):
     """For points that do not depend on each other, so that their information adds up."""
 
-    # One pool is looked at many times, and a design is often valued just before it is exchanged.
+    # The largest pool is looked at many times, and a design is often valued before it is exchanged.
     _tabled: tuple[Floats, Floats] | None = None
     _rotated: tuple[Floats, Floats] | None = None
     _placed: tuple[bytes, Floats] | None = None
 
     def plain_table(self, pool: Floats) -> Floats:
         """The factors of each pool point, for the parameters as declared."""
-        if self._tabled is None or self._tabled[0] is not pool:
-            self._tabled = pool, self.draws.assay.factors(self.draws.theta, unlinked(pool))
-        return self._tabled[1]
+        if self._tabled and self._tabled[0] is pool:
+            return self._tabled[1]
+        table = self.draws.assay.factors(self.draws.theta, unlinked(pool))
+        if not self._tabled or len(pool) >= len(self._tabled[0]):
+            self._tabled = pool, table
+        return table
 
     def information(self, design: Floats) -> Floats:
         return self.draws.known + outer(self._factors(design)) if len(design) else self.draws.known

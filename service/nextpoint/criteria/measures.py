@@ -3,14 +3,19 @@
 Matrices are in each draw's working coordinates, in which the nuisance directions come first.
 """
 
-import itertools
 from collections.abc import Callable
-from functools import cache
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.information_matrix import rotated
+from nextpoint.criteria.small_matrices import (
+    cholesky,
+    inverted,
+    orthonormalised,
+    updated_log_dets,
+)
 
 # The numbers that one update may hold at once.
 _HELD = 2**21
@@ -36,16 +41,6 @@ class Measure(Protocol):
         [draws, q, rank, pool]."""
 
 
-def cholesky(information: Floats) -> Floats:
-    """Rounding can leave a very lopsided matrix indefinite, so its diagonal is eased."""
-    return np.linalg.cholesky(information * _easing(information.shape[-1]))
-
-
-@cache
-def _easing(size: int) -> Floats:
-    return 1 + 1e-13 * np.eye(size)
-
-
 class LogDet(NamedTuple):
     """`scale` times the log det of the information about the targets."""
 
@@ -66,7 +61,7 @@ class LogDet(NamedTuple):
 
     def slopes(self, information: Floats) -> Floats:
         # M⁻¹ less the inverse of M's nuisance block.
-        rows = np.linalg.inv(cholesky(information))[:, self.nuisances :]
+        rows = inverted(cholesky(information))[:, self.nuisances :]
         return self.scale * rows.mT @ rows
 
     def updated(self, root: Floats, white: Floats) -> Floats:
@@ -158,7 +153,7 @@ class Variances(NamedTuple):
                 norms = size_of("largest", parts, self.squarings)[:, None] + 1e-300
                 emphasis = (parts / norms) ** (2**self.squarings - 1)
             factor = factor * np.sqrt(emphasis, dtype=float)[:, :, None]
-        rows = factor @ np.linalg.inv(root)
+        rows = factor @ inverted(root)
         return rows.mT @ rows
 
     def updated(self, root: Floats, white: Floats) -> Floats:
@@ -166,8 +161,8 @@ class Variances(NamedTuple):
         before, parts = self._spread(factor), []
         step = max(_HELD // (before.size * white.shape[2]), 1)
         for start in range(0, white.shape[-1], step):
-            some = _orthonormalised(white[..., start : start + step], white.shape[1])
-            explained = _times(factor, some)
+            some = orthonormalised(white[..., start : start + step], white.shape[1])
+            explained = rotated(factor, some)
             if self.size == "widest":
                 fall = np.einsum("smrc,snrc->scmn", explained, explained)
             else:
@@ -177,7 +172,7 @@ class Variances(NamedTuple):
 
     def _factor(self, root: Floats) -> Floats:
         """Times its transpose, the covariance."""
-        return self.loadings @ np.linalg.inv(root).mT
+        return self.loadings @ inverted(root).mT
 
     def _spread(self, factor: Floats) -> Floats:
         return factor @ factor.mT if self.size == "widest" else np.vecdot(factor, factor)
@@ -219,75 +214,17 @@ class Trace(NamedTuple):
     def slopes(self, information: Floats) -> Floats:
         """G is the least favourable one or a constant, so its own change adds nothing."""
         factor = self._factor(root := cholesky(information))
-        rows = factor @ np.linalg.inv(root)[:, self.nuisances :]
+        rows = factor @ inverted(root)[:, self.nuisances :]
         return rows.mT @ self.weighting(self.pooled(factor @ factor.mT)) @ rows
 
     def updated(self, root: Floats, white: Floats) -> Floats:
         factor = self._factor(root)
-        added = _times(factor, _orthonormalised(white, self.nuisances)[:, self.nuisances :])
-        pooled = self.pooled(factor @ factor.mT) + np.einsum(
-            "smrc,snrc->cmn", added * self.shares[:, None, None, None], added
-        )
+        added = rotated(factor, orthonormalised(white, self.nuisances)[:, self.nuisances :])
+        added = (added * np.sqrt(self.shares)[:, None, None, None]).transpose(3, 1, 0, 2)
+        added = added.reshape(*added.shape[:2], -1)
+        pooled = self.pooled(factor @ factor.mT) + added @ added.mT
         values = np.einsum("cij,cij->c", self.weighting(pooled), pooled)
         return np.broadcast_to(values, (len(root), len(values)))
 
     def _factor(self, root: Floats) -> Floats:
         return self.units @ root[..., self.nuisances :, self.nuisances :]
-
-
-def updated_log_dets(root: Floats, white: Floats, nuisances: int) -> tuple[Floats, Floats]:
-    """[draws, pool]: the log det of the whole matrix, and of its nuisance block."""
-    pivots = 2 * np.log(np.diagonal(root, 0, 1, 2))
-
-    def leading(size: int) -> Floats:
-        return pivots[:, :size].sum(axis=1)[:, None] + log_det_of_update(grams_of(white[:, :size]))
-
-    return leading(root.shape[1]), leading(nuisances) if nuisances else np.zeros((len(root), 1))
-
-
-def grams_of(white: Floats) -> Floats:
-    """ZᵀZ, [draws, rank, rank, pool], for Z of [draws, q, rank, pool]."""
-    draws, _, rank, pool = white.shape
-    grams = np.empty((draws, rank, rank, pool))
-    for i, j in itertools.combinations_with_replacement(range(rank), 2):
-        np.einsum("sqc,sqc->sc", white[:, :, i], white[:, :, j], out=grams[:, i, j])
-        if i != j:
-            grams[:, j, i] = grams[:, i, j]
-    return grams
-
-
-def log_det_of_update(grams: Floats) -> Floats:
-    """log det(I + ZᵀZ), by elimination on whole arrays.
-
-    Batched LAPACK is several times slower on matrices this small.
-    """
-    # Rounding must not take a pivot below 1.
-    pivots = np.maximum(grams[:, 0, 0], 0)
-    pivots += 1
-    if grams.shape[1] == 1:
-        return np.log(pivots, out=pivots)
-    rest = grams[:, 1:, 1:] - (grams[:, 1:, :1] / pivots[:, None, None]) * grams[:, :1, 1:]
-    return np.log(pivots) + log_det_of_update(rest)
-
-
-def _orthonormalised(white: Floats, rows: int) -> Floats:
-    """U with U Uᵀ = Z (I + YᵀY)⁻¹ Zᵀ, for Y the first rows of Z: Gram–Schmidt on I above Z."""
-    if not rows:
-        return white
-    draws, _, rank, pool = white.shape
-    if rank == 1:
-        return white / np.sqrt(1 + grams_of(white[:, :rows]))
-    identity = np.broadcast_to(np.eye(rank)[:, :, None], (draws, rank, rank, pool))
-    stacked = np.concatenate([identity, white], axis=1)
-    counted = stacked[:, : rank + rows]
-    for k in range(rank):
-        stacked[:, :, k] /= np.linalg.norm(counted[:, :, k], axis=1, keepdims=True)
-        shares = np.einsum("sqc,sqrc->src", counted[:, :, k], counted[:, :, k + 1 :])
-        stacked[:, :, k + 1 :] -= stacked[:, :, k, None] * shares[:, None]
-    return stacked[:, rank:]
-
-
-def _times(matrices: Floats, factors: Floats) -> Floats:
-    """[draws, m, q] times [draws, q, rank, pool]."""
-    draws, size, rank, pool = factors.shape
-    return (matrices @ factors.reshape(draws, size, rank * pool)).reshape(draws, -1, rank, pool)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 
 
 class Exchanger(Protocol):
@@ -24,6 +24,8 @@ class Screened(Protocol):
     def rates(self) -> tuple[Floats, Floats]:
         """Its slopes in those amounts, at the design's points and at the pool's. No exchange gains
         more than the difference."""
+
+    def values_among(self, slot: int, choices: Indices) -> Floats: ...
 
 
 class Objective(Protocol):
@@ -68,8 +70,7 @@ class Expansion(NamedTuple):
     crowding: Floats
 
 
-@runtime_checkable
-class Expandable(Protocol):
+class Expandable(Objective, Protocol):
     stochastic: bool
 
     def expansion(self, places: Floats, counts: Floats, firsts: int) -> Expansion:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws
-from nextpoint.criteria.measures import (
-    LogDet,
+from nextpoint.criteria.measures import LogDet
+from nextpoint.criteria.small_matrices import (
     cholesky,
     grams_of,
+    inverted,
     log_det_of_update,
     updated_log_dets,
 )
@@ -37,7 +38,7 @@ class RankUpdates:
 
     def log_dets(self, slot: int) -> tuple[Floats, Floats]:
         """[draws, pool]: the log det of the whole matrix, and of its nuisance block."""
-        return updated_log_dets(*self._vacated(slot), self._draws.nuisances)
+        return updated_log_dets(*self._vacated(slot, slice(self._pool)), self._draws.nuisances)
 
     def known_log_dets(self) -> tuple[Floats, Floats]:
         """[draws, 1]: the same two figures before any point of the design."""
@@ -45,7 +46,7 @@ class RankUpdates:
         return pivots.sum(axis=1), pivots[:, : self._draws.nuisances].sum(axis=1)
 
     def values(self, slot: int) -> Floats:
-        utilities = self._utilities(slot)
+        utilities = self._utilities(slot, slice(self._pool))
         if not slot and len(self._chosen) <= 1:
             self._alone(utilities)
         return self._draws.weights @ utilities + self._offset
@@ -53,23 +54,26 @@ class RankUpdates:
     def put(self, slot: int, choice: int) -> None:
         self._chosen[slot : slot + 1] = [choice]
 
-    def _utilities(self, slot: int) -> Floats:
-        return self._draws.measure.updated(*self._vacated(slot))
+    def _utilities(self, slot: int, choices: Indices | slice) -> Floats:
+        return self._draws.measure.updated(*self._vacated(slot, choices))
 
     def _information(self, without: int) -> Floats:
         others = self._chosen[:without] + self._chosen[without + 1 :]
         return self._draws.known + outer(self._table.take(others, -1))
 
-    def _vacated(self, slot: int) -> tuple[Floats, Floats]:
+    def _vacated(self, slot: int, choices: Indices | slice) -> tuple[Floats, Floats]:
         """A root of the other points' information, and the pool's factors whitened by it."""
         root = cholesky(self._information(slot))
-        return root, rotated(np.linalg.inv(root), self._table)[..., : self._pool]
+        return root, rotated(inverted(root), _some(self._table, choices))
 
 
 class ConcaveUpdates(RankUpdates):
     def rates(self) -> tuple[Floats, Floats]:
         rates = self._rates()
         return rates[self._chosen], rates[: self._pool]
+
+    def values_among(self, slot: int, choices: Indices) -> Floats:
+        return self._draws.weights @ self._utilities(slot, choices) + self._offset
 
     def _rates(self) -> Floats:
         pulls = self._draws.pulls(self._information(len(self._chosen)))
@@ -88,9 +92,14 @@ class Leverages(NamedTuple):
 
     @staticmethod
     def of(information: Floats, table: Floats) -> "Leverages":
-        whitener = np.linalg.inv(cholesky(information))
+        whitener = inverted(cholesky(information))
         log_det = -2 * np.log(whitener.diagonal(0, 1, 2)).sum(axis=1)
         return Leverages(table, whitener, grams_of(rotated(whitener, table)), log_det)
+
+    def log_dets(self, choices: Indices | slice) -> Floats:
+        """[draws, choices], with each of those added."""
+        log_dets = log_det_of_update(_some(self.grams, choices))
+        return np.add(log_dets, self.log_det[:, None], out=log_dets)
 
     def changed(self, point: int, sign: float) -> "Leverages | None":
         """With a point added or taken away, by Potter's square-root form of Sherman and Morrison's
@@ -123,12 +132,11 @@ class LogDetUpdates(ConcaveUpdates):
         self._present, self._lacking = _changed(self._without(slot), choice, 1), None
         super().put(slot, choice)
 
-    def _utilities(self, slot: int) -> Floats:
-        whole, *nuisance = (
-            log_det_of_update(each.grams[..., : self._pool]) + each.log_det[:, None]
-            for each in self._without(slot)
-        )
-        return self._scale * (whole - nuisance[0] if nuisance else whole)
+    def _utilities(self, slot: int, choices: Indices | slice) -> Floats:
+        whole, *nuisance = (each.log_dets(choices) for each in self._without(slot))
+        if nuisance:
+            whole -= nuisance[0]
+        return np.multiply(whole, self._scale, out=whole)
 
     def _rates(self) -> Floats:
         whole, *nuisance = (
@@ -155,6 +163,10 @@ class LogDetUpdates(ConcaveUpdates):
         information = self._information(without)
         sizes = filter(None, (information.shape[-1], self._draws.nuisances))
         return [Leverages.of(information[:, :n, :n], self._table[:, :n]) for n in sizes]
+
+
+def _some(table: Floats, choices: Indices | slice) -> Floats:
+    return table[..., choices] if isinstance(choices, slice) else table.take(choices, -1)
 
 
 def _changed(blocks: list[Leverages], point: int, sign: float) -> list[Leverages] | None:

@@ -87,8 +87,9 @@ def valued(
 def stage_pool(
     situation: Situation, space: Space, fallback: Floats, rng: np.random.Generator
 ) -> Pool:
-    chained = situation.model.structure.lagged
-    pool = make_pool(space, 40 if chained else 232 if len(fallback) == 1 else 112, rng)
+    size = 40 if situation.model.structure.lagged else 232 if len(fallback) == 1 else 112
+    # Points that cannot share a place need many to choose from.
+    pool = make_pool(space, max(size, min(4 * len(fallback), 1024) * space.spacing.counts), rng)
     if pool.spacing and space.table is None:
         pool = _with_hints(pool, space, situation, rng)
     if not len(pool.points):

@@ -14,13 +14,11 @@ from nextpoint.criteria.log_det import Draws
 from nextpoint.criteria.matrix_objective import Independent, MatrixObjective
 from nextpoint.criteria.measures import LogDet, Measure, Variances
 from nextpoint.criteria.objective import Objective
+from nextpoint.search.auto import polished
 from nextpoint.search.exchange import sweep, zoom
-from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task, best_of
-from nextpoint.space.pools import neighbourhoods
 
 _SQUARINGS = 3, 6
-_STEPS = 100
 
 
 def has_kinks(objective: Objective) -> bool:
@@ -58,5 +56,4 @@ def _improved(task: Task, designs: list[Floats]) -> Found:
     movable = space.table is None and all(axis.continuous for axis in space.axes)
     if not (space.axes and movable and isinstance(objective, Independent)):
         return found
-    rates = 0.25 * neighbourhoods(space, task.pool, found.design)
-    return best_of(found, ascend(task, found.design, rates, _STEPS, 0.01, bool(task.jumps)))
+    return best_of(found, polished(task, found.design))

@@ -1,9 +1,10 @@
 """The default search: exchange finds the basin and the replicate counts, and steps polish."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.objective import Expandable
 from nextpoint.search import newton
 from nextpoint.search.ace import probability_better
 from nextpoint.search.estimates import draws, simulates
@@ -12,31 +13,36 @@ from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import beside, neighbourhoods
 
-# Exchange fits the objective's own few draws by about this much, and polishing does not.
-_OVERFIT = 0.01
 _TEST_DRAWS, _SURE = 256, 0.9
+# As a share of all the readings: the gains on a pool that are left to the polish.
+_SLACK = 1e-4
 
 
 def run(task: Task) -> Found:
-    found, objective, space = explore(task), task.objective, task.space
-    if len(found.design) == 1 or space.table is not None or not task.pool.spacing:
-        return zoom(task, found)
-    if not all(axis.continuous for axis in space.axes):
-        return zoom(task, found)
-    if not isinstance(objective, Expandable):
+    space, objective = task.space, task.objective
+    movable = space.table is None and all(axis.continuous for axis in space.axes)
+    if len(task.fallback) == 1 or not movable:
+        return zoom(task, explore(task))
+    if not hasattr(objective, "expansion"):
+        found = explore(task)
         return (simulates(task) and _by_differences(task, found)) or zoom(task, found)
-    slack = _OVERFIT if objective.stochastic else 0.0
+    return polished(task, explore(replace(task, slack=_SLACK)).design)
+
+
+def polished(task: Task, design: Floats) -> Found:
+    """For an `Expandable` objective, on continuous inputs."""
+    steady = task
     for _ in range(3):
-        polished, size = _polish(task, found, objective.stochastic), min(1.0, abs(found.value))
-        if polished.value < found.value - slack * size:
-            return zoom(task, found)
-        if abs(polished.value - found.value) < slack * size / 100:
-            return polished
+        design, objective, hindered = newton.polish(steady, design)
+        steady = replace(task, objective=objective, slack=_SLACK / 10 * objective.stochastic)
+        found = Found(design, objective.value(design))
+        found = _as_replicates(steady, zoom(steady, found) if hindered else found)
         # With each group in its true place, a point may now be better off in another group.
-        found = sweep(task, polished, beside(space, polished.design))
-        if found.value <= polished.value + slack * size / 100:
-            return polished
-    return found
+        regrouped = sweep(steady, found, beside(task.space, found.design))
+        design = regrouped.design
+        if regrouped.value <= found.value:
+            break
+    return regrouped if objective is task.objective else Found(design, task.objective.value(design))
 
 
 def _by_differences(task: Task, found: Found) -> Found | None:
@@ -49,26 +55,15 @@ def _by_differences(task: Task, found: Found) -> Found | None:
     return polished if probability_better(old, new) > _SURE else None
 
 
-def _polish(task: Task, found: Found, stochastic: bool) -> Found:
-    design, hindered = found.design, True
-    if len(newton.distinct(design)[0]) * len(task.space.axes) <= newton.MOST_COORDINATES:
-        design, hindered = newton.polish(task, design)
-    rates = 0.25 * neighbourhoods(task.space, task.pool, design)
-    if hindered:
-        steps, decay = (min(24 * rates.shape[1], 200), 0.15) if stochastic else (200, 1e-3)
-        design = ascend(task, design, rates, steps, decay, bool(task.jumps)).design
-    return _as_replicates(task, design, 0.2 * rates)
-
-
-def _as_replicates(task: Task, design: Floats, reach: Floats) -> Found:
+def _as_replicates(task: Task, found: Found) -> Found:
     """Points that have all but met become one point, measured several times."""
-    found = Found(design, task.objective.value(design))
     if task.space.spacing.counts:
         return found
-    inputs = design[:, : reach.shape[1]]
+    reach = 0.05 * neighbourhoods(task.space, task.pool, found.design)
+    inputs = found.design[:, : reach.shape[1]]
     leaders = (np.abs(inputs[:, None] - inputs) <= reach[:, None]).all(axis=2).argmax(axis=1)
-    joined = design[leaders]
-    if (joined == design).all():
+    joined = found.design[leaders]
+    if (joined == found.design).all():
         return found
     value = task.objective.value(joined)
     return Found(joined, value) if value > found.value - 1e-4 * min(1.0, abs(value)) else found

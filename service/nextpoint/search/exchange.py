@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -10,10 +11,13 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Exchanger, Screened
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
-from nextpoint.space.pools import around, neighbourhoods, random_design
+from nextpoint.space.pools import Pool, around, neighbourhoods, random_design
 
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7
+_COARSE = 224
+# The points that share one look at their neighbourhoods.
+_GROUP = 8
 
 
 class _Table(NamedTuple):
@@ -30,9 +34,20 @@ def run(task: Task) -> Found:
 
 def explore(task: Task) -> Found:
     """Finds the basin: a greedy start, and random ones where they are cheap."""
-    pool, points, cost = task.pool.points, len(task.fallback), task.objective.cost
-    if points == 1 and not task.space.obstructed:
+    space, pool, points, cost = (
+        task.space,
+        task.pool.points,
+        len(task.fallback),
+        task.objective.cost,
+    )
+    if points == 1 and not space.obstructed:
         return _best_alone(task, pool)
+    finite, few = not any(axis.continuous for axis in space.axes), max(_COARSE, 4 * points)
+    if points > 1 and len(pool) > 2 * few and (finite or space.table is not None):
+        # Most of the moves are made on a part of the pool, and only the last on all of it.
+        some = pool[np.sort(task.rng.choice(len(pool), few, replace=False))]
+        coarse = replace(task, pool=Pool(some, few ** (-1 / len(space.axes))))
+        return sweep(task, run(coarse), pool)
     best = greedy(task, _MOST_SWEEPS)
     restarts = (
         0 if points == 1 else 8 if cost < 32 and points <= 30 else 2 * (points <= 4 and cost < 500)
@@ -40,7 +55,7 @@ def explore(task: Task) -> Found:
     for _ in range(restarts):
         if task.deadline.passed():
             break
-        start = random_design(task.space, pool, task.fallback, task.rng)
+        start = random_design(space, pool, task.fallback, task.rng)
         best = best_of(best, sweep(task, Found(start, task.objective.value(start)), pool))
     return best
 
@@ -79,38 +94,45 @@ def _go_round(
     design, value, (pool, exchanger, guard) = found.design.copy(), found.value, table
     if hasattr(exchanger, "rates") and len(slots) == len(design) > 1 and not force:
         return _by_promise(task, found, table, sweeps * len(slots))
-    unchanged, forced = 0, len(slots) * force
+    unchanged, forced, settled = 0, len(slots) * force, set[bytes]()
+    # One of them speaks for all, unless each slot has constraints of its own.
+    replicates = not (force or len(task.space.origins))
     for turn in range(sweeps * len(slots)):
         if unchanged == len(slots) or task.deadline.passed():
             return found if turn < forced else Found(design, value)
-        slot = slots[turn % len(slots)]
+        slot, unchanged = slots[turn % len(slots)], unchanged + 1
+        if replicates and design[slot].tobytes() in settled:
+            continue
         values = np.where(guard.shut(slot), -np.inf, exchanger.values(slot))
         choice = _best(values)
-        unchanged += 1
         if turn < forced and values[choice] == -np.inf:
             return found
         if turn < forced or values[choice] > _to_beat(value):
             design[slot], value, unchanged = pool[choice], float(values[choice]), 1
             guard.put(slot, choice)
             exchanger.put(slot, choice)
+            settled.clear()
+        settled.add(design[slot].tobytes())
     return Found(design, value)
 
 
 def _by_promise(task: Task, found: Found, table: _Table, turns: int) -> Found:
-    """Takes first the slot that could gain most, and never one that cannot gain."""
+    """Takes first the slot that could gain most, and values no exchange that cannot gain."""
     design, value, (pool, exchanger, guard) = found.design.copy(), found.value, table
-    hopes = None
+    screened, hopes = cast(Screened, exchanger), None
     for _ in range(turns):
         if hopes is None:
-            own, offered = cast(Screened, exchanger).rates()
+            own, offered = screened.rates()
             hopes = guard.best_open(offered) - own
+            least = max(_to_beat(value) - value, task.slack * float(own.sum()))
         slot = _best(hopes)
-        if not value + hopes[slot] > _to_beat(value) or task.deadline.passed():
+        if not hopes[slot] > least or task.deadline.passed():
             break
-        values = np.where(guard.shut(slot), -np.inf, exchanger.values(slot))
-        choice = _best(values)
-        if values[choice] > _to_beat(value):
-            design[slot], value, hopes = pool[choice], float(values[choice]), None
+        (choices,) = ((offered > own[slot] + least) & ~guard.shut(slot)).nonzero()
+        values = screened.values_among(slot, choices) if len(choices) else np.array([value])
+        if values[best := _best(values)] > value + least:
+            choice, value, hopes = int(choices[best]), float(values[best]), None
+            design[slot] = pool[choice]
             guard.put(slot, choice)
             exchanger.put(slot, choice)
         else:
@@ -133,8 +155,7 @@ def zoom(task: Task, found: Found) -> Found:
     share, idle = 1.0, 0
     # A closer look is not worth its cost once two in a row have changed nothing that matters.
     while share * task.pool.spacing > 1e-6 and idle < 2 and not task.deadline.passed():
-        before, reach = found.value, share * neighbourhoods(task.space, task.pool, found.design)
-        found = sweep(task, found, around(task.space, found.design, reach, size, task.rng))
+        before, found = found.value, _look_closer(task, found, share, size)
         # A rise below an objective's `resolution` says more about its draws than about the design.
         if found.value - before < getattr(task.objective, "resolution", -np.inf):
             break
@@ -143,6 +164,22 @@ def zoom(task: Task, found: Found) -> Found:
         close = share * task.pool.spacing < 0.01
         idle = idle + 1 if close and found.value - before < 1e-4 * min(1.0, abs(before)) else 0
         share *= shrink
+    return found
+
+
+def _look_closer(task: Task, found: Found, share: float, size: int) -> Found:
+    def near(points: Floats) -> Floats:
+        reach = share * neighbourhoods(task.space, task.pool, points)
+        return around(task.space, points, reach, size, task.rng)
+
+    if len(found.design) == 1:
+        return sweep(task, found, near(found.design))
+    points, owners = np.unique(found.design, axis=0, return_inverse=True)
+    # Screening makes light of the places that are far from a point.
+    group = len(points) if hasattr(task.objective, "expansion") else _GROUP
+    for some in np.array_split(np.arange(len(points)), -(-len(points) // group)):
+        slots = ((owners >= some[0]) & (owners <= some[-1])).nonzero()[0].tolist()
+        found = exchange(task, found, near(points[some]), slots, _MOST_SWEEPS)
     return found
 
 

@@ -7,7 +7,7 @@ along. Slopes and curvatures are differences, so the model needs no derivatives 
 import itertools
 from collections import Counter
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from nextpoint.space.pools import neighbourhoods
 from nextpoint.space.space import Space
 
 # Beyond so many coordinates, a Newton step costs more than the small steps that it saves.
-MOST_COORDINATES = 600
+_MOST_COORDINATES = 600
 _MOST_STEPS = 40
 # As shares of all the readings: the gain that is not worth checking, for an exact utility and for a
 # mean over draws; and the loss that more draws are not worth mending.
@@ -45,59 +45,76 @@ class _Quadratic(NamedTuple):
     gradient: Floats
     curvature: Floats
 
+    @property
+    def usable(self) -> bool:
+        return self.scale > 0 and bool(np.isfinite(self.curvature.sum() + self.gradient.sum()))
+
     def gain(self, step: Floats) -> float:
         return float(step @ (self.gradient - self.curvature @ step / 2))
 
 
 class Polished(NamedTuple):
     design: Floats
+    # On more draws, if the task's were too few.
+    objective: Expandable
     # Whether a constraint that the steps cannot slide along got in their way.
     hindered: bool
 
 
 def polish(task: Task, design: Floats) -> Polished:
-    objective, space = task.objective, task.space
-    assert isinstance(objective, Expandable)
-    radius, hindered = 1.0, False
-    here = _expand(task, objective, *distinct(design), radius)
-    if not (np.isfinite(here.curvature).all() and here.scale > 0):
-        return Polished(design, True)
+    objective, space = cast(Expandable, task.objective), task.space
+    points, counts = _distinct(design)
+    if len(points) * len(space.axes) > _MOST_COORDINATES:
+        return Polished(design, objective, True)
+    radius, hindered, unsure = 1.0, False, objective.stochastic
+    here = _expand(task, objective, points, counts, radius)
+    if not here.usable:
+        return Polished(design, objective, True)
     settled = here.scale * (_ROUGHLY_SETTLED if objective.stochastic else _SETTLED)
-    unsure = objective.stochastic
+    # What the steps have shown of the curvature that the expansions leave out.
+    learned = np.zeros_like(here.curvature)
     for _ in range(_MOST_STEPS):
-        if task.deadline.passed():
+        if task.deadline.passed() or not here.usable:
             break
-        step, whitener = _step(space, here, radius)
+        model = here._replace(curvature=here.curvature + learned * np.outer(here.units, here.units))
+        step, whitener = _step(space, model, radius)
         points, taken = _moved(space, here, step)
-        hindered |= bool(np.abs(taken - step).max() > 1e-6 and _is_rugged(space))
-        gain, length = here.gain(taken), float(np.abs(taken).max())
-        # Near the peak it shows how far the draws' noise has moved it.
+        hindered |= _is_rugged(space) and bool(np.abs(taken - step).max() > 1e-6)
+        gain, length = model.gain(taken), float(np.abs(taken).max())
+        # Near the peak, the draws' slopes show how far their noise has moved it.
         if unsure and (gain < 100 * settled or radius < 0.1):
             slopes, unsure = here.slopes @ whitener, False
             steadier = objective.steadier(slopes, _NEGLIGIBLE * here.scale, task.rng)
             if steadier is not objective:
-                objective, radius = steadier, 1.0
                 start = points if 0 < gain < 100 * settled else here.points
-                here = _expand(task, objective, start, here.counts, radius)
+                objective, radius, learned = steadier, 1.0, 0 * learned
+                here = _expand(task, objective, start, counts, radius)
                 continue
-        if not gain > settled and not unsure:
-            # A short step that promises little can be taken on trust.
-            return Polished(_design(points if gain > 0 else here.points, here.counts), hindered)
-        there = _expand(task, objective, points, here.counts, min(radius, 4 * length))
-        kept = (there.value - here.value) / gain if np.isfinite(there.curvature).all() else -1
+        if not gain > settled:
+            # A step that promises so little can be taken on trust.
+            here = here._replace(points=points) if gain > 0 else here
+            break
+        there = _expand(task, objective, points, counts, min(radius, 4 * length))
+        kept = (there.value - here.value) / gain if there.usable else -1.0
+        if there.usable and kept < 0.7:
+            learned = learned + _surprise(model, there, taken)
         here = there if kept > 0 else here
-        radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.3 else length / 3
-    return Polished(_design(here.points, here.counts), hindered)
+        radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.2 else length / 2
+    return Polished(here.points.repeat(counts.astype(int), axis=0), objective, hindered)
 
 
-def distinct(design: Floats) -> tuple[Floats, Floats]:
+def _surprise(here: _Quadratic, there: _Quadratic, step: Floats) -> Floats:
+    """The curvature of rank one that explains how far the gradient fell, in the inputs' units."""
+    fall = here.gradient - there.gradient * here.units / there.units - here.curvature @ step
+    if not fall @ step > 0.01 * np.linalg.norm(fall) * np.linalg.norm(step):
+        return np.zeros_like(here.curvature)
+    return np.outer(fall / here.units, fall / here.units) / (fall @ step)
+
+
+def _distinct(design: Floats) -> tuple[Floats, Floats]:
     """The points, and how often each is measured."""
     counts = Counter(map(tuple, design.tolist()))
     return np.array(list(counts)), np.array(list(counts.values()), float)
-
-
-def _design(points: Floats, counts: Floats) -> Floats:
-    return points.repeat(counts.astype(int), axis=0)
 
 
 def _is_rugged(space: Space) -> bool:

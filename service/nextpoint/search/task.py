@@ -1,6 +1,5 @@
 """What every search is given."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from nextpoint.checkpoints import checkpoint
 from nextpoint.criteria.objective import Objective
 from nextpoint.space.pools import Pool
 from nextpoint.space.space import Space
+from nextpoint.stopwatch import working_time
 from nextpoint_client.v1.searches_pb2 import SearchSettings
 
 
@@ -19,7 +19,7 @@ class Deadline:
     """Searches ask between steps, and return their best allowed design once it has passed."""
 
     def __init__(self, seconds: float) -> None:
-        self._start, self._seconds = time.monotonic(), seconds
+        self._start, self._seconds = working_time(), seconds
         # Whether anything was cut short.
         self.reached = False
 
@@ -33,7 +33,7 @@ class Deadline:
         return lambda: self._gone(share)
 
     def _gone(self, share: float) -> bool:
-        gone = time.monotonic() - self._start > share * self._seconds
+        gone = working_time() - self._start > share * self._seconds
         self.reached |= gone
         return gone
 
@@ -50,6 +50,8 @@ class Task:
     # Times after which the objective may jump. On a continuous clock each ends an interval.
     jumps: tuple[float, ...] = ()
     settings: SearchSettings = field(default_factory=SearchSettings)
+    # As a share of all the readings: a gain that exchange may leave to the polish that follows.
+    slack: float = 0.0
 
 
 class Found(NamedTuple):

@@ -177,7 +177,7 @@ def around(
     """About `size` allowed points within `reach` ([points, inputs]) of each point of the design."""
     inputs = len(space.axes)
     if space.table is not None:
-        return space.table[_nearest_rows(space, np.unique(design, axis=0), 4 * size)]
+        return space.table[_nearest_rows(space, design, 4 * size)]
     levels = np.linspace(0, 1, size)[:, None] if inputs == 1 else _even_levels(size, inputs, rng)
     moved = (design[:, None, :inputs] + (2 * levels - 1) * reach[:, None]).reshape(-1, inputs)
     return snapped(space, moved)
