@@ -143,18 +143,28 @@ class Variances(NamedTuple):
         )
 
     def slopes(self, information: Floats) -> Floats:
-        factor = self._factor(root := cholesky(information))
-        if self.size == "widest":
-            factor = np.linalg.eigh(self._spread(factor)).eigenvectors.mT @ factor
-        if self.size != "total":
-            parts = np.vecdot(factor, factor)
-            emphasis = np.arange(parts.shape[1]) == parts.argmax(axis=1)[:, None]
-            if self.squarings:
-                norms = size_of("largest", parts, self.squarings)[:, None] + 1e-300
-                emphasis = (parts / norms) ** (2**self.squarings - 1)
-            factor = factor * np.sqrt(emphasis, dtype=float)[:, :, None]
-        rows = factor @ inverted(root)
+        whitener = inverted(cholesky(information))
+        rows = self._emphasised(whitener) @ whitener.mT @ whitener
         return rows.mT @ rows
+
+    def tangent(self, information: Floats) -> "Variances":
+        """A total variance that equals this size at these matrices, and exceeds it nowhere."""
+        return Variances.of("total", self._emphasised(inverted(cholesky(information))))
+
+    def _emphasised(self, whitener: Floats) -> Floats:
+        """The loadings of that total."""
+        if self.size == "total":
+            return self.loadings
+        loadings, parts = self.loadings, self._spread(self.loadings @ whitener.mT)
+        if self.size == "widest":
+            parts, axes = np.linalg.eigh(parts)
+            loadings, parts = axes.mT @ loadings, np.maximum(parts, 0)
+        if not self.squarings:
+            return np.take_along_axis(loadings, parts.argmax(axis=1)[:, None, None], 1)
+        norms = size_of("largest", parts, self.squarings)[:, None] + 1e-300
+        # Denormal numbers are slow.
+        shares = np.maximum(parts / norms, 1e-100 ** (0.5**self.squarings))
+        return loadings * (shares ** ((2**self.squarings - 1) / 2))[:, :, None]
 
     def updated(self, root: Floats, white: Floats) -> Floats:
         factor = self._factor(root)
@@ -166,7 +176,7 @@ class Variances(NamedTuple):
             if self.size == "widest":
                 fall = np.einsum("smrc,snrc->scmn", explained, explained)
             else:
-                fall = np.einsum("smrc,smrc->smc", explained, explained).mT
+                fall = np.einsum("smrc,smrc->scm", explained, explained, order="C")
             parts.append(-size_of(self.size, before[:, None] - fall, self.squarings))
         return np.concatenate(parts, axis=1)
 
@@ -175,7 +185,9 @@ class Variances(NamedTuple):
         return self.loadings @ inverted(root).mT
 
     def _spread(self, factor: Floats) -> Floats:
-        return factor @ factor.mT if self.size == "widest" else np.vecdot(factor, factor)
+        if self.size == "widest":
+            return factor @ factor.mT
+        return np.einsum("...q,...q->...", factor, factor)
 
 
 # From the targets' expected information, [..., m, m], to the matrix G that weights its trace.

@@ -25,7 +25,8 @@ class Screened(Protocol):
         """Its slopes in those amounts, at the design's points and at the pool's. No exchange gains
         more than the difference."""
 
-    def values_among(self, slot: int, choices: Indices) -> Floats: ...
+    def best_among(self, slot: int, choices: Indices, least: float) -> tuple[int, float] | None:
+        """A good one of those points for the slot, and the utility. None if none beats `least`."""
 
 
 class Objective(Protocol):

@@ -3,25 +3,20 @@
 Tables are [draws, q, rank, points], in each draw's working coordinates.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.information_matrix import outer, rotated
+from nextpoint.criteria.leverages import Choices, Leverages, some_of
 from nextpoint.criteria.log_det import Draws
-from nextpoint.criteria.measures import LogDet
-from nextpoint.criteria.small_matrices import (
-    cholesky,
-    grams_of,
-    inverted,
-    log_det_of_update,
-    updated_log_dets,
-)
+from nextpoint.criteria.measures import LogDet, Variances
+from nextpoint.criteria.small_matrices import cholesky, inverted, updated_log_dets
 
-# An update that changes a determinant by more than this factor would cost too many digits.
-_LARGEST_CHANGE = 1e4
+# Of the exchanges that a bound leaves open, so many of the likeliest are valued first.
+_LIKELIEST = 4
 
 
 class RankUpdates:
@@ -54,17 +49,17 @@ class RankUpdates:
     def put(self, slot: int, choice: int) -> None:
         self._chosen[slot : slot + 1] = [choice]
 
-    def _utilities(self, slot: int, choices: Indices | slice) -> Floats:
+    def _utilities(self, slot: int, choices: Choices) -> Floats:
         return self._draws.measure.updated(*self._vacated(slot, choices))
 
     def _information(self, without: int) -> Floats:
         others = self._chosen[:without] + self._chosen[without + 1 :]
         return self._draws.known + outer(self._table.take(others, -1))
 
-    def _vacated(self, slot: int, choices: Indices | slice) -> tuple[Floats, Floats]:
+    def _vacated(self, slot: int, choices: Choices) -> tuple[Floats, Floats]:
         """A root of the other points' information, and the pool's factors whitened by it."""
         root = cholesky(self._information(slot))
-        return root, rotated(inverted(root), _some(self._table, choices))
+        return root, rotated(inverted(root), some_of(self._table, choices))
 
 
 class ConcaveUpdates(RankUpdates):
@@ -72,101 +67,109 @@ class ConcaveUpdates(RankUpdates):
         rates = self._rates()
         return rates[self._chosen], rates[: self._pool]
 
-    def values_among(self, slot: int, choices: Indices) -> Floats:
-        return self._draws.weights @ self._utilities(slot, choices) + self._offset
+    def best_among(self, slot: int, choices: Indices, least: float) -> tuple[int, float] | None:
+        values = self._draws.weights @ self._utilities(slot, choices) + self._offset
+        return _best(choices, values, least)
 
     def _rates(self) -> Floats:
         pulls = self._draws.pulls(self._information(len(self._chosen)))
         return np.einsum("sqrc,sqrc->c", rotated(pulls, self._table), self._table)
 
 
-class Leverages(NamedTuple):
-    """An information matrix M, as the points of a table see it."""
+class LargestUpdates(ConcaveUpdates):
+    """A largest variance is slow to find. It is no less than a weighted total, which rules out
+    most exchanges at far less cost."""
 
-    table: Floats
-    # [draws, q, q]: G, for which GᵀG is the inverse of M.
-    whitener: Floats
-    # [draws, rank, rank, points]: Fᵀ M⁻¹ F.
-    grams: Floats
-    log_det: Floats
+    _total: Variances | None = None
 
-    @staticmethod
-    def of(information: Floats, table: Floats) -> "Leverages":
-        whitener = inverted(cholesky(information))
-        log_det = -2 * np.log(whitener.diagonal(0, 1, 2)).sum(axis=1)
-        return Leverages(table, whitener, grams_of(rotated(whitener, table)), log_det)
+    def put(self, slot: int, choice: int) -> None:
+        self._total = None
+        super().put(slot, choice)
 
-    def log_dets(self, choices: Indices | slice) -> Floats:
-        """[draws, choices], with each of those added."""
-        log_dets = log_det_of_update(_some(self.grams, choices))
-        return np.add(log_dets, self.log_det[:, None], out=log_dets)
+    def best_among(self, slot: int, choices: Indices, least: float) -> tuple[int, float] | None:
+        weights, measure = self._draws.weights, self._draws.measure
+        root, white = self._vacated(slot, choices)
+        bounds = weights @ self._tangent().updated(root, white) + self._offset
+        best, order = None, np.argsort(-bounds)
+        for some in (order[:_LIKELIEST], order[_LIKELIEST:]):
+            if not best and len(some := some[bounds[some] > least]):
+                values = weights @ measure.updated(root, white.take(some, -1)) + self._offset
+                best = _best(choices[some], values, least)
+        return best
 
-    def changed(self, point: int, sign: float) -> "Leverages | None":
-        """With a point added or taken away, by Potter's square-root form of Sherman and Morrison's
-        formula. None where that would be inexact."""
-        table, whitener, grams, log_det = self
-        draws, size, rank, points = table.shape
-        for column in range(rank):
-            white = np.matvec(whitener, table[:, :, column, point])
-            pivots = 1 + sign * np.vecdot(white, white)
-            if not (pivots.max() if sign > 0 else 1 / max(pivots.min(), 1e-300)) < _LARGEST_CHANGE:
-                return None
-            roots = np.sqrt(pivots)[:, None]
-            pull = np.vecmat(white, whitener) / roots
-            crossed = np.vecmat(pull, table.reshape(draws, size, -1)).reshape(draws, rank, points)
-            products = crossed[:, :, None] * crossed[:, None]
-            grams = (np.subtract if sign > 0 else np.add)(grams, products, out=products)
-            whitener = whitener - (white * (sign / (1 + roots)))[:, :, None] * pull[:, None]
-            log_det = log_det + np.log(pivots)
-        return Leverages(table, whitener, grams, log_det)
+    def _rates(self) -> Floats:
+        pulls = self._tangent().slopes(self._information(len(self._chosen)))
+        pulled = rotated(pulls * self._draws.weights[:, None, None], self._table)
+        return np.einsum("sqrc,sqrc->c", pulled, self._table)
+
+    def _tangent(self) -> Variances:
+        assert isinstance(self._draws.measure, Variances)
+        if not self._total:
+            self._total = self._draws.measure.tangent(self._information(len(self._chosen)))
+        return self._total
 
 
-class LogDetUpdates(ConcaveUpdates):
-    """Carries the leverages from one change to the next, which saves a factor of q."""
+class CarriedUpdates(ConcaveUpdates, ABC):
+    """Needs no factorisation while the matrices stay far from singular."""
 
-    # Of the whole matrix and of any nuisance block: for the design, and without one slot.
+    # For the design, and for the design without one slot.
     _present: list[Leverages] | None = None
     _lacking: tuple[int, list[Leverages]] | None = None
+
+    @abstractmethod
+    def _afresh(self, information: Floats) -> list[Leverages]: ...
 
     def put(self, slot: int, choice: int) -> None:
         self._present, self._lacking = _changed(self._without(slot), choice, 1), None
         super().put(slot, choice)
 
-    def _utilities(self, slot: int, choices: Indices | slice) -> Floats:
-        whole, *nuisance = (each.log_dets(choices) for each in self._without(slot))
-        if nuisance:
-            whole -= nuisance[0]
-        return np.multiply(whole, self._scale, out=whole)
-
-    def _rates(self) -> Floats:
-        whole, *nuisance = (
-            self._draws.weights @ np.einsum("srrc->sc", each.grams)
-            for each in self._without(len(self._chosen))
-        )
-        return self._scale * (whole - nuisance[0] if nuisance else whole)
-
-    @property
-    def _scale(self) -> float:
-        assert isinstance(self._draws.measure, LogDet)
-        return self._draws.measure.scale
-
     def _without(self, slot: int) -> list[Leverages]:
         if slot == len(self._chosen):
-            self._present = self._present or self._afresh(slot)
+            self._present = self._present or self._afresh(self._information(slot))
             return self._present
         if not self._lacking or self._lacking[0] != slot:
-            present = self._without(len(self._chosen))
-            self._lacking = slot, _changed(present, self._chosen[slot], -1) or self._afresh(slot)
+            lacking = _changed(self._without(len(self._chosen)), self._chosen[slot], -1)
+            self._lacking = slot, lacking or self._afresh(self._information(slot))
         return self._lacking[1]
 
-    def _afresh(self, without: int) -> list[Leverages]:
-        information = self._information(without)
+
+class LogDetUpdates(CarriedUpdates):
+    def _afresh(self, information: Floats) -> list[Leverages]:
+        """Of the whole matrix, and of any nuisance block."""
         sizes = filter(None, (information.shape[-1], self._draws.nuisances))
         return [Leverages.of(information[:, :n, :n], self._table[:, :n]) for n in sizes]
 
+    def _utilities(self, slot: int, choices: Choices) -> Floats:
+        return self._of_targets(*(each.log_dets(choices) for each in self._without(slot)))
 
-def _some(table: Floats, choices: Indices | slice) -> Floats:
-    return table[..., choices] if isinstance(choices, slice) else table.take(choices, -1)
+    def _rates(self) -> Floats:
+        traces = (np.einsum("srrc->sc", each.grams) for each in self._without(len(self._chosen)))
+        return self._of_targets(*(self._draws.weights @ each for each in traces))
+
+    def _of_targets(self, whole: Floats, nuisance: Floats | None = None) -> Floats:
+        assert isinstance(self._draws.measure, LogDet)
+        if nuisance is not None:
+            whole -= nuisance
+        return np.multiply(whole, self._draws.measure.scale, out=whole)
+
+
+class TotalUpdates(CarriedUpdates):
+    def _afresh(self, information: Floats) -> list[Leverages]:
+        assert isinstance(self._draws.measure, Variances)
+        return [Leverages.of(information, self._table, self._draws.measure.loadings)]
+
+    def _utilities(self, slot: int, choices: Choices) -> Floats:
+        return -self._without(slot)[0].variances(choices)
+
+    def _rates(self) -> Floats:
+        variance = self._without(len(self._chosen))[0].variance
+        assert variance
+        return self._draws.weights @ variance.falls
+
+
+def _best(choices: Indices, values: Floats, least: float) -> tuple[int, float] | None:
+    best = np.fmax(values, -np.inf).argmax()
+    return (int(choices[best]), float(values[best])) if values[best] > least else None
 
 
 def _changed(blocks: list[Leverages], point: int, sign: float) -> list[Leverages] | None:
@@ -177,8 +180,13 @@ def _changed(blocks: list[Leverages], point: int, sign: float) -> list[Leverages
 def exchanger_of(
     draws: Draws, table: Floats, pool: int, alone: Callable[[Floats], None]
 ) -> RankUpdates:
-    _, size, rank, _ = table.shape
+    (_, size, rank, _), measure = table.shape, draws.measure
+    kind = ConcaveUpdates if measure.concave else RankUpdates
     # Each column of a factor is an update of its own.
-    if isinstance(draws.measure, LogDet) and rank <= max(size // 3, 1):
-        return LogDetUpdates(draws, table, pool, alone)
-    return (ConcaveUpdates if draws.measure.concave else RankUpdates)(draws, table, pool, alone)
+    if isinstance(measure, LogDet) and rank <= max(size // 3, 1):
+        kind = LogDetUpdates
+    elif isinstance(measure, Variances) and measure.size != "total":
+        kind = LargestUpdates
+    elif isinstance(measure, Variances) and rank == 1:
+        kind = TotalUpdates
+    return kind(draws, table, pool, alone)

@@ -19,7 +19,7 @@ from nextpoint.model.messages import listing
 from nextpoint.search.auto import AUTO
 from nextpoint.search.exchange import EXCHANGE
 from nextpoint.search.task import Deadline, Found, Search, Task
-from nextpoint.space.pools import Pool, make_pool, snapped
+from nextpoint.space.pools import Pool, extremes, make_pool, snapped
 from nextpoint.space.space import Space
 from nextpoint_client.v1.spec_pb2 import Stop
 
@@ -55,7 +55,7 @@ def _timed(objective: Objective, deadline: Deadline, rng: np.random.Generator) -
 def run(search: Search, task: Task) -> Found:
     objective = task.objective
     if search in (AUTO, EXCHANGE) and softening.has_kinks(objective):
-        return softening.run(search, task)
+        return softening.run(task)
     found = search.run(task)
     inner = objective.information if isinstance(objective, Entropy) else objective
     return found._replace(notes=found.notes + inner.notes) if isinstance(inner, Foreseen) else found
@@ -92,6 +92,8 @@ def stage_pool(
     pool = make_pool(space, max(size, min(4 * len(fallback), 1024) * space.spacing.counts), rng)
     if pool.spacing and space.table is None:
         pool = _with_hints(pool, space, situation, rng)
+    elif pool.spacing:
+        pool = pool._replace(points=np.vstack([pool.points, extremes(space)]))
     if not len(pool.points):
         pool = pool._replace(points=fallback)
     return pool

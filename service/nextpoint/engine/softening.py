@@ -14,9 +14,9 @@ from nextpoint.criteria.log_det import Draws
 from nextpoint.criteria.matrix_objective import Independent, MatrixObjective
 from nextpoint.criteria.measures import LogDet, Measure, Variances
 from nextpoint.criteria.objective import Objective
-from nextpoint.search.auto import polished
-from nextpoint.search.exchange import sweep, zoom
-from nextpoint.search.task import Found, Search, Task, best_of
+from nextpoint.search.auto import is_movable, polished
+from nextpoint.search.exchange import ROUGHLY, explore, sweep, zoom
+from nextpoint.search.task import Found, Task, best_of
 
 _SQUARINGS = 3, 6
 
@@ -26,16 +26,21 @@ def has_kinks(objective: Objective) -> bool:
     return isinstance(measure, Variances) and measure.size != "total"
 
 
-def run(search: Search, task: Task) -> Found:
-    objective = task.objective
+def run(task: Task) -> Found:
+    objective, space, rough = task.objective, task.space, replace(task, slack=ROUGHLY)
     assert isinstance(objective, MatrixObjective)
+    movable = is_movable(space) and isinstance(objective, Independent)
     # By the equivalence theorem, the least largest prediction variance goes with the log det.
     smooth = objective.remeasured(_total), objective.remeasured(lambda d: LogDet(d.nuisances, 1.0))
-    designs = [search.run(replace(task, objective=each)).design for each in smooth]
+    designs = [explore(replace(rough, objective=each)).design for each in smooth]
     for squarings in _SQUARINGS:
-        softer = replace(task, objective=objective.remeasured(partial(_norm, squarings)))
-        designs.append(_improved(softer, designs).design)
-    return zoom(task, _improved(task, designs))
+        softer = replace(rough, objective=objective.remeasured(partial(_norm, squarings)))
+        found = _exchanged(softer, designs)
+        designs.append((polished(softer, found.design, False) if movable else found).design)
+    found = _exchanged(task, designs)
+    found = polished(task, found.design) if movable else found
+    # A mean over many draws smooths their kinks away, so that the polish needs no help.
+    return found if movable and objective.stochastic else zoom(task, found)
 
 
 def _total(draws: Draws) -> Measure:
@@ -48,12 +53,7 @@ def _norm(squarings: int, draws: Draws) -> Measure:
     return draws.measure._replace(squarings=squarings)
 
 
-def _improved(task: Task, designs: list[Floats]) -> Found:
+def _exchanged(task: Task, designs: list[Floats]) -> Found:
     """From the best of the designs."""
-    objective, space = task.objective, task.space
-    found = best_of(*(Found(design, objective.value(design)) for design in designs))
-    found = sweep(task, found, np.vstack([task.pool.points, found.design]))
-    movable = space.table is None and all(axis.continuous for axis in space.axes)
-    if not (space.axes and movable and isinstance(objective, Independent)):
-        return found
-    return best_of(found, polished(task, found.design))
+    found = best_of(*(Found(design, task.objective.value(design)) for design in designs))
+    return sweep(task, found, np.vstack([task.pool.points, np.unique(found.design, axis=0)]))

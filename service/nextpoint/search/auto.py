@@ -8,33 +8,34 @@ from nextpoint.arrays import Floats
 from nextpoint.search import newton
 from nextpoint.search.ace import probability_better
 from nextpoint.search.estimates import draws, simulates
-from nextpoint.search.exchange import explore, sweep, zoom
+from nextpoint.search.exchange import ROUGHLY, explore, sweep, zoom
 from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.pools import beside, neighbourhoods
+from nextpoint.space.space import Space
 
 _TEST_DRAWS, _SURE = 256, 0.9
-# As a share of all the readings: the gains on a pool that are left to the polish.
-_SLACK = 1e-4
 
 
 def run(task: Task) -> Found:
-    space, objective = task.space, task.objective
-    movable = space.table is None and all(axis.continuous for axis in space.axes)
-    if len(task.fallback) == 1 or not movable:
+    if len(task.fallback) == 1 or not is_movable(task.space):
         return zoom(task, explore(task))
-    if not hasattr(objective, "expansion"):
+    if not hasattr(task.objective, "expansion"):
         found = explore(task)
         return (simulates(task) and _by_differences(task, found)) or zoom(task, found)
-    return polished(task, explore(replace(task, slack=_SLACK)).design)
+    return polished(task, explore(replace(task, slack=ROUGHLY)).design)
 
 
-def polished(task: Task, design: Floats) -> Found:
+def is_movable(space: Space) -> bool:
+    return space.table is None and all(axis.continuous for axis in space.axes)
+
+
+def polished(task: Task, design: Floats, final: bool = True) -> Found:
     """For an `Expandable` objective, on continuous inputs."""
     steady = task
     for _ in range(3):
-        design, objective, hindered = newton.polish(steady, design)
-        steady = replace(task, objective=objective, slack=_SLACK / 10 * objective.stochastic)
+        design, objective, hindered = newton.polish(steady, design, final)
+        steady = replace(task, objective=objective, slack=ROUGHLY / 10 * objective.stochastic)
         found = Found(design, objective.value(design))
         found = _as_replicates(steady, zoom(steady, found) if hindered else found)
         # With each group in its true place, a point may now be better off in another group.

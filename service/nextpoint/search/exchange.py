@@ -16,6 +16,8 @@ from nextpoint.space.pools import Pool, around, neighbourhoods, random_design
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7
 _COARSE = 224
+# The slack of an exchange that finer moves will follow.
+ROUGHLY = 1e-4
 # The points that share one look at their neighbourhoods.
 _GROUP = 8
 
@@ -43,10 +45,10 @@ def explore(task: Task) -> Found:
     if points == 1 and not space.obstructed:
         return _best_alone(task, pool)
     finite, few = not any(axis.continuous for axis in space.axes), max(_COARSE, 4 * points)
-    if points > 1 and len(pool) > 2 * few and (finite or space.table is not None):
+    if points > 1 and len(pool) > 4 * few and (finite or space.table is not None):
         # Most of the moves are made on a part of the pool, and only the last on all of it.
         some = pool[np.sort(task.rng.choice(len(pool), few, replace=False))]
-        coarse = replace(task, pool=Pool(some, few ** (-1 / len(space.axes))))
+        coarse = replace(task, pool=Pool(some, few ** (-1 / len(space.axes))), slack=ROUGHLY)
         return sweep(task, run(coarse), pool)
     best = greedy(task, _MOST_SWEEPS)
     restarts = (
@@ -129,9 +131,8 @@ def _by_promise(task: Task, found: Found, table: _Table, turns: int) -> Found:
         if not hopes[slot] > least or task.deadline.passed():
             break
         (choices,) = ((offered > own[slot] + least) & ~guard.shut(slot)).nonzero()
-        values = screened.values_among(slot, choices) if len(choices) else np.array([value])
-        if values[best := _best(values)] > value + least:
-            choice, value, hopes = int(choices[best]), float(values[best]), None
+        if len(choices) and (best := screened.best_among(slot, choices, value + least)):
+            (choice, value), hopes = best, None
             design[slot] = pool[choice]
             guard.put(slot, choice)
             exchanger.put(slot, choice)

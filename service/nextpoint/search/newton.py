@@ -61,12 +61,13 @@ class Polished(NamedTuple):
     hindered: bool
 
 
-def polish(task: Task, design: Floats) -> Polished:
+def polish(task: Task, design: Floats, final: bool) -> Polished:
+    """Only a `final` polish takes more draws."""
     objective, space = cast(Expandable, task.objective), task.space
     points, counts = _distinct(design)
     if len(points) * len(space.axes) > _MOST_COORDINATES:
         return Polished(design, objective, True)
-    radius, hindered, unsure = 1.0, False, objective.stochastic
+    radius, hindered, unsure = 1.0, False, final and objective.stochastic
     here = _expand(task, objective, points, counts, radius)
     if not here.usable:
         return Polished(design, objective, True)

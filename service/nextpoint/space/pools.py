@@ -15,6 +15,8 @@ from nextpoint.space.space import Space
 
 # A grid or a table up to this size is searched whole.
 _WHOLE = 4096
+# The rows of a larger table that stand for each end of a column.
+_EDGE = 64
 MAX_GRID = 4_000_000
 _MOST_TRIED = 1_000_000
 
@@ -67,6 +69,16 @@ def _scattered(space: Space, size: int, rng: np.random.Generator) -> Pool:
 @cache
 def _corners(dimensions: int) -> Floats:
     return np.array(list(itertools.product((0.0, 1.0), repeat=dimensions)))
+
+
+def extremes(space: Space) -> Floats:
+    """The rows of a large table that are at its edges, where designs so often are."""
+    assert space.table is not None
+    if "extremes" not in space.kept:
+        ends = [each.argpartition([_EDGE, -_EDGE]) for each in space.table.T if np.ptp(each)]
+        rows = np.unique([[*order[:_EDGE], *order[-_EDGE:]] for order in ends]).astype(int)
+        space.kept["extremes"] = space.table[rows]
+    return np.asarray(space.kept["extremes"])
 
 
 def grid_size(space: Space) -> float:
