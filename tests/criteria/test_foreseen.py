@@ -12,7 +12,6 @@ from nextpoint.model.families import FAMILIES
 from nextpoint.model.laws import Distribution
 from nextpoint.posterior.foreseen.approximations import Foresight
 from nextpoint.posterior.foreseen.clouds import spreads
-from nextpoint.posterior.foreseen.likelihood import log_density
 from tests.criteria.cases import changed, column, objective_of, worth_of
 from tests.loop import Loop, line, line_posterior, single
 from tests.oracles import death
@@ -32,7 +31,7 @@ APPROXIMATIONS = "importance", "metropolis", "laplace", "mixture"
 )
 def test_densities_are_those_of_scipy(family, arguments, reference):
     law, y = Distribution(NUMPY, FAMILIES[family], arguments, None, None), np.arange(-1.0, 8)
-    assert np.exp(quietly(log_density)(law, y)) == pytest.approx(np.exp(reference(y)))
+    assert np.exp(quietly(law.log_density)(y)) == pytest.approx(np.exp(reference(y)))
 
 
 @pytest.mark.parametrize("expectation", ["quasi_monte_carlo", "gauss", "adaptive"])

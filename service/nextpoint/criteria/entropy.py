@@ -25,7 +25,7 @@ from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Criterion, Progress, Worth
 from nextpoint.model.chain import unlinked
 from nextpoint.model.laws import Distribution
-from nextpoint.posterior.foreseen.likelihood import count_masses, log_density
+from nextpoint.posterior.foreseen.likelihood import count_masses
 from nextpoint.posterior.quadrature import standard_nodes
 
 _SEARCH_DRAWS, _SCORED_DRAWS, _ORDER = 64, 1024, 12
@@ -40,7 +40,7 @@ def noise_entropy(response: Distribution, shape: tuple[int, int]) -> Floats:
     if response.family.discrete and (found := count_masses(response, np.ones(shape[0]))):
         return np.broadcast_to(scipy.special.entr(found[1]).sum(axis=0), shape)
     (scores,), weights = standard_nodes((_ORDER,))
-    densities = log_density(response, response.quantile(scipy.special.ndtr(scores)[:, None, None]))
+    densities = response.log_density(response.quantile(scipy.special.ndtr(scores)[:, None, None]))
     # A far node may round onto the edge of the support.
     entropy = -np.tensordot(weights, np.where(np.isfinite(densities), densities, 0.0), 1)
     return np.broadcast_to(np.where(response.valid(), entropy, _LEAST), shape)

@@ -9,6 +9,7 @@ from nextpoint.arrays import Floats, quietly
 from nextpoint.criteria.objective import error_of
 from nextpoint.engine.problem import DEFAULT_TIME_LIMIT, MAX_PLAN, Known, Problem
 from nextpoint.engine.room import Room, Standing, make_room, no_room, stage_space
+from nextpoint.posterior.seeding import generator
 from nextpoint.search.task import Deadline, Task
 from nextpoint.space.packing import packing
 from nextpoint.space.space import Space
@@ -120,7 +121,7 @@ def make_task(
 ) -> Task:
     """`seconds` takes the place of the spec's time limit."""
     deadline = Deadline(seconds or problem.spec.design.time_limit or DEFAULT_TIME_LIMIT)
-    rng = np.random.default_rng([problem.spec.seed, standing.turn, 1])
+    rng = generator(problem.spec.seed, standing.turn, 1)
     return problem.task(situation, room.space, room.fallback, deadline, rng)
 
 

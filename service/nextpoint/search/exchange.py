@@ -15,7 +15,8 @@ from nextpoint.space.pools import Pool, around, neighbourhoods, random_design
 
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7
-_COARSE = 224
+# For each input, the points of a large pool that the first moves choose from.
+_COARSE = 112
 # The slack of an exchange that finer moves will follow.
 ROUGHLY = 1e-4
 # The points that share one look at their neighbourhoods.
@@ -44,8 +45,9 @@ def explore(task: Task) -> Found:
     )
     if points == 1 and not space.obstructed:
         return _best_alone(task, pool)
-    finite, few = not any(axis.continuous for axis in space.axes), max(_COARSE, 4 * points)
-    if points > 1 and len(pool) > 4 * few and (finite or space.table is not None):
+    finite = space.table is not None or not any(axis.continuous for axis in space.axes)
+    few = max(_COARSE * min(len(space.axes), 4), 4 * points)
+    if finite and points > 1 and len(pool) > 4 * few:
         # Most of the moves are made on a part of the pool, and only the last on all of it.
         some = pool[np.sort(task.rng.choice(len(pool), few, replace=False))]
         coarse = replace(task, pool=Pool(some, few ** (-1 / len(space.axes))), slack=ROUGHLY)

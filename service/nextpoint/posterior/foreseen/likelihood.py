@@ -1,13 +1,10 @@
 """Log densities in NumPy, for arrays whose shapes change from call to call."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
-import scipy
 
 from nextpoint.arrays import Floats
-from nextpoint.model.backends import NUMPY, Value
 from nextpoint.model.densities import Kind
 from nextpoint.model.laws import Distribution
 
@@ -16,50 +13,9 @@ MOST_VALUES = 512
 _LOG_TAIL = math.log(1e-11)
 
 
-def _times_log(count: Value, probability: Value) -> Value:
-    """Takes the logarithm before broadcasting, which `xlogy` cannot."""
-    return count * np.maximum(np.log(probability), -1e300)
-
-
-def _log_factorial(count: Value) -> Value:
-    return scipy.special.gammaln(count + 1)
-
-
-# SciPy broadcasts every argument first, which makes these ten times slower.
-_QUICK: dict[str, Callable[..., Value]] = {
-    "norm": lambda y, loc, scale: (
-        -0.5 * ((y - loc) / scale) ** 2 - np.log(scale * math.sqrt(2 * math.pi))
-    ),
-    "binom": lambda y, n, p: (
-        (_log_factorial(n) - _log_factorial(y) - _log_factorial(n - y))
-        + _times_log(y, p)
-        + _times_log(n - y, 1 - p)
-    ),
-    "poisson": lambda y, mu: _times_log(y, mu) - mu - _log_factorial(y),
-}
-
-
-def log_density(response: Distribution, y: Floats) -> Floats:
-    """Minus infinity wherever y is impossible or the arguments are invalid."""
-    name, keywords = response.family.scipy(*response.arguments)
-    method = "logpmf" if response.family.discrete else "logpdf"
-    function = _QUICK.get(name) or getattr(getattr(scipy.stats, name), method)
-    density, possible = function(y, **keywords), response.valid()
-    if response.truncated:
-        density = density - response.log_kept_mass()
-    low, high = response.support()
-    possible = possible if low is None else possible & (y >= low)
-    possible = possible if high is None else possible & (y <= high)
-    density = np.where(possible & (density < math.inf), density, -math.inf)
-    if response.family.point_mass is None:
-        return density
-    certain, value = response.family.point_mass(NUMPY, *response.arguments)
-    return np.where(certain & (y == value), 0.0, density) if np.any(certain) else density
-
-
 def log_likelihood(response: Distribution, y: Floats, kinds: Floats) -> Floats:
     """All the readings that are censored on one side have the same limit."""
-    total = log_density(response, y)
+    total = response.log_density(y)
     for side, kind in enumerate((Kind.AT_MOST, Kind.ABOVE)):
         if (censored := kinds == kind).any():
             total = np.where(censored, response.log_tails(y[censored][0])[side], total)
@@ -80,4 +36,4 @@ def count_masses(response: Distribution, weights: Floats) -> tuple[Floats, Float
             return None
         top = min(top, end)
     values = np.arange(top + 1)
-    return values, np.exp(log_density(response, values[:, None, None]))
+    return values, np.exp(response.log_density(values[:, None, None]))
