@@ -62,6 +62,8 @@ class Slope(Bump):
 def test_steps_are_those_of_optax(step):
     import optax
 
+    import nextpoint.model.jax_backend  # noqa: F401 (for double precision)
+
     start, rate = np.array([[0.1], [0.7]]), 0.02
     unit = np.abs(4 - 8 * start).mean()
     rule = {

@@ -112,14 +112,19 @@ class Covariance(ABC):
             return Worth(self.name, utility - origin, error)
 
         def scorer_of(now: Situation) -> Scorer:
-            statistic, control = self.statistic(now), np.zeros_like(now.particles.weights)
-            if situation.smooth and situation.aim.over is None:
+            statistic = self.statistic(now)
+
+            def control() -> Floats:
+                if not situation.smooth or situation.aim.over is not None:
+                    return np.zeros_like(now.particles.weights)
                 draws = self.setup(now, pool, rng).on(now.particles, rng)
-                control = np.nan_to_num(draws.utilities(draws.information(design)))
+                values = np.nan_to_num(draws.utilities(draws.information(design)))
+                # A control misleads if its mean rests on draws too rare to be among the truths.
+                return np.asarray(values.clip(*np.quantile(values, [0.01, 0.99])))
+
             return Scorer(
                 lambda after, _: float(statistic(Clouds.of(after))[0]),
-                # A control misleads if its mean rests on draws too rare to be among the truths.
-                control.clip(*np.quantile(control, [0.01, 0.99])),
+                control,
                 lambda utility: _WANTED_ERROR * abs(utility),
                 with_pending=not self.incremental,
             )

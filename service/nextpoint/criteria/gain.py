@@ -33,14 +33,16 @@ def expected_gain(
 
     def scorer_of(now: Situation) -> Scorer:
         entropy = _target_entropy(now) if now.aim.targets else None
-        draws = make_draws(now, np.arange(PARTICLES), now.covariance_root, None, rng)
+
+        def laplace() -> Floats:
+            draws = make_draws(now, np.arange(PARTICLES), now.covariance_root, None, rng)
+            return draws.utilities(draws.information(design))
 
         def gained(after: Particles, log_ratio: Floats) -> float:
             kept = after.weights > 0
             return entropy(after) if entropy else float(after.weights[kept] @ log_ratio[kept])
 
-        laplace = draws.utilities(draws.information(design))
-        return Scorer(gained, laplace, lambda gain: _WANTED_ERROR, with_pending=False)
+        return Scorer(gained, laplace, lambda _: _WANTED_ERROR, False, frugal=not entropy)
 
     worth = expected_worth("information", situation, design, scorer_of, rng, progress)
     return replace(worth, utility=max(worth.utility, 0.0))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Mask
+from nextpoint.arrays import Floats, Indices, Mask
 from nextpoint.model.chain import walk
 from nextpoint.model.data import Readings, timeline
 from nextpoint.model.densities import Kind
@@ -26,6 +26,12 @@ class Results(NamedTuple):
     def of(self, index: int | slice) -> "Results":
         """Indexes the first axis."""
         return Results(self.conditions[index], self.values[index], self.kinds[index])
+
+    def at(self, truths: Indices | slice) -> "Results":
+        """Indexes the last axis."""
+        shared = self.conditions.shape[-1] == 1
+        conditions = self.conditions if shared else self.conditions[..., truths]
+        return Results(conditions, self.values[..., truths], self.kinds[..., truths])
 
     def rows(self) -> Floats:
         """[truths, points, conditions + values + kinds], as a model's likelihood takes them."""
