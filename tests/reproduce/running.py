@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -37,7 +36,7 @@ class Case(NamedTuple):
         )
         # The prior's draws are no part of the search.
         loop.draft.posterior()
-        with mock.patch("nextpoint.search.task.time", SimpleNamespace(monotonic=time.process_time)):
+        with mock.patch("nextpoint.search.task.working_time", time.process_time):
             start = time.process_time()
             points = loop.points()
             seconds = time.process_time() - start

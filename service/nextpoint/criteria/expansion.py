@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws
 from nextpoint.criteria.objective import Expansion
@@ -14,7 +14,7 @@ _MOST_DRAWS, _LEAST_DRAWS = 64, 8
 _HELD = 2**15
 
 
-def expansion(draws: Draws, places: Floats, counts: Floats, firsts: int) -> Expansion:
+def expansion(draws: Draws, places: Floats, counts: Indices, firsts: int) -> Expansion:
     steps, points, settings = places.shape
     flat = draws.factors(places.reshape(-1, settings))
     factors = flat.reshape(*flat.shape[:3], steps, points)

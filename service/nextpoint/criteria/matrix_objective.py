@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.calibration import Calibration, calibration
 from nextpoint.criteria.expansion import expansion
 from nextpoint.criteria.information_matrix import outer, rotated
@@ -212,7 +212,7 @@ class Independent(MatrixObjective):
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
         return gradient_of(self.fresh(rng), design)[0]
 
-    def expansion(self, places: Floats, counts: Floats, firsts: int) -> Expansion:
+    def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         return expansion(self.draws, places, counts, firsts)
 
     def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Independent":

@@ -74,7 +74,7 @@ class Expansion(NamedTuple):
 class Expandable(Objective, Protocol):
     stochastic: bool
 
-    def expansion(self, places: Floats, counts: Floats, firsts: int) -> Expansion:
+    def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         """`places` are [1 + steps, points, settings]."""
 
     def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Expandable":

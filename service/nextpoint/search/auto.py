@@ -34,9 +34,8 @@ def polished(task: Task, design: Floats, final: bool = True) -> Found:
     """For an `Expandable` objective, on continuous inputs."""
     steady = task
     for _ in range(3):
-        design, objective, hindered = newton.polish(steady, design, final)
+        found, objective, hindered = newton.polish(steady, design, final)
         steady = replace(task, objective=objective, slack=ROUGHLY / 10 * objective.stochastic)
-        found = Found(design, objective.value(design))
         found = _as_replicates(steady, zoom(steady, found) if hindered else found)
         # With each group in its true place, a point may now be better off in another group.
         regrouped = sweep(steady, found, beside(task.space, found.design))

@@ -13,7 +13,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.objective import Expandable
-from nextpoint.search.task import Task
+from nextpoint.search.task import Found, Task
 from nextpoint.space.axis import huddled
 from nextpoint.space.pools import neighbourhoods
 from nextpoint.space.space import Space
@@ -32,7 +32,6 @@ class _Quadratic(NamedTuple):
     """The utility near a design. Arrays are [inputs, points], and flat in the matrix."""
 
     points: Floats
-    counts: Floats
     value: float
     # What the utility gains for each share by which all the readings are multiplied.
     scale: float
@@ -54,8 +53,8 @@ class _Quadratic(NamedTuple):
 
 
 class Polished(NamedTuple):
-    design: Floats
-    # On more draws, if the task's were too few.
+    found: Found
+    # What valued it: on more draws, if the task's were too few.
     objective: Expandable
     # Whether a constraint that the steps cannot slide along got in their way.
     hindered: bool
@@ -65,12 +64,10 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
     """Only a `final` polish takes more draws."""
     objective, space = cast(Expandable, task.objective), task.space
     points, counts = _distinct(design)
-    if len(points) * len(space.axes) > _MOST_COORDINATES:
-        return Polished(design, objective, True)
     radius, hindered, unsure = 1.0, False, final and objective.stochastic
-    here = _expand(task, objective, points, counts, radius)
-    if not here.usable:
-        return Polished(design, objective, True)
+    small = len(points) * len(space.axes) <= _MOST_COORDINATES
+    if not small or not (here := _expand(task, objective, points, counts, radius)).usable:
+        return Polished(Found(design, objective.value(design)), objective, True)
     settled = here.scale * (_ROUGHLY_SETTLED if objective.stochastic else _SETTLED)
     # What the steps have shown of the curvature that the expansions leave out.
     learned = np.zeros_like(here.curvature)
@@ -92,8 +89,10 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
                 here = _expand(task, objective, start, counts, radius)
                 continue
         if not gain > settled:
-            # A step that promises so little can be taken on trust.
-            here = here._replace(points=points) if gain > 0 else here
+            # The last step needs no expansion after it.
+            last = points.repeat(counts, axis=0)
+            if gain > 0 and (value := objective.value(last)) >= here.value:
+                return Polished(Found(last, value), objective, hindered)
             break
         there = _expand(task, objective, points, counts, min(radius, 4 * length))
         kept = (there.value - here.value) / gain if there.usable else -1.0
@@ -101,7 +100,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
             learned = learned + _surprise(model, there, taken)
         here = there if kept > 0 else here
         radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.2 else length / 2
-    return Polished(here.points.repeat(counts.astype(int), axis=0), objective, hindered)
+    return Polished(Found(here.points.repeat(counts, axis=0), here.value), objective, hindered)
 
 
 def _surprise(here: _Quadratic, there: _Quadratic, step: Floats) -> Floats:
@@ -112,10 +111,10 @@ def _surprise(here: _Quadratic, there: _Quadratic, step: Floats) -> Floats:
     return np.outer(fall / here.units, fall / here.units) / (fall @ step)
 
 
-def _distinct(design: Floats) -> tuple[Floats, Floats]:
+def _distinct(design: Floats) -> tuple[Floats, Indices]:
     """The points, and how often each is measured."""
     counts = Counter(map(tuple, design.tolist()))
-    return np.array(list(counts)), np.array(list(counts.values()), float)
+    return np.array(list(counts)), np.array(list(counts.values()))
 
 
 def _is_rugged(space: Space) -> bool:
@@ -123,7 +122,7 @@ def _is_rugged(space: Space) -> bool:
 
 
 def _expand(
-    task: Task, objective: Expandable, points: Floats, counts: Floats, radius: float
+    task: Task, objective: Expandable, points: Floats, counts: Indices, radius: float
 ) -> _Quadratic:
     space, (size, inputs) = task.space, (len(points), len(task.space.axes))
     units, (lows, highs) = neighbourhoods(space, task.pool, points).T, np.zeros((2, inputs, size))
@@ -157,7 +156,7 @@ def _expand(
     scale, limits = float(weights @ rates[:, 0].sum(axis=1)), (lows.ravel(), highs.ravel())
     curvature = curvature.reshape(lows.size, lows.size)
     return _Quadratic(
-        points, counts, value, scale, units.ravel(), *limits, slopes, weights @ slopes, curvature
+        points, value, scale, units.ravel(), *limits, slopes, weights @ slopes, curvature
     )
 
 
