@@ -43,6 +43,8 @@ class Mover:
         self._shelves = shelves_of(*open_sides(density, start), start.position)
         self._steps: dict[str, Floats] = defaultdict(lambda: np.array(0.5))
         self._sweeps = 0
+        # The mean of a few subjects, whose sd is unknown too, has tails as heavy as Student's.
+        self._freedom = float(np.clip(len(density.panel.subjects) / 2 - 1, 1, _FREEDOM))
 
     def fork(self) -> "Mover":
         other = copy.copy(self)
@@ -83,7 +85,7 @@ class Mover:
         view = frame(guide.quadratic, chains.position, spread)
         before = view.whitened(chains.places)
         standard = np.array(triangular.solve(guide.white_root, list(before - guide.white_mean)))
-        proposed, log_ratio = _student_step(standard, self._steps["subjects"], self.rng)
+        proposed, log_ratio = _student_step(standard, self._steps["subjects"], _FREEDOM, self.rng)
         after = guide.white_mean + triangular.times(guide.white_root, list(proposed))
         places = view.places(after)
         old, new = spread.log_density(chains.places), spread.log_density(places)
@@ -174,7 +176,7 @@ class Mover:
         standard = whiten @ coordinates
         # Some short steps keep a chain moving where the posterior is narrower than its bulk.
         steps = self._steps[name] * np.where(self.rng.random(standard.shape[1]) < 0.15, 0.3, 1)
-        proposed, log_ratio = _student_step(standard, steps, self.rng)
+        proposed, log_ratio = _student_step(standard, steps, self._freedom, self.rng)
         position = chains.position.copy()
         shift, log_volume = chart.shift(block, coordinates, colour @ (proposed - standard))
         position[block] += shift
@@ -205,14 +207,14 @@ def student_draws(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
 
 
 def _student_step(
-    standard: Floats, step: Floats, rng: np.random.Generator
+    standard: Floats, step: Floats, freedom: float, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """An autoregressive step that leaves the standard t as it is, and the proposal's log ratio.
 
     A short step is a random walk; one of length 1 keeps only the scale of where it began.
     """
     squares = (standard**2).sum(axis=0)
-    scale = np.sqrt((_FREEDOM + squares) / rng.chisquare(_FREEDOM + len(standard), squares.shape))
+    scale = np.sqrt((freedom + squares) / rng.chisquare(freedom + len(standard), squares.shape))
     proposed = np.sqrt(1 - step**2) * standard + step * scale * rng.standard_normal(standard.shape)
-    ratio = (_FREEDOM + (proposed**2).sum(axis=0)) / (_FREEDOM + squares)
-    return proposed, 0.5 * (_FREEDOM + len(standard)) * np.log(ratio)
+    ratio = (freedom + (proposed**2).sum(axis=0)) / (freedom + squares)
+    return proposed, 0.5 * (freedom + len(standard)) * np.log(ratio)
