@@ -52,10 +52,12 @@ def cases_of(feature, options):
 
 def outcome(lab, feature, size, interface, limit, clock=time.perf_counter):
     """The seconds, or why there are none."""
-    if size == FIRST:
-        size, limit = "small", _COMPILING * limit
     try:
-        return run_case(lab, feature, size, interface, limit, clock)
+        if size != FIRST:
+            return run_case(lab, feature, size, interface, limit, clock)
+        seconds = run_case(lab, feature, "small", interface, _COMPILING * limit, clock)
+        lab.rest(limit)
+        return seconds
     except TimeoutError:
         return "too slow"
     except Exception as error:

@@ -11,11 +11,14 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 from google.protobuf import json_format
 
 from nextpoint_client import Client, connect
 from nextpoint_client.services import METHODS
 from tests.servers import ServerProcess
+
+_LULL_SECONDS = 0.35
 
 
 class JsonTransport:
@@ -67,6 +70,12 @@ class Lab(ExitStack):
 
     def new_file(self, ending):
         return self._folder / f"{next(self._numbers)}{ending}"
+
+    def rest(self, most_seconds):
+        """Waits until the server has done what it does in a lull, such as compiling."""
+        process, end = psutil.Process(self.server.process.pid), time.monotonic() + most_seconds
+        while process.cpu_percent(_LULL_SECONDS) > 5 and time.monotonic() < end:
+            pass
 
     @contextmanager
     def bounded(self, seconds):
