@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from nextpoint.arrays import begins_with
 from nextpoint.history import amendments
+from nextpoint.history.course import Course
 from nextpoint.history.growing import GrowingMap
 from nextpoint.history.rows import read_batch
 from nextpoint.history.standing import standing_of
@@ -19,7 +20,7 @@ from nextpoint.model.data import data_of
 from nextpoint_client.errors import Error
 from nextpoint_client.tables import to_rows
 from tests.loop import line, problem_of
-from tests.pk.loop_cases import cohort, patient
+from tests.pk.loop_cases import Chart, cohort, patient
 
 WEIGHED = {
     "inputs": {"TIME": {"min": 0, "max": 96, "clock": True}},
@@ -140,3 +141,14 @@ def test_a_step_copies_no_earlier_reading():
     assert not begins_with(data.rows[1:], data.rows[:-1])
     assert not begins_with(earlier.rows, data.rows)
     assert pickle.loads(pickle.dumps(history._counted)).array.tolist() == [*range(1, 1001)]
+
+
+def test_doses_that_are_added_one_by_one_are_those_of_all_the_records():
+    chart = Chart(patient())
+    extra = [{"time": 50 + hour, "amount": 3, "every": 7, "count": 2} for hour in range(3)]
+    changes = [{"name": "iv:2", "amount": 50, "onward": True}, {"name": "iv:3", "missed": True}]
+    for dose in (*extra, *changes, {"name": "extra1:2", "time": 70}):
+        chart.tell(doses=[dose])
+        course = chart.history.course("")
+        assert "doses" in vars(course)
+        assert course.doses == Course(course.problem, "", course.entries).doses

@@ -166,7 +166,8 @@ class Shelf:
 
     def _save_all(self, some: Iterable[Loaded]) -> None:
         for loaded in some:
-            if loaded.state.belief is not None and loaded.unsaved_seconds > _SNAPSHOT_SECONDS:
+            has_data = loaded.state.belief is not None and loaded.state.history.counted
+            if has_data and loaded.unsaved_seconds > _SNAPSHOT_SECONDS:
                 loaded.unsaved_seconds = 0.0
                 self._saver.submit(self._save, loaded)
 
