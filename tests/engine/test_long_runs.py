@@ -7,7 +7,7 @@ from nextpoint.api.server import start_server
 from nextpoint.engine.belief import believe, from_snapshot, to_snapshot
 from nextpoint_client import connect
 from nextpoint_client.spec_file import load_spec
-from tests.loop import Loop, assert_moments, example, line, line_posterior
+from tests.loop import Loop, assert_moments, example, line, line_posterior, problem_of
 
 
 def test_five_thousand_steps_stay_calibrated():
@@ -43,8 +43,9 @@ def test_a_snapshot_resumes_to_the_same_particles():
     assert from_snapshot(snapshot, other.draft.belief.data) is None
 
 
-def test_nothing_is_compiled_after_the_first_ask(tmp_path):
+def test_nothing_is_compiled_after_compiling_ahead(tmp_path, monkeypatch):
     """The server runs in this process, so that JAX's own events can be heard."""
+    monkeypatch.setenv("NEXTPOINT_CACHE", str(tmp_path))
     events = []
 
     def listen(event, *_, **__):
@@ -63,17 +64,17 @@ def test_nothing_is_compiled_after_the_first_ask(tmp_path):
 
     spec, rng = load_spec(example("resonance")), np.random.default_rng(0)
     spec.design.ClearField("stop")
-    # A structure of its own, so that the first ask is seen to compile.
+    # A structure of its own, so that it is seen to compile.
     spec.define.add(name="offset", text="centre - 3")
     jax.monitoring.register_event_duration_secs_listener(listen)
     server = start_server(0, f"sqlite:///{tmp_path}/experiments.db")
     try:
         with connect(f"127.0.0.1:{server.port}") as client:
-            first = client.create(spec)
-            stage = first.ask()
+            problem_of(spec).compile_ahead()
             assert events
             events.clear()
-            run(first, stage, centre=2.6)
+            first = client.create(spec)
+            run(first, first.ask(), centre=2.6)
             spec.parameters[0].text, spec.covariates[0].value = "uniform(2.2, 3.9)", 520
             second = client.create(spec)
             run(second, second.ask(), centre=3.4)

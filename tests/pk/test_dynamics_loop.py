@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nextpoint.model.kernels import Program
+from nextpoint.model.programs import Program
 from nextpoint.posterior import nuts
 from nextpoint_client.errors import InvalidInput, LimitExceeded
 from tests.loop import Loop, assert_moments, problem_of

@@ -1,6 +1,7 @@
 """Models in Python, against closed forms and NumPyro's own densities."""
 
 import inspect
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -161,3 +162,8 @@ def test_threads_do_not_mix_their_sites():
 def test_what_cannot_work_is_refused_by_name(given, message):
     with pytest.raises(InvalidInput, match=message):
         problem_of(given)
+
+
+def test_functions_are_traced_in_double_precision_whatever_was_imported_first():
+    program = "import nextpoint.model.plugins.graph, jax; print(jax.numpy.zeros(1).dtype)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "float64\n"

@@ -42,11 +42,3 @@ def smooth_sqrt(xp: Any, value: Value) -> Value:
 NUMPY = Backend(np, scipy.special, np.power, np.sqrt, scipy.special.betainc, np.log)
 # For terms whose slopes will be taken.
 NUMPY_WITH_SLOPES = NUMPY._replace(power=partial(smooth_power, np), sqrt=partial(smooth_sqrt, np))
-
-
-def __getattr__(name: str) -> Backend:
-    if name not in ("JAX", "JAX_IN_BULK"):
-        raise AttributeError(name)
-    from nextpoint.model import jax_backend
-
-    return getattr(jax_backend, name)

@@ -29,7 +29,6 @@ class Family:
     log_tails: Callable[..., Pair]
     # The value with that much probability below it, or above if the flag is set. NumPy only.
     quantile: Callable[..., Value]
-    scipy: Callable[..., tuple[str, dict[str, Value]]]
     # What a prediction without noise means.
     centre: Callable[..., Value]
     # The mean and sd of the normal distribution that is about as easy to tell from its neighbours.
@@ -62,7 +61,6 @@ FAMILIES: dict[str, Family] = {
         f.normal_density,
         lambda b, y, mean, sd: f.normal_tails(b, (y - mean) / sd),
         f.normal_quantile,
-        lambda mean, sd: ("norm", {"loc": mean, "scale": sd}),
         centre=lambda mean, sd: mean,
         stabilised=lambda b, mean, sd: (mean, sd),
         spread_arguments=(1,),
@@ -74,7 +72,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, mean, sd: f.normal_density(b, b.log(y), mean, sd) - b.log(y),
         lambda b, y, mean, sd: f.normal_tails(b, (b.xp.log(y) - mean) / sd),
         lambda *given: np.exp(f.normal_quantile(*given)),
-        lambda mean, sd: ("lognorm", {"s": sd, "scale": np.exp(mean)}),
         centre=lambda mean, sd: np.exp(mean),
         stabilised=lambda b, mean, sd: (mean, sd),
         spread_arguments=(1,),
@@ -86,7 +83,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, low, high: -b.log(high - low),
         f.uniform_tails,
         f.uniform_quantile,
-        lambda low, high: ("uniform", {"loc": low, "scale": high - low}),
         centre=lambda low, high: (low + high) / 2,
         stabilised=lambda b, low, high: ((low + high) / 2, (high - low) / math.sqrt(12)),
         spread_arguments=(0, 1),
@@ -98,7 +94,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, low, high: -b.log(y * b.log(high / low)),
         lambda b, *values: f.uniform_tails(b, *map(b.xp.log, values)),
         f.loguniform_quantile,
-        lambda low, high: ("loguniform", {"a": low, "b": high}),
         centre=lambda low, high: np.sqrt(low * high),
         stabilised=lambda b, low, high: (
             b.xp.log(low * high) / 2,
@@ -116,7 +111,6 @@ FAMILIES: dict[str, Family] = {
             math.log(2) + b.special.log_ndtr(-y / scale),
         ),
         f.halfnormal_quantile,
-        lambda scale: ("halfnorm", {"scale": scale}),
         centre=lambda scale: scale * math.sqrt(2 / math.pi),
         stabilised=lambda b, scale: (b.xp.log(scale), math.sqrt(0.5)),
     ),
@@ -126,7 +120,6 @@ FAMILIES: dict[str, Family] = {
         f.cauchy_density,
         lambda b, y, location, scale: f.angle_tails(b, scale, location - y, math.pi),
         lambda level, *rest: f.symmetric(-1 / np.tan(math.pi * level), *rest),
-        lambda location, scale: ("cauchy", {"loc": location, "scale": scale}),
         centre=lambda location, scale: location,
         stabilised=lambda b, location, scale: (location, math.sqrt(2) * scale),
         spread_arguments=(1,),
@@ -140,7 +133,6 @@ FAMILIES: dict[str, Family] = {
             b, b.xp.arctan2(y, scale) * 2 / math.pi, b.xp.arctan2(scale, y) * 2 / math.pi
         ),
         lambda level, upper, scale: scale * np.tan(math.pi / 2 * level) ** (-1 if upper else 1),
-        lambda scale: ("halfcauchy", {"scale": scale}),
         centre=lambda scale: scale,
         stabilised=lambda b, scale: (b.xp.log(scale), math.sqrt(2)),
     ),
@@ -150,7 +142,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, rate: b.log(rate) - rate * y,
         lambda b, y, rate: (b.xp.log(-b.xp.expm1(-rate * y)), -rate * y),
         lambda level, upper, rate: -(np.log(level) if upper else np.log1p(-level)) / rate,
-        lambda rate: ("expon", {"scale": 1 / rate}),
         centre=lambda rate: 1 / rate,
         stabilised=lambda b, rate: (-b.xp.log(rate), 1.0),
     ),
@@ -160,7 +151,6 @@ FAMILIES: dict[str, Family] = {
         f.gamma_density,
         lambda b, y, shape, rate: f.gamma_tails(b, shape, rate * y),
         lambda level, upper, shape, rate: f.gamma_quantile(level, upper, shape) / rate,
-        lambda shape, rate: ("gamma", {"a": shape, "scale": 1 / rate}),
         centre=lambda shape, rate: shape / rate,
         stabilised=lambda b, shape, rate: (b.xp.log(shape / rate), shape**-0.5),
         spread_arguments=(0,),
@@ -172,7 +162,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, shape, scale: f.gamma_density(b, 1 / y, shape, scale) - 2 * b.log(y),
         lambda b, y, shape, scale: f.gamma_tails(b, shape, scale / y)[::-1],
         lambda level, upper, shape, scale: scale / f.gamma_quantile(level, not upper, shape),
-        lambda shape, scale: ("invgamma", {"a": shape, "scale": scale}),
         centre=lambda shape, scale: scale / np.where(shape > 1, shape - 1, np.nan),
         stabilised=lambda b, shape, scale: (b.xp.log(scale / shape), shape**-0.5),
         spread_arguments=(0,),
@@ -184,7 +173,6 @@ FAMILIES: dict[str, Family] = {
         f.beta_density,
         f.beta_tails,
         f.beta_quantile,
-        lambda first, second: ("beta", {"a": first, "b": second}),
         centre=lambda first, second: first / (first + second),
         stabilised=lambda b, first, second: (
             b.xp.log(first / second),
@@ -199,7 +187,6 @@ FAMILIES: dict[str, Family] = {
         f.student_density,
         f.student_tails,
         lambda level, upper, df, *rest: f.symmetric(special.stdtrit(df, level), upper, *rest),
-        lambda df, location, scale: ("t", {"df": df, "loc": location, "scale": scale}),
         centre=lambda df, location, scale: location,
         stabilised=lambda b, df, location, scale: (location, scale * b.sqrt((df + 3) / (df + 1))),
         spread_arguments=(0, 2),
@@ -212,7 +199,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, p: b.log(b.xp.where(y == 1, p, 1 - p)),
         lambda b, y, p: f.logs(b, 1 - p, p),
         lambda level, upper, p: np.where(level < p if upper else level > 1 - p, 1.0, 0.0),
-        lambda p: ("binom", {"n": 1, "p": p}),
         centre=lambda p: p,
         stabilised=lambda b, p: f.binomial_angle(b, 1.0, p),
         discrete=True,
@@ -223,7 +209,6 @@ FAMILIES: dict[str, Family] = {
         f.binomial_density,
         lambda b, y, n, p: f.beta_tails(b, p, y + 1, n - y)[::-1],
         f.count_quantile("binom", lambda n, p: (n, p)),
-        lambda n, p: ("binom", {"n": n, "p": p}),
         centre=lambda n, p: n * p,
         stabilised=f.binomial_angle,
         support_arguments=(0,),
@@ -235,7 +220,6 @@ FAMILIES: dict[str, Family] = {
         lambda b, y, rate: f.times_log(b, y, rate) - rate - b.special.gammaln(y + 1),
         lambda b, y, rate: f.gamma_tails(b, y + 1, rate)[::-1],
         f.count_quantile("poisson", lambda rate: (rate,)),
-        lambda rate: ("poisson", {"mu": rate}),
         centre=lambda rate: rate,
         stabilised=lambda b, rate: (2 * b.sqrt(rate), 1.0),
         discrete=True,
@@ -247,7 +231,6 @@ FAMILIES: dict[str, Family] = {
         f.negative_binomial_density,
         lambda b, y, mean, size: f.beta_tails(b, size / (mean + size), size, y + 1),
         f.count_quantile("nbinom", lambda mean, size: (size, size / (mean + size))),
-        lambda mean, size: ("nbinom", {"n": size, "p": size / (mean + size)}),
         centre=lambda mean, size: mean,
         stabilised=lambda b, mean, size: (
             2 * b.sqrt(size) * b.xp.arcsinh(b.sqrt(mean / size)),

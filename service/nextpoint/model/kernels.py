@@ -16,15 +16,9 @@ from nextpoint.model.dynamics.solver import Solver
 from nextpoint.model.fisher import has_closed_form
 from nextpoint.model.numpy_kernels import NumpyKernels
 from nextpoint.model.parser import Name, Node, Traced
-from nextpoint.model.programs import Program as Program
 from nextpoint.model.row_densities import Formulas
 from nextpoint.model.structure import Structure
-from nextpoint.model.tiles import DESIGN_TILE as DESIGN_TILE
-from nextpoint.model.tiles import DRAW_TILE as DRAW_TILE
-from nextpoint.model.tiles import PARTICLE_TILE as PARTICLE_TILE
-from nextpoint.model.tiles import POINT_TILE as POINT_TILE
-from nextpoint.model.tiles import Kernel
-from nextpoint.model.tiles import numbers_shape as numbers_shape
+from nextpoint.model.tiles import PARTICLE_TILE, Kernel
 
 if TYPE_CHECKING:
     from nextpoint.model.jax_kernels import JaxKernels

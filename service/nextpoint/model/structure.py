@@ -214,7 +214,7 @@ class Structure:
         return self._scope(backend, constants, known)
 
     def _scope(self, backend: Backend, numbers: Value, known: dict[str, Value]) -> Scope:
-        if not hasattr(numbers, "events"):
+        if not isinstance(numbers, Dosed):
             return Scope(backend, self.defined, numbers, known)
         from nextpoint.model.dynamics.solve import solve
 
