@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
+from nextpoint.engine.compiling import configure
 from nextpoint.model.data import Readings
 from nextpoint.model.field.build import build_field
 from nextpoint.model.field.field import Domain
@@ -25,7 +26,8 @@ def make_field(keys, inputs=None, covariates=None, points=None, **others):
     if points is None:
         points = np.random.default_rng(0).uniform(lows, highs, (1024, len(lows)))
         points = np.hstack([points, np.tile(defaults, (len(points), 1))])
-    return build_field(spec, tuple(covariates), defaults, Domain(points, lows, highs))
+    configure()
+    return build_field(spec, tuple(covariates), defaults, Domain(points, lows, highs, points))
 
 
 def matrix_field(matrix, **keys):

@@ -1,5 +1,7 @@
 """Both conjugate updates, in both representations, against dense linear algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -195,3 +197,18 @@ def test_a_log_field_is_predicted_on_both_scales():
     close(undone[:5], [exact.mean(), exact.std(), *map(exact.ppf, (0.025, 0.5, 0.975))])
     close(undone.reading_q975, np.exp(plain.reading_q975))
     close(moments(belief, probes, original_scale=True), undone[:2])
+
+
+def test_factors_that_are_kept_equal_fresh_ones_whatever_was_kept_before():
+    rng, field = np.random.default_rng(7), make_field(KEYS | {"kernel": "matern32"})
+    settings, values = rng.random((300, 2)), rng.standard_normal(300)
+    sites = rng.permutation(field.domain.sites)[:100]
+    earlier = told(field, settings[:270], values[:270])
+    earlier.processes()[0][1].at(sites)
+    ((_, cold),) = told(field, settings, values).processes()
+    ((_, warm),) = believe(field, readings_of(settings, values), earlier, 0).processes()
+    assert [bool(block.kept) for block in warm.fit.blocks] == [True, True, False]
+    np.testing.assert_array_equal(warm.at(sites).factors, cold.at(sites).factors)
+    afresh = replace(cold, keeps=False)
+    close(cold.at(sites).between(cold.at(sites)), afresh.at(sites).between(afresh.at(sites)))
+    np.testing.assert_array_equal(cold.at(sites + 1e-3).mean, afresh.at(sites + 1e-3).mean)

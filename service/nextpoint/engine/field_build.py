@@ -43,8 +43,10 @@ def build_field_problem(given: Spec) -> FieldProblem:
     whole = space.unrestricted()
     if not len(sample := cover(whole, _COVER)):
         raise Infeasible("region: none of the inputs' allowed values is inside it")
+    everywhere = every_point(whole)
+    over = everywhere = sample if everywhere is None else everywhere
     lows, highs = np.array([(axis.starts[0], axis.ends[-1]) for axis in space.axes]).T
-    field = build_field(spec, covariates, defaults, Domain(sample, lows, highs))
+    field = build_field(spec, covariates, defaults, Domain(sample, lows, highs, everywhere))
     check_numbers(design, field.clock)
     _check_stop(spec, field)
 
@@ -57,8 +59,6 @@ def build_field_problem(given: Spec) -> FieldProblem:
             # A row of a matrix has no cell around it.
             sites = _in_matrix(field, read_sites(space, spec.forbidden.sites, ()))
             space = replace(space, forbidden=sites)
-    everywhere = every_point(whole)
-    over = everywhere = sample if everywhere is None else everywhere
     if whole.table is not None:
         with about("candidates"):
             _checked(field, everywhere)

@@ -192,7 +192,7 @@ class Climb:
 
     def _relaxed(self, design: Floats, rival: float = -math.inf) -> Found:
         steps = times(4 * _STEP, self._slope_work, 20, 200)
-        tolerance = _SLIGHT if self._finite else 1e-4
+        tolerance = _SLIGHT if self._finite or (self._designs and self._gained) else 1e-4
         free, gained = relax(self._task, self._guide, design, steps, tolerance, self._gained, rival)
         self._gained = self._gained or gained * self._objective.smooth
         return free

@@ -1,6 +1,7 @@
 """Which points of a pool may take each slot of a design, given its other points."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class Guard:
         self._reaches = space.reaches(pool) if len(space.origins) else None
         self._costs = space.costs(pool) if space.funds < math.inf else None
         self._spent = space.costs(design)
+        self._close: Callable[[int], Mask] | None = None
 
     def shut(self, slot: int) -> Mask:
         shut = self._counts > self._blocks[slot]
@@ -38,7 +40,8 @@ class Guard:
     def put(self, slot: int, choice: int) -> None:
         if self._space.spacing.counts:
             self._counts -= self._blocks[slot]
-            self._blocks[slot] = self._space.conflicts(self._pool[choice, None], self._pool)[0]
+            self._close = self._close or self._space.spacing.among(self._pool)
+            self._blocks[slot] = self._close(choice)
             self._counts += self._blocks[slot]
         if self._costs is not None:
             self._spent[slot] = self._costs[choice]

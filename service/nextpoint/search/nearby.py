@@ -8,6 +8,7 @@ import numpy as np
 import scipy.spatial
 
 from nextpoint.arrays import Floats
+from nextpoint.cores import on_cores
 from nextpoint.criteria.guided import Guided
 from nextpoint.search.task import Task
 from nextpoint.space.pools import snapped
@@ -18,6 +19,8 @@ _CONTINUOUS_SCALES = 6
 # The work of valuing every candidate alone is cut to these, by thinning them.
 _SCREEN, _FULL_SCREEN = 2**23, 2**28
 _SHORTLIST = 16
+# They are valued in parts of at least so many, and the time is looked at after so many parts.
+_PART, _TURN = 512, 8
 
 # Given some points of a design, as many allowed ones close to each, in its order.
 Near = Callable[[Floats], Floats]
@@ -66,11 +69,15 @@ class Nearby:
         count = max(work / task.objective.cost, step)
         points = self._every(max(len(self._points) / count, 1))
         worth = np.zeros(len(points))
-        for start in range(0, len(points) * (len(points) > step), step):
+        size = max(step, _PART)
+        parts = [slice(start, start + size) for start in range(0, len(points), size)]
+        # The first part goes alone, since it may leave work done for the others.
+        for turn in range(1 - _TURN, len(parts), _TURN) if len(points) > step else ():
             if task.deadline.passed():
                 break
-            part = points[start : start + step]
-            worth[start : start + step] = self._objective.alone(part)
+            some = parts[max(turn, 0) : turn + _TURN]
+            found = on_cores(lambda part: self._objective.alone(points[part]), some)
+            worth[some[0].start : some[-1].stop] = np.concatenate(found)
         return points, np.where(
             space.costs(points) <= space.funds, np.fmax(worth, -np.inf), -np.inf
         )

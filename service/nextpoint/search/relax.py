@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.guided import Guide
-from nextpoint.search.quasi_newton import Slope, ascent
+from nextpoint.quasi_newton import Slope, ascent
 from nextpoint.search.task import Found, Task
 from nextpoint.space.space import Space
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # No curve of the WGS 84 ellipsoid is tighter than a circle of this radius, in metres.
 _LEAST_RADIUS = 6_335_439.0
 METRES_PER_DEGREE = math.radians(_LEAST_RADIUS)
+# Comparing so many pairs takes no longer than looking them up in a tree.
+_MOST_PAIRS = 2**18
 
 
 class Globe(NamedTuple):
@@ -69,7 +71,8 @@ class Ruler:
 
     def placed(self, points: Floats, origin: Floats) -> Floats:
         """Coordinates in which straight lines are, in units, no longer than the distances."""
-        flat = (points[:, self._flat] - origin[self._flat]) / self.units[self._flat]
+        flat = points.T[self._flat] - origin[self._flat, None]
+        flat = (flat / self.units[self._flat, None]).T.copy()
         if not self._globe:
             return flat
         east, north = self._globe
@@ -81,6 +84,9 @@ class Ruler:
         if not (len(points) and len(others) and self.counts):
             return np.zeros((len(points), len(others)))
         here, there = self.placed(points, points[0]), self.placed(others, points[0])
+        return self._squares(points, others, here, there)
+
+    def _squares(self, points: Floats, others: Floats, here: Floats, there: Floats) -> Floats:
         squares = scipy.spatial.distance.cdist(here, there, "sqeuclidean")
         if self._globe:
             rows, columns = np.nonzero((squares >= self._surely_within**2) & (squares < 1.001))
@@ -100,14 +106,31 @@ class Ruler:
             return np.abs(points[:, only, None] - others[:, only]) < (1 - SLACK) * self.units[only]
         return self.squares(points, others) < 1 - 2 * SLACK
 
+    def among(self, points: Floats) -> Callable[[int], Mask]:
+        """A test of which of these points are close to one of them, for many calls."""
+        if len(self._flat) < 2 and not self._globe:
+            return lambda index: self.close(points[index : index + 1], points)[0]
+        placed = self.placed(points, points[0])
+
+        def close(index: int) -> Mask:
+            one = slice(index, index + 1)
+            return self._squares(points[one], points, placed[one], placed)[0] < 1 - 2 * SLACK
+
+        return close
+
     def far_from(self, others: Floats) -> Callable[[Floats], Mask]:
         """A test of which points are close to none of the others."""
         if not (len(others) and self.counts):
             return lambda points: np.ones(len(points), bool)
-        tree = scipy.spatial.KDTree(self.placed(others, others[0]), balanced_tree=False)
+
+        @cache
+        def tree() -> "scipy.spatial.KDTree":
+            return scipy.spatial.KDTree(self.placed(others, others[0]), balanced_tree=False)
 
         def far(points: Floats) -> Mask:
-            distances, _ = tree.query(self.placed(points, others[0]), distance_upper_bound=1)
+            if len(points) * len(others) <= _MOST_PAIRS:
+                return ~self.close(others, points).any(axis=0)
+            distances, _ = tree().query(self.placed(points, others[0]), distance_upper_bound=1)
             beyond = distances >= 1 - SLACK
             if len(unsure := np.flatnonzero(~beyond & (distances >= self._surely_within))):
                 for part in np.array_split(unsure, 1 + len(unsure) * len(others) // 1_000_000):

@@ -1,7 +1,7 @@
 """What a spec asks of a field's design, and what every field criterion provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,9 +13,6 @@ from nextpoint.criteria.field.nodes import Cells, Expanse
 from nextpoint.criteria.field.terms import Term
 from nextpoint.model.field.field import Field
 from nextpoint.posterior.field.process import Process, Sites
-
-# Numbers held at once while a large set of points is gone through.
-_CHUNK = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +71,12 @@ class Scene:
     def whole(self, process: Process) -> Lens:
         return Lens.whole(process, self.probe)
 
-    def across(self, process: Process) -> Iterator[Sites]:
-        """`over`, in parts."""
-        step = max(_CHUNK // (process.width + 1), 256)
-        return (process.at(self.over[i : i + step]) for i in range(0, len(self.over), step))
+    def across(self, process: Process, function: Callable[[Sites], Floats]) -> Floats:
+        """[over]"""
+        return np.concatenate(process.across(self.over, lambda part: function(process.at(part))))
 
     def variances(self, process: Process) -> Floats:
-        """[over]"""
-        return np.concatenate([sites.variances for sites in self.across(process)])
+        return self.across(process, lambda sites: sites.variances)
 
 
 # Makes the weighted terms of one draw.

@@ -10,7 +10,7 @@ from nextpoint.criteria.field.goal import Goal
 from nextpoint.criteria.field.lens import Lens
 from nextpoint.criteria.field.nodes import Quadrature
 from nextpoint.criteria.field.terms import Term, Variances, Widest, largest_eigenvalue
-from nextpoint.posterior.field.process import Process, Sites
+from nextpoint.posterior.field.process import Process, Sites, column_squares
 
 # The quadrature nodes that define `e_optimal`'s eigenvalue for the field.
 _EIGEN_NODES = 1024
@@ -55,8 +55,8 @@ class AOptimal(Criterion):
         after, targets = before.given(design), scene.targets
         root = after.trend_root
         total = np.square(targets.combinations @ root.T).sum()
-        for sites in scene.across(after) if targets.field else ():
-            total += _goal(root, sites, np.ones(len(sites))).variances.sum() / len(scene.over)
+        if targets.field:
+            total += scene.across(after, lambda sites: _departures(root, sites)).mean()
         return -float(total)
 
     def recipe(self, scene: Scene, level: int, design: Floats) -> Recipe | None:
@@ -133,6 +133,11 @@ def _targets(scene: Scene, lens: Lens, nodes: Quadrature) -> Goal:
         return Goal(None, np.zeros(0), trend, lens.root)
     goal = _goal(lens.root, nodes.sites(lens.process), np.sqrt(nodes.shares))
     return Goal(goal.nodes, goal.scales, np.vstack([goal.loadings, trend]), lens.root)
+
+
+def _departures(root: Floats, sites: Sites) -> Floats:
+    """The variances of the field less its trend."""
+    return sites.own_variances + column_squares(root @ (sites.levers - sites.regressors))
 
 
 def _goal(root: Floats, sites: Sites, scales: Floats) -> Goal:

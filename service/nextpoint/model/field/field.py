@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, quietly
+from nextpoint.arrays import Floats, Indices, quietly
 from nextpoint.model.backends import NUMPY
 from nextpoint.model.expressions import Scope
 from nextpoint.model.field.kernels import SHAPES, Geometry, Kernel, Stationary, Tabulated
@@ -31,6 +31,8 @@ class Domain(NamedTuple):
     # [inputs]
     lows: Floats
     highs: Floats
+    # [sites, settings]: all that there are, or `points` again if the inputs are continuous.
+    sites: Floats
 
 
 class Scale(NamedTuple):
@@ -85,6 +87,17 @@ class Field:
     @cached_property
     def domain_regressors(self) -> Floats:
         return self.regressors(self.domain.points)
+
+    def site_numbers(self, settings: Floats) -> Indices | None:
+        """Which of the domain's sites these are, if all of them are."""
+        order, keys = self._site_index
+        numbers = order[keys.searchsorted(keys_of(settings)).clip(0, len(keys) - 1)]
+        return numbers if np.array_equal(self.domain.sites[numbers], settings) else None
+
+    @cached_property
+    def _site_index(self) -> tuple[Indices, Floats]:
+        order = (keys := keys_of(self.domain.sites)).argsort()
+        return order, keys[order]
 
     def kernel(self, scales: Floats) -> Kernel:
         if isinstance(self.covariance, str):
@@ -144,3 +157,8 @@ class Field:
     def describe(self, point: Floats) -> str:
         named = zip(self.structure.settings, point, strict=True)
         return ", ".join(f"{name} = {value:.10g}" for name, value in named)
+
+
+def keys_of(rows: Floats) -> Floats:
+    """One number for each row, which other rows are most unlikely to share."""
+    return np.sum([column * (index + np.pi) ** 0.5 for index, column in enumerate(rows.T)], axis=0)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from nextpoint.arrays import quietly
+from nextpoint.cores import on_cores
 from nextpoint.model.data import Readings
 from nextpoint.model.field.field import Field
 from nextpoint.posterior.field.defaults import Priors, scale_priors, trend_prior
@@ -24,6 +25,8 @@ from nextpoint.posterior.field.thinning import EVEN, REPRESENTATIVES
 _ALWAYS_LEARNED, _GROWTH = 200, 1.05
 # (readings at most, draws): many readings leave the scales little doubt, and cost much each.
 _DRAWS = ((512, REPRESENTATIVES), (2048, 8), (4096, 4))
+# Fits of more readings than this are worth sharing between cores.
+_SHARED = 256
 
 Weighted = list[tuple[float, Process]]
 
@@ -54,10 +57,12 @@ class FieldBelief:
         count = min(count, affordable, len(self.learned.representatives))
         even = min(count, EVEN)
         weights = self.learned.shares.tolist() if count == REPRESENTATIVES else [1 / even] * even
+        draws = [draw for draw, weight in enumerate(weights) if weight]
+        if len(self.observed.values) > _SHARED:
+            on_cores(self.fitted, draws)
         return [
-            (weight, Process.of(self.fitted(draw).fit, self.trend_prior))
-            for draw, weight in enumerate(weights)
-            if weight
+            (weights[draw], Process.of(self.fitted(draw).fit, self.trend_prior, keeps=not draw))
+            for draw in draws
         ]
 
     @quietly

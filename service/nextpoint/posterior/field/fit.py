@@ -13,14 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
 from nextpoint.checkpoints import checkpoint
+from nextpoint.cores import on_cores
 from nextpoint.model.field.expansion import Expansion
 from nextpoint.model.field.field import Field
 from nextpoint.model.field.kernels import Kernel, Stationary
 
 # The least noise variance, as a share of the process's. It lets readings coincide.
 NUGGET = 1e-10
+_SITES_AT_ONCE = 768
 
 
 class Reduced(NamedTuple):
@@ -36,6 +38,8 @@ class Block(NamedTuple):
     # The block's row of the Cholesky factor: left of the diagonal (with signs), and on it.
     left: Floats
     diagonal: Floats
+    # Its factors at all the domain's sites, once they have been needed.
+    kept: list[Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +83,12 @@ class Fit:
         factors = 1.0 if self.field.noise is None else self.field.noise_factors(settings)
         return np.maximum((self.scales[-1] * factors) ** 2, NUGGET * variances)
 
-    def project(self, places: Floats, regressors: Floats) -> Floats:
+    def project(self, places: Floats, regressors: Floats, sites: Indices | None = None) -> Floats:
         """[factors + regressors + 1, places]
 
         After the factors come what the readings leave unexplained of the regressors, and last,
-        minus the mean that a trend of zero would give.
+        minus the mean that a trend of zero would give. If the places are `sites` of the domain,
+        their factors are looked up, so that a further reading costs only its own.
         """
         checkpoint()
         kernel, width, done = self.kernel, len(self.loadings), 0
@@ -93,19 +98,44 @@ class Fit:
             terms, whitened = np.split(projected[:done], 2)
             whitened[:] = terms[:] = expansion.terms(places)
             solve_in_place(self.reduced.root, whitened)
-        for block in self.blocks:
-            rows = projected[done : done + len(block.places)]
-            if done:
-                np.matmul(block.left, projected[:done], out=rows)
+        for index, block in enumerate(self.blocks):
+            rows, before = projected[done : done + len(block.places)], projected[:done]
+            done += len(rows)
+            if sites is not None:
+                self._at_every_site(index).take(sites, axis=1, out=rows, mode="clip")
+                continue
+            if len(before):
+                np.matmul(block.left, before, out=rows)
                 rows += kernel.between(block.places, places)
             else:
                 rows[:] = kernel.between(block.places, places)
             solve_in_place(block.diagonal, rows)
-            done += len(rows)
         projected[width:-1], projected[-1] = regressors, 0
         if width:
             projected[width:] -= self.loadings.T @ projected[:width]
         return projected
+
+    def _at_every_site(self, index: int) -> Floats:
+        """One block's factors. Those of the blocks before it must be kept already."""
+        block = self.blocks[index]
+
+        def factors(columns: slice) -> Floats:
+            places, done = self.kernel.places(self.field.domain.sites[columns]), 0
+            rows = np.ascontiguousarray(self.kernel.between(block.places, places))
+            for earlier in self.blocks[:index]:
+                size = len(earlier.places)
+                rows += block.left[:, done : done + size] @ earlier.kept[0][:, columns]
+                done += size
+            solve_in_place(block.diagonal, rows)
+            return rows
+
+        if not block.kept:
+            checkpoint()
+            count = len(self.field.domain.sites)
+            parts = -(-count // _SITES_AT_ONCE)
+            edges = [count * part // parts for part in range(parts + 1)]
+            block.kept[:] = [np.hstack(on_cores(factors, list(map(slice, edges, edges[1:]))))]
+        return block.kept[0]
 
     def push(self, places: Floats, weights: Floats) -> Floats:
         """[places, coordinates]: the slopes of sum(weights * factors), by undoing the steps of
@@ -138,7 +168,7 @@ class Fit:
         solve_in_place(diagonal, whitened)
         return replace(
             self._counting(regressors, noise, np.log(diagonal.diagonal()).sum(), whitened),
-            blocks=(*self.blocks, Block(places, left, diagonal)),
+            blocks=(*self.blocks, Block(places, left, diagonal, [])),
             loadings=np.vstack([self.loadings, whitened]),
             summary=with_rows(self.summary, whitened),
         )

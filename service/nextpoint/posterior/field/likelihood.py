@@ -24,7 +24,7 @@ MOST_USED = 4000
 # The first block is spread over the domain, so that every block has distant readings to lean on.
 _SPREAD, _BLOCK, _NEAR, _DISTANT = 128, 80, 80, 16
 # Entries of covariance matrices that are made at once, to stay in the processor's cache.
-_AT_ONCE = 2**15
+_AT_ONCE = 2**17
 
 
 class Group(NamedTuple):
@@ -49,7 +49,7 @@ class Likelihood:
         self._groups = []
         for given, own in _partition(field, settings):
             rows = np.concatenate([given, own])
-            later, earlier = np.tril_indices(len(rows))
+            earlier, later = np.triu_indices(len(rows))
             self._groups.append(
                 Group(
                     len(given),
@@ -63,33 +63,35 @@ class Likelihood:
 
     def __call__(self, scales: Floats) -> Floats:
         """The log density for each row of `scales`."""
-        size = len(self._trend_root)
-        summaries: Floats = np.zeros((len(scales), size + 1, size + 1))
-        summaries[:, :size, :size] = self._trend_root
-        log_det = np.full(len(scales), -2 * np.log(np.abs(self._trend_root.diagonal())).sum())
-        for group in self._groups:
-            whitened, pivots = self._whiten(group, scales)
-            summaries = np.asarray(np.linalg.qr(np.hstack([summaries, whitened]), mode="r"))
-            log_det += 2 * np.log(pivots).sum(axis=1)
+        size, entries = len(self._trend_root), [group.pairs.shape[1] for group in self._groups]
+        step = max(_AT_ONCE // max(entries), 1)
+        parts = [scales[start : start + step] for start in range(0, len(scales), step)]
+        whitened, log_det = map(np.concatenate, zip(*map(self._whiten, parts), strict=True))
+        prior = np.zeros((len(scales), size + 1, size + 1))
+        prior[:, :size, :size] = self._trend_root
+        summaries = np.asarray(np.linalg.qr(np.hstack([prior, whitened]), mode="r"))
+        log_det -= 2 * np.log(np.abs(self._trend_root.diagonal())).sum()
         pivots = np.abs(np.diagonal(summaries, 0, 1, 2))
         log_det += 2 * np.log(pivots[:, :-1]).sum(axis=1)
         density = log_density(self.count, log_det, pivots[:, -1] ** 2, self._field.variance_scale)
         return np.where(np.isfinite(density), density, -np.inf)
 
-    def _whiten(self, group: Group, scales: Floats) -> tuple[Floats, Floats]:
-        """For each draw, the columns in standard units, and each reading's conditional sd."""
-        size = len(group.columns)
-        whitened = np.zeros((len(scales), *group.columns.shape))
-        pivots = np.full((len(scales), size), np.inf)
-        step = max(_AT_ONCE // group.pairs.shape[1], 1)
-        for start in range(0, len(scales), step):
+    def _whiten(self, scales: Floats) -> tuple[Floats, Floats]:
+        """For each draw, the columns in standard units, and the log det of the covariance."""
+        whitened = np.zeros((len(scales), self.count, len(self._trend_root) + 1))
+        pivots, done = np.full((len(scales), self.count), np.inf), 0
+        for group in self._groups:
             checkpoint()
-            for draw, packed in enumerate(self._packed(group, scales[start : start + step]), start):
-                upper, failed = lapack.dpotrf(lapack.dtpttr(size, packed)[0], 0, 0, 1)
+            size, given = len(group.columns), group.given
+            own, done = slice(done, done + size - given), done + size - given
+            for draw, packed in enumerate(self._packed(group, scales)):
+                lower, failed = lapack.dpotrf(lapack.dtpttr(size, packed, "L")[0], 1, 0, 1)
                 if not failed:
-                    whitened[draw] = blas.dtrsm(1.0, upper, group.columns, 0, 0, 1)
-                    pivots[draw] = upper.diagonal()
-        return whitened[:, group.given :], pivots[:, group.given :]
+                    whitened[draw, own] = blas.dtrsm(1.0, lower, group.columns, 0, 1)[given:]
+                    pivots[draw, own] = lower.diagonal()[given:]
+        if len(self._groups) > 1:
+            whitened = np.asarray(np.linalg.qr(whitened, mode="r"))
+        return whitened, 2 * np.log(pivots).sum(axis=1)
 
     def _packed(self, group: Group, scales: Floats) -> Floats:
         variance = np.square(scales[:, -2:-1])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
+from nextpoint.arrays import Floats, Indices, begins_with
 from nextpoint.model.field.field import Field
 from nextpoint.model.field.priors import LARGEST
 from nextpoint.posterior.update import Unexplained
@@ -24,9 +24,8 @@ class Observed(NamedTuple):
 
     def starts_with(self, other: "Observed", count: int) -> bool:
         """Whether the first `count` readings of both are the same."""
-        return np.array_equal(self.values[:count], other.values[:count]) and np.array_equal(
-            self.settings[:count], other.settings[:count]
-        )
+        values, settings = other.values[:count], other.settings[:count]
+        return begins_with(self.values, values) and begins_with(self.settings, settings)
 
 
 def observe(field: Field, settings: Floats, told: Floats) -> Observed:

@@ -1,21 +1,20 @@
 """Predictions: mixtures, over the draws of the scales, of normal or Student-t distributions."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
-from scipy.optimize.elementwise import find_root
+import scipy
 
 from nextpoint.arrays import Floats, Indices, quietly
 from nextpoint.posterior.field.belief import FieldBelief, Weighted
 from nextpoint.posterior.field.thinning import REPRESENTATIVES
 
 LEVELS = (0.025, 0.5, 0.975)
-# Points are taken in parts with about this many factors in all, and no fewer than `_FEWEST`.
-_FACTORS_AT_ONCE, _FEWEST, _MOST = 2**17, 512, 4096
+# A mixture's quantile is found to this much of its level, within so many steps.
+_CLOSE, _MOST_STEPS = 1e-8, 60
 
 
 class Standard(NamedTuple):
@@ -58,15 +57,35 @@ class Blend(NamedTuple):
         if len(ends) == 1:
             return low
 
-        def excess(share: Floats, index: Indices) -> Floats:
-            value = low[index] + share * (high - low)[index]
-            scores = (value - self.locations[:, index]) / self.scales[:, index]
-            return self.weights @ self.standard.cdf(scores) - level
+        def excess(values: Floats, which: Indices) -> Floats:
+            """As a normal score, in which it is nearly linear."""
+            scores = (values - self.locations[:, which]) / self.scales[:, which]
+            levels = np.clip(self.weights @ self.standard.cdf(scores), 1e-15, 1 - 1e-15)
+            return scipy.special.ndtri(levels) - scipy.special.ndtri(level)
 
-        tolerances = {"xatol": 1e-9, "fatol": 1e-7}
-        found = find_root(excess, (0.0, 1.0), args=(np.arange(len(low)),), tolerances=tolerances)
-        # The search fails only where the parts agree to rounding.
-        return low + np.where(found.success, found.x, 0.5) * (high - low)
+        return _roots(excess, low, high, self.weights @ ends)
+
+
+def _roots(
+    rising: Callable[[Floats, Indices], Floats], low: Floats, high: Floats, guess: Floats
+) -> Floats:
+    """Secant steps, or halvings where those would leave the bracket, which it overwrites."""
+    which = np.flatnonzero(high > low)
+    found, nudge = guess.clip(low, high), 1e-3 * (high - low)[which]
+    last = found[which] + nudge
+    last_excess = rising(last, which)
+    for _ in range(_MOST_STEPS):
+        if not len(which):
+            break
+        excess = rising(here := found[which], which)
+        low[which[excess < 0]], high[which[excess > 0]] = here[excess < 0], here[excess > 0]
+        step = here - excess * (here - last) / (excess - last_excess)
+        inside = (step > low[which]) & (step < high[which])
+        step = np.where(inside, step, (low[which] + high[which]) / 2)
+        going = (np.abs(excess) > _CLOSE) & (step != here)
+        which, last, last_excess = which[going], here[going], excess[going]
+        found[which] = step[going]
+    return found
 
 
 class Predictions(NamedTuple):
@@ -104,31 +123,37 @@ def moments(
 ) -> tuple[Floats, Floats]:
     """The mean and sd of the noise-free value, for any number of points."""
     undo = original_scale and belief.field.logarithmic
-    parts = [
-        value.exponential_moments() if undo else value.moments()
-        for value, _ in _blends(belief, points)
-    ]
-    mean, sd = np.hstack(parts)
+    mean, sd = _in_parts(
+        belief, points, lambda value, _: value.exponential_moments() if undo else value.moments()
+    )
     return mean, sd
 
 
 @quietly
 def predict(belief: FieldBelief, points: Floats, original_scale: bool = False) -> Predictions:
-    undo, parts = original_scale and belief.field.logarithmic, []
-    for value, reading in _blends(belief, points):
-        quantiles = [*map(value.quantile, LEVELS), *map(reading.quantile, LEVELS[::2])]
+    undo = original_scale and belief.field.logarithmic
+
+    def statistics(value: Blend, reading: Callable[[], Blend]) -> list[Floats]:
+        quantiles = [*map(value.quantile, LEVELS), *map(reading().quantile, LEVELS[::2])]
         if undo:
-            parts.append([*value.exponential_moments(), *np.exp(quantiles)])
-        else:
-            parts.append([*value.moments(), *quantiles])
-    return Predictions(*np.hstack(parts))
+            return [*value.exponential_moments(), *np.exp(quantiles)]
+        return [*value.moments(), *quantiles]
+
+    return Predictions(*_in_parts(belief, points, statistics))
 
 
-def _blends(belief: FieldBelief, points: Floats) -> Iterator[tuple[Blend, Blend]]:
-    """The noise-free value and a new reading, for one part of the points after another."""
+def _in_parts(
+    belief: FieldBelief,
+    points: Floats,
+    statistics: Callable[[Blend, Callable[[], Blend]], Sequence[Floats]],
+) -> Floats:
+    """[statistics, points], of the noise-free value and, on demand, of a new reading."""
     processes = belief.processes(REPRESENTATIVES)
-    size = int(np.clip(_FACTORS_AT_ONCE // (processes[0][1].width + 1), _FEWEST, _MOST))
-    for start in range(0, max(len(points), 1), size):
-        views = (process.at(points[start : start + size]) for _, process in processes)
+
+    def of_part(part: Floats) -> Sequence[Floats]:
+        views = (process.at(part) for _, process in processes)
         means, variances, noise = np.stack([(v.mean, v.variances, v.noise) for v in views], axis=1)
-        yield bell(processes, means, variances), bell(processes, means, variances + noise)
+        value = bell(processes, means, variances)
+        return statistics(value, lambda: bell(processes, means, variances + noise))
+
+    return np.hstack(processes[0][1].across(points, of_part))

@@ -1,6 +1,7 @@
 """The posterior of a field whose kernel parameters are known: Gaussian, or Student-t."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,12 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from nextpoint.arrays import Floats
+from nextpoint.arrays import Floats, Indices
+from nextpoint.cores import Result, on_cores
 from nextpoint.model.field.kernels import Push, Stationary
 from nextpoint.posterior.field.fit import Fit, with_rows
 
 # Readings in each block of a Cholesky factor.
 BLOCK = 128
+# Up to so many factors are kept for all sites, and looked up for so many points or more.
+_MOST_KEPT, _FEWEST_LOOKED_UP = 2**23, 64
+_FACTORS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 2**17, 512, 8192
 
 
 class TrendPrior(NamedTuple):
@@ -30,10 +35,13 @@ class Process:
     trend_prior: TrendPrior
     # The shape and scale of the inverse gamma posterior of `variance_scale`.
     variance_scale: tuple[float, float] | None
+    # Whether it may keep its factors at all sites for later stages. Answers do not depend on
+    # whether they were kept, but in their last digits they depend on this.
+    keeps: bool = False
 
     @staticmethod
-    def of(fit: Fit, trend_prior: TrendPrior) -> "Process":
-        process = Process(fit, trend_prior, fit.field.variance_scale)
+    def of(fit: Fit, trend_prior: TrendPrior, keeps: bool = False) -> "Process":
+        process = Process(fit, trend_prior, fit.field.variance_scale, keeps)
         if process.variance_scale is None:
             return process
         shape, scale = process.variance_scale
@@ -41,8 +49,20 @@ class Process:
 
     def at(self, settings: Floats) -> "Sites":
         """Takes time and memory in proportion to the points times `width`."""
-        fit = self.fit
-        return Sites(self, settings, fit.kernel.places(settings), fit.field.regressors(settings))
+        fit, field, sites = self.fit, self.fit.field, None
+        if self.keeps and len(settings) >= _FEWEST_LOOKED_UP and not fit.reduced:
+            worthwhile = fit.count > BLOCK and fit.count * len(field.domain.sites) <= _MOST_KEPT
+            sites = field.site_numbers(settings) if worthwhile else None
+        return Sites(self, settings, fit.kernel.places(settings), field.regressors(settings), sites)
+
+    def across(self, points: Floats, function: Callable[[Floats], Result]) -> list[Result]:
+        """Goes through them on every core, in parts whose factors stay in the processor's cache."""
+        size = min(max(_FACTORS_AT_ONCE // (self.width + 1), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+        if len(points) > size and self.keeps:
+            # Or else every core would work out what is kept.
+            self.at(points[:_FEWEST_LOOKED_UP])
+        starts = range(0, max(len(points), 1), size)
+        return on_cores(function, [points[start : start + size] for start in starts])
 
     def given(self, settings: Floats) -> "Process":
         """As if these points had been read too, each as it is now expected to be."""
@@ -144,12 +164,20 @@ class Sites:
     """The noise-free field at some points. Covariances are made on demand."""
 
     def __init__(
-        self, process: Process, settings: Floats, places: Floats, regressors: Floats
+        self,
+        process: Process,
+        settings: Floats,
+        places: Floats,
+        regressors: Floats,
+        numbers: Indices | None = None,
     ) -> None:
         self.process, self.settings, self.places = process, settings, places
         # [regressors, points]
         self.regressors = regressors
-        projected, width = process.fit.project(places, regressors), len(process.fit.loadings)
+        projected, width = (
+            process.fit.project(places, regressors, numbers),
+            len(process.fit.loadings),
+        )
         # [factors, points]. If the trend were known, the covariance would be the kernel's plus
         # their inner product under the process's `signs`.
         self.factors = projected[:width]

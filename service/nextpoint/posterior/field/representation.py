@@ -12,7 +12,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.model.field.bases import BASES, MOST_RANK, on_points
-from nextpoint.model.field.field import Field
+from nextpoint.model.field.field import Field, keys_of
 from nextpoint.posterior.field.fit import Fit
 from nextpoint.posterior.field.observed import Observed
 from nextpoint.posterior.field.process import BLOCK
@@ -131,14 +131,9 @@ def _support(field: Field, settings: Floats) -> Support:
     step = field.spans / 8
     below = np.ceil(((domain.lows - inputs) / step).max(axis=0, initial=0))
     above = np.ceil(((inputs - domain.highs) / step).max(axis=0, initial=0))
-    known = _as_keys(domain.points[:, : len(field.spans)])
-    on_domain = len(inputs) > 0 and bool(np.isin(_as_keys(inputs), known).all())
+    known = keys_of(domain.points[:, : len(field.spans)])
+    on_domain = len(inputs) > 0 and bool(np.isin(keys_of(inputs), known).all())
     return Support(tuple(domain.lows - below * step), tuple(domain.highs + above * step), on_domain)
-
-
-def _as_keys(rows: Floats) -> Floats:
-    """One number for each row, which other rows are most unlikely to share."""
-    return (rows * np.sqrt(np.arange(rows.shape[1]) + np.pi)).sum(axis=1)
 
 
 def _unread(field: Field, scales: Floats, support: Support, rank: int) -> Fit:

@@ -2,6 +2,7 @@
 
 A warm-up fits a proposal to all the draws made so far, by importance weights, tempered while
 they are too uneven. Many short independence Metropolis chains then run under that proposal.
+Their acceptances and the order of their proposals are averaged over, so no evaluation is wasted.
 """
 
 import math
@@ -9,8 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-import scipy.special
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.posterior.mixture import Mixture, fit_mixture
@@ -19,10 +19,12 @@ from nextpoint.posterior.particles import (
     largest_step,
     normalised,
     sobol,
-    systematic,
 )
+from nextpoint.quasi_newton import ascent
 
-_MOST_ROUNDS, _MOST_SWEEPS = 24, 12
+_MOST_ROUNDS, _MOST_SWEEPS, _MOST_CLIMBS = 24, 12, 30
+# Draws with less than this share of the whole weight between them are dropped.
+_NEGLIGIBLE = 1e-4
 
 # From positions [unknowns, draws] to a log density for each draw.
 Density = Callable[[Floats], Floats]
@@ -33,7 +35,7 @@ Evaluate = Callable[[Floats], tuple[Floats, Floats]]
 class Sample(NamedTuple):
     # [unknowns, draws], all distinct.
     positions: Floats
-    # The share of the chains' steps that were spent at each.
+    # The share of the chains' steps that is expected to be spent at each.
     weights: Floats
     log_evidence: float
     # False if the warm-up never reached the posterior.
@@ -67,20 +69,26 @@ def sample(
 
     proposal = warm.proposal(enough, rng)
     log_weights, log_evidence = normalised(warm.log_weights)
-    states = systematic(np.exp(log_weights), chains, rng)
-    positions = warm.positions
-    ratios = warm.targets - proposal.log_density(positions)
-    visited = []
+    positions, shares = _trimmed(np.vstack([warm.positions, warm.targets]), np.exp(log_weights))
+    positions, ratios = positions[:-1], positions[-1] - proposal.log_density(positions[:-1])
+    # The warm-up counts for as many steps as it is worth.
+    visits = shares * min(warm.effective_draws / chains, 1.0)
     for _ in range(_MOST_SWEEPS):
-        proposed, numbers = _draw(proposal, chains, rng), len(ratios) + np.arange(chains)
-        positions = np.hstack([positions, proposed])
-        ratios = np.concatenate([ratios, log_target(proposed) - proposal.log_density(proposed)])
-        accepted = np.log(rng.random(chains)) < ratios[numbers] - ratios[states]
-        visited.append(states := np.where(accepted, numbers, states))
-        distinct, visits = np.unique(visited, return_counts=True)
+        proposed = _draw(proposal, chains, rng)
+        offered = log_target(proposed) - proposal.log_density(proposed)
+        moves = np.exp(np.fmin(np.fmax(offered - ratios[:, None], -700), 0)) / chains
+        shares = np.concatenate([shares * (1 - moves.sum(axis=1)).clip(0), shares @ moves])
+        positions, ratios = np.hstack([positions, proposed]), np.concatenate([ratios, offered])
+        visits = np.append(visits, np.zeros(chains)) + shares
         if visits.sum() ** 2 / (visits @ visits) >= 3 * chains:
             break
-    return Sample(positions[:, distinct], visits / visits.sum(), log_evidence, arrived)
+    return Sample(*_trimmed(positions, visits), log_evidence, arrived)
+
+
+def _trimmed(positions: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    order = weights.argsort(kind="stable")
+    kept = np.sort(order[weights[order].cumsum() > _NEGLIGIBLE * weights.sum()])
+    return positions[:, kept], weights[kept] / weights[kept].sum()
 
 
 class _WarmUp:
@@ -136,18 +144,21 @@ def _laplace(log_target: Density, start: Floats) -> Mixture:
     """A normal at the nearest mode, as wide as the curvature there suggests."""
     size, steps = len(start), np.eye(len(start))
 
-    def cost(position: Floats) -> tuple[float, Floats]:
-        around = position[:, None] + 1e-3 * np.hstack([steps, -steps])
-        costs = np.minimum(-log_target(around), 1e100)
-        # Far from the mode the cost grows exponentially, which would throw a line search off.
-        costs = np.arcsinh((costs - first) / 100) * 100
-        return costs.mean(), (costs[:size] - costs[size:]) / 2e-3
+    def slope(position: Floats) -> tuple[float, Floats]:
+        around = position[:, None] + 1e-4 * np.hstack([np.zeros((size, 1)), steps])
+        # Far from the mode the density's log falls exponentially, which would throw a step off.
+        heights = np.arcsinh((np.fmax(log_target(around), -1e100) - first) / 100) * 100
+        return heights[0], (heights[1:] - heights[0]) / 1e-4
 
-    mode = start
+    mode, far = start, np.full(size, np.inf)
     for _ in range(2):
-        first = -log_target(mode[:, None])[0]
-        options = {"maxfun": 30, "gtol": 0.05, "ftol": 1e-5}
-        mode = scipy.optimize.minimize(cost, mode, jac=True, method="L-BFGS-B", options=options).x
+        first, heights = log_target(mode[:, None])[0], [-np.inf] * 2
+        for mode, height in ascent(slope, mode, -far, far, _MOST_CLIMBS):  # noqa: B007, B020
+            heights.append(height)
+            if height - heights[-3] < 0.02:
+                break
+        if not heights[-1] > 100:
+            break
     rows, columns = np.triu_indices(size)
     offsets = 0.02 * np.hstack([np.zeros((size, 1)), steps, steps[:, rows] + steps[:, columns]])
     centre, singles, pairs = np.split(-log_target(mode[:, None] + offsets), [1, 1 + size])

@@ -1,8 +1,7 @@
 """A few draws of the scales that stand for a whole sample, since each costs a factorisation."""
 
 import numpy as np
-import scipy.optimize
-from scipy.spatial.distance import cdist
+import scipy
 
 from nextpoint.arrays import Floats
 from nextpoint.posterior.particles import moments
@@ -36,7 +35,7 @@ def thin(positions: Floats, scales: Floats, weights: Floats) -> tuple[list[int],
 
 def _herd(points: Floats, weights: Floats) -> list[int]:
     """Draws chosen one by one to bring their energy distance from the whole sample down."""
-    distances = cdist(points, points)
+    distances = scipy.spatial.distance.cdist(points, points)
     to_all, to_chosen, chosen = distances @ weights, np.zeros(len(weights)), []
     for count in range(1, EVEN + 1):
         chosen.append(int(np.argmin(to_all - to_chosen / count)))
