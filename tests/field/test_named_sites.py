@@ -63,16 +63,22 @@ def test_numbers_are_names_only_under_a_heading_that_says_so():
 
 @pytest.mark.parametrize("separator", ",;")
 def test_a_long_table_keeps_its_names(tmp_path, separator):
-    lines = [f"S{n},{n + 7},VD,{n % 100 / 50},{n // 100 / 50}" for n in range(LONG + 1)]
+    lines = [f"S{n},{n + 7:05},VD,{n % 100 / 50},{n // 100 / 50}" for n in range(LONG + 1)]
     text = "\n".join(["station,ID,canton,longitude,latitude", *lines])
     (tmp_path / "sites.csv").write_text(text.replace(",", separator))
     spec = load_spec(SPEC | {"candidates": tmp_path / "sites.csv"})
     assert not spec.candidates
     place = {"longitude": 0.1, "latitude": 0.04}
-    assert SiteNames(spec).at(place) == {"ID": "212", "station": "S205"}
+    assert SiteNames(spec).at(place) == {"ID": "00212", "station": "S205"}
     loop = Loop(spec)
     loop.tell({"station": "s205", "rain": 1})
     assert loop.draft.history.observations[1]["inputs"] == place
+
+
+def test_names_that_do_not_match_their_table_are_left_out():
+    spec = load_spec(SPEC | {"candidates": {"longitude": [1, 2], "latitude": [3, 4]}})
+    spec.candidate_columns.add(name="station", fault="text", names=["Bex"])
+    assert SiteNames(spec).at({"longitude": 2, "latitude": 4}) == {}
 
 
 def test_other_coordinates_must_be_declared():

@@ -41,7 +41,7 @@ def plain_columns(text: str) -> list[Column] | None:
     for index, name in enumerate(header):
         cells = [row[index] for row in body]
         try:
-            columns.append(Column(name=name, values=map(float, cells)))
+            columns.append(Column(name=name, values=map(float, cells), names=_ids(name, cells)))
         except ValueError:
             # A repeated header, or a number that Python cannot read, needs the whole reader.
             odd = (cell for cell in cells if not _PLAIN.fullmatch(cell))
@@ -92,13 +92,23 @@ def _column(name: str, cells: Sequence[float | str]) -> Column:
         except ValueError:
             # It may be a label that nothing uses, which only the server can tell.
             fault = f"row {number}: {name} is {str(cell)[:40]!r}"
-            return Column(name=name, fault=fault, names=_names(cells))
-    return Column(name=name, values=values)
+            return Column(name=name, fault=fault, names=_ids(name, cells) or _labels(cells))
+    return Column(name=name, values=values, names=_ids(name, cells))
+
+
+def _ids(name: str, cells: Sequence[float | str]) -> list[str]:
+    """They keep their spelling, since 007 is not 7."""
+    return _names(cells) if name.casefold() == "id" else []
+
+
+def _labels(cells: Sequence[float | str]) -> list[str]:
+    words = sum(isinstance(cell, str) and not _PLAIN.fullmatch(cell) for cell in cells[:MOST_NAMED])
+    return _names(cells) if 2 * words > len(cells) else []
 
 
 def _names(cells: Sequence[float | str]) -> list[str]:
     """The cells, if they could name the candidates."""
-    if len(cells) > MOST_NAMED or 2 * sum(isinstance(cell, str) for cell in cells) <= len(cells):
+    if len(cells) > MOST_NAMED:
         return []
     names = [cell.strip() if isinstance(cell, str) else f"{cell:.15g}" for cell in cells]
     is_fit = len({*names}) == len(names) and sum(map(len, names)) <= _LETTERS * len(names)

@@ -27,7 +27,7 @@ def spans_more_than(most: int, book: zipfile.ZipFile, sheet: str) -> bool:
             for cell in _FILLED.finditer(head + part.read()):
                 letters.add(cell[1])
                 rows = max(rows, int(cell[2]))
-    except (KeyError, ElementTree.ParseError):
+    except (LookupError, ElementTree.ParseError):
         return False
     return max(map(_column, letters)) * rows > most
 

@@ -33,14 +33,13 @@ class SiteNames:
         taken.update(["id"] * bool(spec.individual or spec.odes))
         likely = [heading for heading in _likely(spec) if name_and_unit(heading)[0] not in taken]
         table = _table(spec) if likely else {}
-        self._columns = {}
-        for heading in likely:
+        self._columns, self._places = {}, _places(table, self._inputs) if likely else []
+        for heading in (each for each in likely if len(table[each]) == len(self._places)):
             cells, is_numbered = table[heading], name_and_unit(heading)[0] in _NUMBERED
             names = [cell.strip() if isinstance(cell, str) else f"{cell:.15g}" for cell in cells]
             is_text = is_numbered or 2 * sum(isinstance(cell, str) for cell in cells) > len(cells)
             if is_text and len({*map(str.casefold, names)} - {""}) == len(names):
                 self._columns[heading] = names
-        self._places = _places(table, self._inputs) if self._columns else []
         self._at: dict[object, int] = {place: index for index, place in enumerate(self._places)}
 
     def __bool__(self) -> bool:

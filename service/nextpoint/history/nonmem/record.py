@@ -170,7 +170,11 @@ class DataRecord:
 
     def reading(self, response: str) -> Cell:
         """DV, or the limit that it lies beyond."""
-        cell = self._others.get("DV") or Cell(number=self._numbers.get("DV"))
+        cell = (
+            Cell(number=self._numbers["DV"])
+            if "DV" in self._numbers
+            else self._others.get("DV", Cell())
+        )
         censored = self.code("CENS", range(-1, 2))
         if self.code("BLQ", range(2)) and censored < 0:
             raise InvalidInput("BLQ says that it is below the limit, and CENS that it is above")
