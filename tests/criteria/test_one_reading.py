@@ -87,3 +87,14 @@ def test_a_kept_table_changes_no_answer():
     regression._fit_of.cache_clear()
     np.testing.assert_array_equal(estimated(loop, x)[0], kept)
     assert (kept != first).any()
+
+
+def test_two_responses_each_count_in_full():
+    spec = line() | {"responses": {"y": "normal(a, 1)", "z": "normal(b * x / 10, 1)"}}
+    stage = Loop(spec).ask()
+    assert stage.utility == pytest.approx(np.log(5), rel=0.02)
+
+
+@pytest.mark.parametrize("search", ["auto", "sgd", "exchange", "ace", "insh"])
+def test_each_search_finds_the_end_of_a_line(search):
+    assert Loop(line(search=search)).points()[0, 0] == pytest.approx(10, abs=0.5)

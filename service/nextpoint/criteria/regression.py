@@ -91,6 +91,7 @@ class _Fit:
         self._theta = particles.theta.take(self.chosen, 1)
         self._plane = self.sampled[[0, *range(-len(white), 0)]]
         self._solvers = _solver(self.sampled), _solver(self._plane)
+        self.responses = len(cloud.model.structure.responses)
         self.ragged = particles.richness > 0
         self._kept: _Table | None = None
 
@@ -127,13 +128,14 @@ class _Fit:
 @lru_cache(maxsize=_CLOUDS_KEPT)
 def _fit_of(cloud: _Cloud) -> _Fit | None:
     structure = cloud.model.structure
-    spreads = (
-        law.arguments[i]
-        for _, law in structure.likelihoods
-        for i in FAMILIES[law.family].spread_arguments
-    )
-    if structure.varies(*spreads) or 4 * (len(structure.parameters) + _PIECES) > _DRAWS:
+    if 4 * (len(structure.parameters) + _PIECES) > _DRAWS:
         return None
+    for _, law in structure.likelihoods:
+        family = FAMILIES[law.family]
+        varying = {index for index, node in enumerate(law.arguments) if structure.varies(node)}
+        shaping = {*family.spread_arguments, *family.support_arguments}
+        if law.limits or len(varying) > 1 or varying & shaping:
+            return None
     return _Fit(cloud)
 
 
@@ -143,7 +145,10 @@ def objective(situation: Situation, points: int, remote: bool) -> "Regression | 
     model, aim, particles = situation.model, situation.aim, situation.particles
     if points + len(situation.pending) > 1 or aim.limits is not None:
         return None
-    if situation.local or model.structure.lagged:
+    if situation.local or model.structure.lagged or particles.effective_draws < _DRAWS:
+        return None
+    # Slopes do better for responses that tell the same, and need fewer solutions of equations.
+    if not remote and (model.structure.dynamics or len(model.structure.responses) > 1):
         return None
     covariates = situation.readings.covariates
     key = id(particles.theta), id(model), covariates.tobytes()
@@ -181,7 +186,7 @@ class Regression:
 
     def resolves(self, pool: Floats) -> bool:
         """Whether the pool can be tabled, and single precision sees the noise in its readings."""
-        if len(pool) > _MOST_POINTS:
+        if len(pool) > _MOST_POINTS or self._fit.responses > 1:
             return False
         table = self._fit.kept_table(pool)
         self._table, self.rough = (pool, table), table.bent_variance > 0.05 * table.variance
@@ -204,7 +209,7 @@ class Regression:
     def error(self, design: Floats) -> float:
         point, _, variances = self._best
         if not (point and all(map(_is_close, point, design[0].tolist()))):
-            variances = self._variances(design)[:, 0].tolist()
+            variances = self._variances(design).sum(axis=(1, 2)).tolist()
         explained, left = variances
         spread = math.sqrt(explained * (explained + 2 * left) * 2 * (self._weights @ self._weights))
         return spread / (1 + explained + left) / 2
@@ -214,13 +219,17 @@ class Regression:
 
     def gains(self, points: Floats) -> Floats:
         explained, left = variances = self._variances(points)
-        gains = 0.5 * np.log1p(explained / (1 + left), dtype=float)
+        gains = 0.5 * np.log1p(explained / (1 + left)).sum(axis=0, dtype=float)
         if len(gains) and gains[best := gains.argmax()] > self._best[1]:
-            self._best = points[best].tolist(), gains[best], variances[:, best].tolist()
+            self._best = (
+                points[best].tolist(),
+                gains[best],
+                variances[..., best].sum(axis=1).tolist(),
+            )
         return gains
 
     def _variances(self, points: Floats) -> Floats:
-        """[2, points]: what the targets explain of the predictions, and what they leave."""
+        """[2, responses, points]: what the targets explain, and what they leave."""
         fit, kept = self._fit, self._table
         table = kept[1] if kept and kept[0] is points else fit.table(points)
         # Along features that are orthonormal under the present weights.
@@ -238,10 +247,7 @@ class Regression:
             explained += unfitted
             left[:] = 0
         # A draw whose prediction is undefined is no reason to measure there.
-        np.fmax(variances, 0, out=variances)
-        if len(explained) > len(points):
-            return variances.reshape(2, -1, len(points)).sum(axis=1)
-        return variances
+        return np.fmax(variances, 0).reshape(2, fit.responses, len(points))
 
 
 class Alone(NamedTuple):
