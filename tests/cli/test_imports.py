@@ -1,5 +1,8 @@
 """Most of a short command's time goes on imports, so each must leave out what it does not need."""
 
+import subprocess
+import sys
+
 import pytest
 
 import nextpoint_client
@@ -46,6 +49,42 @@ def test_small_jobs_from_files(cli, imported):
         ["design", example("square")],
     ):
         assert not imported(*arguments) & (COMPILING | SERVING), arguments
+
+
+CROSSING = """
+import threading
+from importlib import import_module
+from nextpoint.late_imports import import_one_at_a_time
+
+import_one_at_a_time()
+parent_began, child_began = threading.Event(), threading.Event()
+first = threading.Thread(target=import_module, args=["package"])
+first.start()
+parent_began.wait()
+import package.child
+first.join()
+"""
+PARENT = """
+import __main__
+__main__.parent_began.set()
+__main__.child_began.wait(0.5)
+shared = 1
+from package.child import own
+"""
+CHILD = """
+import __main__
+__main__.child_began.set()
+from package import shared
+own = 1
+"""
+
+
+def test_two_threads_may_enter_a_package_by_different_modules(tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package" / "__init__.py").write_text(PARENT)
+    (tmp_path / "package" / "child.py").write_text(CHILD)
+    command = [sys.executable, "-c", CROSSING]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""
 
 
 def test_the_client_has_every_name_that_it_lists():

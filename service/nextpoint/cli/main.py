@@ -13,6 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 from nextpoint.cli.catalogue import PANELS
 from nextpoint.cli.credentials import with_credentials
 from nextpoint.cli.output import print_error, print_line
+from nextpoint.late_imports import import_one_at_a_time
 from nextpoint_client.errors import Error
 from nextpoint_client.spec_lines import pointing_at
 
@@ -84,6 +85,7 @@ def _build_app() -> typer.Typer:
 
 def main() -> None:
     """Runs one command. A refusal is one message and the status 1."""
+    import_one_at_a_time()
     try:
         _build_app()(prog_name="nextpoint")
     except Error as refusal:
