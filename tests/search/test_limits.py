@@ -143,7 +143,9 @@ def test_a_geometric_schedule_is_one_and_is_nearly_as_good():
     keys = {"criterion": "fisher_log_det", "budget": 4, "batch": 4}
     spec = decay(search="insh", search_settings={"schedule": "geometric"}, **keys)
     times = Loop(spec).points()[:, 0]
-    assert times[1:] / times[:-1] == pytest.approx(times[1] / times[0], rel=1e-4)
+    # Times are rounded to six digits, and to 13 decimals at most.
+    expected = times[3] * (times[2] / times[3]) ** np.arange(3, -1, -1)
+    assert times == pytest.approx(expected, rel=1e-4, abs=1e-13)
     even = [{"t": t} for t in (0, 8, 16, 24)]
     assert score(spec, [{"t": t} for t in times]).worth.utility > score(spec, even).worth.utility
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nextpoint.arrays import Floats
-from nextpoint.criteria.information_matrix import independent_information
+from nextpoint.criteria.information_matrix import outer
 from nextpoint.criteria.log_det import make_draws
 from nextpoint.criteria.situation import Aim, Situation
+from nextpoint.model.chain import unlinked
 from nextpoint.model.densities import Kind
 
 _DRAWS = 8
@@ -21,27 +22,33 @@ def confounded(situation: Situation, design: Floats, rng: np.random.Generator) -
     if not structure.smooth:
         return []
     information = _information(situation, design, rng)
+    # One draw that is nowhere blind settles it.
+    if np.linalg.eigvalsh(_scaled(information[:1]))[0, 0] > 100 * _SINGULAR:
+        return []
     # A parameter that acts only through other priors is learned through them.
     direct = structure.reach(structure.response_nodes)
     indirect = structure.reach([node for _, law in structure.priors for node in law.arguments])
     judged = [
         i for i, name in enumerate(structure.parameters) if name in direct or name not in indirect
     ]
-    information = information[:, judged][:, :, judged]
-    scale = np.sqrt(np.diagonal(information, 0, 1, 2)) + 1e-150
-    sizes, directions = np.linalg.eigh(information / scale[:, :, None] / scale[:, None])
+    sizes, directions = np.linalg.eigh(_scaled(information[:, judged][:, :, judged]))
     blind = (directions**2 * (sizes < _SINGULAR)[:, None]).sum(axis=2).min(axis=0)
     return [structure.parameters[i] for i, share in zip(judged, blind, strict=True) if share > 1e-8]
 
 
+def _scaled(information: Floats) -> Floats:
+    scale = np.sqrt(information.diagonal(0, 1, 2)) + 1e-150
+    return information / scale[:, :, None] / scale[:, None]
+
+
 def _information(situation: Situation, design: Floats, rng: np.random.Generator) -> Floats:
-    size, readings = len(situation.theta), situation.readings
-    situation = replace(situation, aim=Aim((), np.full(size, np.nan)))
-    chosen = situation.particles.pick(_DRAWS, rng)
-    if situation.model.structure.lagged or (readings.kinds != Kind.EXACT).any():
+    model, readings, particles = situation.model, situation.readings, situation.particles
+    size, chosen = len(particles.theta), particles.pick(_DRAWS, rng)
+    if model.structure.lagged or (readings.kinds != Kind.EXACT.value).any():
+        situation = replace(situation, aim=Aim((), np.full(size, np.nan)))
         draws = make_draws(situation, chosen, np.eye(size), 0.0, rng)
         return draws.information(design) if len(design) else draws.known
     # Plain readings count as planned points do, so one call of the model serves them all.
-    points = np.vstack([readings.settings, situation.pending, design])
-    basis = np.tile(np.eye(size), (_DRAWS, 1, 1))
-    return independent_information(situation.assay, situation.theta[:, chosen], basis, points)
+    if not len(points := np.concatenate([readings.settings, situation.pending, design])):
+        return np.zeros((_DRAWS, size, size))
+    return outer(model.factors(particles.theta.take(chosen, 1), unlinked(points)))

@@ -34,7 +34,7 @@ def rotated(basis: Floats, factors: Floats) -> Floats:
 
 
 def independent_information(assay: Assay, theta: Floats, basis: Floats, points: Floats) -> Floats:
-    total = np.zeros_like(basis)
+    total = np.zeros(basis.shape)
     for start in range(0, len(points), _POINTS_AT_ONCE):
         conditions = unlinked(points[start : start + _POINTS_AT_ONCE])
         total += outer(rotated(basis, assay.factors(theta, conditions)))
@@ -85,7 +85,7 @@ def earlier_information(
     model, readings = situation.model, situation.readings
     if not model.structure.lagged:
         total = independent_information(situation.assay, theta, basis, situation.pending)
-        if observed:
+        if observed and len(readings.values):
             total += _observed_information(situation, theta, basis)
         return total, None
     # A few nodes hold most of a quadrature's weight.

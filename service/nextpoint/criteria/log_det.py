@@ -110,7 +110,8 @@ def bare_draws(
         frames, volumes = frames @ rotation[:, :, ::-1], triangle[:, :targets, :targets]
         loadings = triangle.mT[:, :, ::-1]
     basis = np.ascontiguousarray(frames.transpose(0, 2, 1))
-    known = np.zeros_like(basis) + np.eye(size) * (1.0 if ridge is None else ridge)
+    known = np.zeros(basis.shape)
+    known.reshape(len(basis), -1)[:, :: size + 1] = 1.0 if ridge is None else ridge
     nuisances = size - (targets or size)
     offset, weights = np.zeros(len(basis)), np.full(len(basis), 1 / len(basis))
     if ridge is not None:

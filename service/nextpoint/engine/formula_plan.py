@@ -137,7 +137,7 @@ def precise_enough(stop: Stop, situation: Situation) -> str | None:
             situation.readings.covariates, situation.particles.theta, names
         )
         means = values @ weights
-        sds = np.sqrt((values - means[:, None]) ** 2 @ weights)
-        if reason := bounds_met(bounds, sds, means, relative):
+        values -= means[:, None]
+        if reason := bounds_met(bounds, np.sqrt(np.square(values) @ weights), means, relative):
             return reason
     return None

@@ -86,7 +86,9 @@ def plan(
     if len(points) > 1 and space.axes and not space.travel:
         keys = [*points.T[: len(space.axes)][::-1], *([] if clock is None else [points[:, clock]])]
         points = points[np.lexsort(keys)]
-    utility = found.value if len(points) <= batch else task.objective.value(points[:batch])
+    # The objective has what it needs for the search's own design still at hand.
+    stage = found.design if len(points) <= batch else points[:batch]
+    utility = found.value if len(points) <= batch else task.objective.value(stage)
     utility, gain = problem.valued(situation, task, points[:batch], utility)
     if design.stop.gain and gain < design.stop.gain:
         reason = f"the next stage is worth {gain:.3g}, less than {design.stop.gain:g}"
@@ -99,7 +101,7 @@ def plan(
         points[:batch],
         points[batch:],
         utility,
-        error_of(task.objective, points[:batch]),
+        error_of(task.objective, stage),
         notes=[*notes, *found.notes, *problem.stage_notes(situation, points, rng)],
         sensors=room.sensors.tolist(),
         proved=found.proved,

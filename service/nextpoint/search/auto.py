@@ -34,11 +34,11 @@ def polished(task: Task, design: Floats, final: bool = True) -> Found:
     """For an `Expandable` objective, on continuous inputs."""
     steady = task
     for _ in range(3):
-        found, objective, hindered = newton.polish(steady, design, final)
+        found, objective, hindered, idle = newton.polish(steady, design, final)
         steady = replace(task, objective=objective, slack=ROUGHLY / 10 * objective.stochastic)
         found = _as_replicates(steady, zoom(steady, found) if hindered else found)
         # With each group in its true place, a point may now be better off in another group.
-        regrouped = sweep(steady, found, beside(task.space, found.design))
+        regrouped = found if idle else sweep(steady, found, beside(task.space, found.design))
         design = regrouped.design
         if regrouped.value <= found.value:
             break

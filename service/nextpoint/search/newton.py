@@ -58,6 +58,8 @@ class Polished(NamedTuple):
     objective: Expandable
     # Whether a constraint that the steps cannot slide along got in their way.
     hindered: bool
+    # Whether the design was as good as at its peak already.
+    idle: bool = False
 
 
 def polish(task: Task, design: Floats, final: bool) -> Polished:
@@ -71,7 +73,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
     settled = here.scale * (_ROUGHLY_SETTLED if objective.stochastic else _SETTLED)
     # What the steps have shown of the curvature that the expansions leave out.
     learned = np.zeros_like(here.curvature)
-    for _ in range(_MOST_STEPS):
+    for turn in range(_MOST_STEPS):
         if task.deadline.passed() or not here.usable:
             break
         model = here._replace(curvature=here.curvature + learned * np.outer(here.units, here.units))
@@ -92,7 +94,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
             # The last step needs no expansion after it.
             last = points.repeat(counts, axis=0)
             if gain > 0 and (value := objective.value(last)) >= here.value:
-                return Polished(Found(last, value), objective, hindered)
+                return Polished(Found(last, value), objective, hindered, not turn)
             break
         there = _expand(task, objective, points, counts, min(radius, 4 * length))
         kept = (there.value - here.value) / gain if there.usable else -1.0
@@ -100,7 +102,9 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
             learned = learned + _surprise(model, there, taken)
         here = there if kept > 0 else here
         radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.2 else length / 2
-    return Polished(Found(here.points.repeat(counts, axis=0), here.value), objective, hindered)
+    return Polished(
+        Found(here.points.repeat(counts, axis=0), here.value), objective, hindered, not turn
+    )
 
 
 def _surprise(here: _Quadratic, there: _Quadratic, step: Floats) -> Floats:

@@ -216,6 +216,9 @@ def beside(space: Space, design: Floats) -> Floats:
     moved = np.tile(design[:, : len(space.axes)], (2, 1))
     gap = float(space.separation[line])
     moved[:, line] = np.concatenate([beyond(design[:, line], gap), beyond(design[:, line], -gap)])
+    if len(space.axes) == 1:
+        # Inside a run, those places are taken.
+        moved = moved[np.abs(moved - design[:, 0]).min(axis=1) > 1e-6 * gap]
     return snapped(space, moved)
 
 
