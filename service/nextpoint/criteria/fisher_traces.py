@@ -18,7 +18,7 @@ from nextpoint.criteria.fisher_log_det import (
     objection,
 )
 from nextpoint.criteria.log_det import Draws
-from nextpoint.criteria.matrix_objective import Independent, Setup, gradient_of
+from nextpoint.criteria.matrix_objective import Independent, Setup, gradients_of
 from nextpoint.criteria.measures import Trace, Weighting
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation
@@ -80,7 +80,7 @@ class Opponent:
             first = trace.pooled(trace.matrices(draws.information(design)))
             self._frame = np.sqrt(balanced(first))
         draws = draws._replace(measure=trace._replace(weighting=_fixed(self.weights)))
-        gradient, information = gradient_of(draws, design)
+        gradient, information = (each.squeeze(0) for each in gradients_of(draws, design[None]))
         self._descend(self._frame @ trace.pooled(trace.matrices(information)) @ self._frame)
         return gradient
 

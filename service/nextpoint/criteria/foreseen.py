@@ -49,6 +49,11 @@ class Foreseen(ABC):
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     rough = False
 
+    @property
+    def smooth(self) -> bool:
+        """Simulated results make a utility jagged, and sums over all results do not."""
+        return not isinstance(self, Simulated)
+
     @abstractmethod
     def expected(self, designs: Floats) -> Floats:
         """The mean of the statistic for each design, the pending points' results included."""

@@ -178,6 +178,7 @@ class MatrixObjective:
 class Independent(MatrixObjective):
     """For points that do not depend on each other, so that their information adds up."""
 
+    jagged = False
     # The largest pool is looked at many times, and a design is often valued before it is exchanged.
     _tabled: tuple[Floats, Floats] | None = None
     _rotated: tuple[Floats, Floats] | None = None
@@ -210,7 +211,10 @@ class Independent(MatrixObjective):
         return self.setup.picked(FEW_DRAWS, rng) if self.stochastic else self.draws
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
-        return gradient_of(self.fresh(rng), design)[0]
+        return self.gradients(design[None], rng).squeeze(0)
+
+    def gradients(self, designs: Floats, rng: np.random.Generator) -> Floats:
+        return gradients_of(self.fresh(rng), designs)[0]
 
     def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         return expansion(self.draws, places, counts, firsts)
@@ -231,13 +235,18 @@ class Independent(MatrixObjective):
         return self._placed[1]
 
 
-def gradient_of(draws: Draws, design: Floats) -> tuple[Floats, Floats]:
-    """[points, inputs], and the information at which it was taken."""
-    both = draws.assay.slopes(draws.theta, unlinked(design))
-    factors, slopes = rotated(draws.basis, both[:, 0]), both[:, 1:]
-    information = draws.known + outer(factors)
-    pulls = draws.basis.mT @ draws.pulls(information)
-    return 2 * np.einsum("sprn,sdprn->nd", rotated(pulls, factors), slopes), information
+def gradients_of(draws: Draws, designs: Floats) -> tuple[Floats, Floats]:
+    """[designs, points, inputs], and the information at which each was taken."""
+    count, points, settings = designs.shape
+    both = draws.assay.slopes(draws.theta, unlinked(designs.reshape(-1, settings)))
+    both = np.moveaxis(both.reshape(*both.shape[:-1], count, points), -2, 0)
+    gradients, informations = [], []
+    for own in both:
+        factors = rotated(draws.basis, own[:, 0])
+        informations.append(draws.known + outer(factors))
+        pulled = rotated(draws.basis.mT @ draws.pulls(informations[-1]), factors)
+        gradients.append(2 * np.einsum("sprn,sdprn->nd", pulled, own[:, 1:]))
+    return np.array(gradients), np.array(informations)
 
 
 def sensitivities(draws: Draws, design: Floats, places: Floats) -> Floats:

@@ -1,7 +1,10 @@
-"""What a search may ask of a criterion. A design is an array of [points, settings]."""
+"""What a search may ask of a criterion. A design is an array of [points, settings].
+
+In loops a protocol is recognised by one of its methods, since `isinstance` is slow on them.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -30,7 +33,11 @@ class Screened(Protocol):
 
 
 class Objective(Protocol):
-    """A deterministic estimate of the utility, to be maximised."""
+    """A deterministic estimate of the utility, to be maximised.
+
+    It may also have an `error(design)`; a `resolution`, below which a rise says more about its
+    draws than about the design; and `smooth`, if wide differences of its values show its shape.
+    """
 
     @property
     def cost(self) -> float:
@@ -72,7 +79,12 @@ class Expansion(NamedTuple):
 
 
 class Expandable(Objective, Protocol):
-    stochastic: bool
+    @property
+    def stochastic(self) -> bool: ...
+
+    @property
+    def jagged(self) -> bool:
+        """Whether its last digits jump about, so that only wide differences show its shape."""
 
     def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         """`places` are [1 + steps, points, settings]."""
@@ -90,14 +102,12 @@ class Game(Protocol):
         """For one run of descent and ascent: each gradient also moves the weights a step."""
 
 
-@runtime_checkable
 class Sampled(Protocol):
     def samples(self, designs: Floats, count: int, rng: np.random.Generator) -> Floats:
         """[designs, count]: utilities of any sign at fresh draws, which all the designs share.
         Their mean estimates what `value` does."""
 
 
-@runtime_checkable
 class Batched(Protocol):
     def values(self, designs: Floats) -> Floats:
         """`value` for each of [designs, points, settings]."""
@@ -110,8 +120,8 @@ class Imitable(Protocol):
 
 
 def values_of(objective: Objective, designs: Floats) -> Floats:
-    if isinstance(objective, Batched):
-        return objective.values(designs)
+    if hasattr(objective, "values"):
+        return cast(Batched, objective).values(designs)
     return np.array([objective.value(design) for design in designs])
 
 
@@ -119,8 +129,8 @@ def samples_of(
     objective: Objective, designs: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
     """An objective that simulates nothing gives its value at every draw."""
-    if isinstance(objective, Sampled):
-        return objective.samples(designs, count, rng)
+    if hasattr(objective, "samples"):
+        return cast(Sampled, objective).samples(designs, count, rng)
     return np.repeat(values_of(objective, designs)[:, None], count, axis=1)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from nextpoint.arrays import Floats
 from nextpoint.search import newton
 from nextpoint.search.ace import probability_better
+from nextpoint.search.differenced import Differenced
 from nextpoint.search.estimates import draws, simulates
 from nextpoint.search.exchange import ROUGHLY, explore, sweep, zoom
 from nextpoint.search.sgd import ascend
@@ -20,6 +21,8 @@ _TEST_DRAWS, _SURE = 256, 0.9
 def run(task: Task) -> Found:
     if len(task.fallback) == 1 or not is_movable(task.space):
         return zoom(task, explore(task))
+    if getattr(task.objective, "smooth", False):
+        return polished(replace(task, objective=Differenced(task.objective)), explore(task).design)
     if not hasattr(task.objective, "expansion"):
         found = explore(task)
         return (simulates(task) and _by_differences(task, found)) or zoom(task, found)

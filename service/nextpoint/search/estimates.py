@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpoint.arrays import Floats
 from nextpoint.criteria.guided import Guided
-from nextpoint.criteria.objective import Batched, Game, Imitable, Sampled, samples_of
+from nextpoint.criteria.objective import Imitable, samples_of, values_of
 from nextpoint.search.task import Found, Task, best_of
 
 # Points times draws between two looks at the deadline.
@@ -18,8 +18,8 @@ _FINAL_DRAWS = 512
 def simulates(task: Task) -> bool:
     """Whether fresh draws give other utilities. A game's utility belongs to no single draw."""
     objective = task.objective
-    varies = getattr(objective, "stochastic", True) and not isinstance(objective, Game)
-    return isinstance(objective, Sampled) and varies
+    varies = getattr(objective, "stochastic", True) and not hasattr(objective, "opponent")
+    return hasattr(objective, "samples") and varies
 
 
 def draws(task: Task, designs: Floats, count: int) -> Floats:
@@ -44,13 +44,14 @@ def means(task: Task, designs: Floats, count: int) -> Floats:
 
 def values(task: Task, designs: Floats) -> Floats:
     """The objective's own estimate, which is the same each time."""
-    if isinstance(objective := task.objective, Batched):
-        return _in_parts(task, objective.values, designs, max(1024 // designs.shape[1], 1))
-    return _in_parts(task, lambda part: np.array([objective.value(part[0])]), designs, 1)
+    step = max(1024 // designs.shape[1], 1) if hasattr(task.objective, "values") else 1
+    return _in_parts(task, lambda part: values_of(task.objective, part), designs, step)
 
 
 def _in_parts(task: Task, valued: Callable[[Floats], Floats], designs: Floats, step: int) -> Floats:
     first = valued(designs[:step])
+    if len(designs) <= step:
+        return np.fmax(first, -np.inf)
     found = np.full((len(designs), *first.shape[1:]), -np.inf)
     found[:step] = first
     for start in range(step, len(designs), step):

@@ -159,7 +159,6 @@ def zoom(task: Task, found: Found) -> Found:
     # A closer look is not worth its cost once two in a row have changed nothing that matters.
     while share * task.pool.spacing > 1e-6 and idle < 2 and not task.deadline.passed():
         before, found = found.value, _look_closer(task, found, share, size)
-        # A rise below an objective's `resolution` says more about its draws than about the design.
         if found.value - before < getattr(task.objective, "resolution", -np.inf):
             break
         if task.space.table is not None and found.value == before:

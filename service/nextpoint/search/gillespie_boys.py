@@ -4,7 +4,9 @@ Each stage visits the neighbours of the designs whose means are in the top share
 falls from stage to stage. Draws therefore pile up where the choice is closest.
 """
 
+import heapq
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -44,9 +46,9 @@ def run(task: Task, chart: Chart) -> Found:
     for stage in range(stages):
         if task.deadline.passed(stage / stages):
             break
-        progress, ranked = stage / max(stages - 1, 1), _ranked(record)
-        gauge = gauge.anchored(ranked[0].design)
-        top = ranked[: max(round((count / 2) ** (1 - progress) * _LAST_KEPT**progress), 1)]
+        progress = stage / max(stages - 1, 1)
+        top = _best(record, max(round((count / 2) ** (1 - progress) * _LAST_KEPT**progress), 1))
+        gauge = gauge.anchored(top[0].design)
         weights = np.array([each.mean for each in top]) / top[0].mean
         codes = np.array(
             [top[i].code for i in rng.choice(len(top), count, p=weights / weights.sum())]
@@ -57,8 +59,8 @@ def run(task: Task, chart: Chart) -> Found:
         moved = np.round(reflected(codes + steps / grid) * grid) / grid
         _visit(chart, gauge, np.where(steps != 0, moved, codes), record)
         if len(record) > 2 * _REMEMBERED:
-            record = {_key(each.design): each for each in _ranked(record)[:_REMEMBERED]}
-    return best_among(task, np.array([each.design for each in _ranked(record)[:16]]))
+            record = {_key(each.design): each for each in _best(record, _REMEMBERED)}
+    return best_among(task, np.array([each.design for each in _best(record, 16)]))
 
 
 def _visit(chart: Chart, gauge: Gauge, codes: Floats, record: dict[bytes, _Visited]) -> None:
@@ -74,8 +76,8 @@ def _visit(chart: Chart, gauge: Gauge, codes: Floats, record: dict[bytes, _Visit
         visited.mean += (mean - visited.mean) / visited.visits
 
 
-def _ranked(record: dict[bytes, _Visited]) -> list[_Visited]:
-    return sorted(record.values(), key=lambda each: -each.mean)
+def _best(record: dict[bytes, _Visited], count: int) -> list[_Visited]:
+    return heapq.nlargest(count, record.values(), key=attrgetter("mean"))
 
 
 def _key(design: Floats) -> bytes:

@@ -24,8 +24,8 @@ _MOST_STEPS = 40
 # As shares of all the readings: the gain that is not worth checking, for an exact utility and for a
 # mean over draws; and the loss that more draws are not worth mending.
 _SETTLED, _ROUGHLY_SETTLED, _NEGLIGIBLE = 1e-9, 1e-4, 1e-5
-# Differences span this share of the trust region.
-_NUDGE = 0.02
+# Differences span this share of the trust region; or, on a jagged utility, of the pool's spacing.
+_NUDGE, _WIDE_NUDGE = 0.02, 0.4
 
 
 class _Quadratic(NamedTuple):
@@ -70,7 +70,8 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
     small = len(points) * len(space.axes) <= _MOST_COORDINATES
     if not small or not (here := _expand(task, objective, points, counts, radius)).usable:
         return Polished(Found(design, objective.value(design)), objective, True)
-    settled = here.scale * (_ROUGHLY_SETTLED if objective.stochastic else _SETTLED)
+    rough = objective.stochastic or objective.jagged
+    settled = here.scale * (_ROUGHLY_SETTLED if rough else _SETTLED)
     # What the steps have shown of the curvature that the expansions leave out.
     learned = np.zeros_like(here.curvature)
     for turn in range(_MOST_STEPS):
@@ -98,7 +99,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
             break
         there = _expand(task, objective, points, counts, min(radius, 4 * length))
         kept = (there.value - here.value) / gain if there.usable else -1.0
-        if there.usable and kept < 0.7:
+        if there.usable and abs(kept - 1) > 0.3:
             learned = learned + _surprise(model, there, taken)
         here = there if kept > 0 else here
         radius = max(radius, 2 * length) if kept > 0.7 else radius if kept > 0.2 else length / 2
@@ -110,7 +111,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
 def _surprise(here: _Quadratic, there: _Quadratic, step: Floats) -> Floats:
     """The curvature of rank one that explains how far the gradient fell, in the inputs' units."""
     fall = here.gradient - there.gradient * here.units / there.units - here.curvature @ step
-    if not fall @ step > 0.01 * np.linalg.norm(fall) * np.linalg.norm(step):
+    if not abs(fall @ step) > 0.01 * np.linalg.norm(fall) * np.linalg.norm(step):
         return np.zeros_like(here.curvature)
     return np.outer(fall / here.units, fall / here.units) / (fall @ step)
 
@@ -135,7 +136,8 @@ def _expand(
         lows[index], highs[index] = (starts - values) / units[index], (ends - values) / units[index]
     # Two nudges for each coordinate: one each way, or else both to the side that has room.
     room = np.maximum(highs, -lows)
-    nudges = np.minimum(_NUDGE * min(max(radius, 0.01), 1), np.where(room > 1e-4, room / 2, 1))
+    nudge = _WIDE_NUDGE if objective.jagged else _NUDGE * min(max(radius, 0.01), 1)
+    nudges = np.minimum(nudge, np.where(room > 1e-4, room / 2, 1))
     first = np.where(highs >= -lows, nudges, -nudges)
     second = np.where(np.minimum(highs, -lows) >= nudges, -first, 2 * first)
     pattern, (one, other) = _pattern(inputs)

@@ -144,6 +144,9 @@ class _Rule:
 
 def _gradients(task: Task, slopes: Sequence[Differentiable], designs: Floats) -> Floats:
     def once() -> Floats:
+        # Restarts on one objective can share their draws, and one call of the model.
+        if together := slopes[0] is slopes[-1] and getattr(slopes[0], "gradients", None):
+            return np.asarray(together(designs, task.rng))
         return np.array([s.gradient(d, task.rng) for s, d in zip(slopes, designs, strict=True)])
 
     # One gradient rests on as many draws as the default.
