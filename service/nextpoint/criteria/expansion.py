@@ -1,4 +1,4 @@
-"""The utility of a matrix criterion to second order in the places of a design's points."""
+"""How a matrix criterion changes as points that do not depend on each other move, or are added."""
 
 import numpy as np
 
@@ -7,11 +7,38 @@ from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws
 from nextpoint.criteria.objective import Expansion
 from nextpoint.criteria.small_matrices import cholesky, inverted
+from nextpoint.model.chain import unlinked
 
 # A curvature need only be rough. It takes so many draws at most, and at least.
 _MOST_DRAWS, _LEAST_DRAWS = 64, 8
 # Between those, the numbers that it may hold.
 _HELD = 2**15
+# The numbers in the factors of the places that are valued together.
+_TABLED = 2**20
+
+
+def gradients_of(draws: Draws, designs: Floats) -> tuple[Floats, Floats]:
+    """[designs, points, inputs], and the information at which each was taken."""
+    count, points, settings = designs.shape
+    both = draws.assay.slopes(draws.theta, unlinked(designs.reshape(-1, settings)))
+    both = np.moveaxis(both.reshape(*both.shape[:-1], count, points), -2, 0)
+    gradients, informations = [], []
+    for own in both:
+        factors = rotated(draws.basis, own[:, 0])
+        informations.append(draws.known + outer(factors))
+        pulled = rotated(draws.basis.mT @ draws.pulls(informations[-1]), factors)
+        gradients.append(2 * np.einsum("sprn,sdprn->nd", pulled, own[:, 1:]))
+    return np.array(gradients), np.array(informations)
+
+
+def sensitivities(draws: Draws, design: Floats, places: Floats) -> Floats:
+    """[places]: the rate at which the utility grows as readings at each are added to the design."""
+    pulls = draws.pulls(draws.information(design))
+    rates, step = [], max(_TABLED // draws.basis.size, 128)
+    for start in range(0, len(places), step):
+        factors = draws.factors(places[start : start + step])
+        rates.append(np.einsum("sqrc,sqrc->c", rotated(pulls, factors), factors))
+    return np.concatenate(rates)
 
 
 def expansion(draws: Draws, places: Floats, counts: Indices, firsts: int) -> Expansion:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpoint.arrays import Floats
+from nextpoint.criteria.expansion import gradients_of
 from nextpoint.criteria.fisher_log_det import (
     FISHER_LOG_DET,
     SCORED_DRAWS,
@@ -18,7 +19,7 @@ from nextpoint.criteria.fisher_log_det import (
     objection,
 )
 from nextpoint.criteria.log_det import Draws
-from nextpoint.criteria.matrix_objective import Independent, Setup, gradients_of
+from nextpoint.criteria.matrix_objective import Independent, Setup
 from nextpoint.criteria.measures import Trace, Weighting
 from nextpoint.criteria.objective import Objective
 from nextpoint.criteria.situation import Situation

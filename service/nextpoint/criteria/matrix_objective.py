@@ -10,10 +10,10 @@ import numpy as np
 
 from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.calibration import Calibration, calibration
-from nextpoint.criteria.expansion import expansion
+from nextpoint.criteria.expansion import expansion, gradients_of
 from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
-from nextpoint.criteria.measures import Measure
+from nextpoint.criteria.measures import Determinant, Measure
 from nextpoint.criteria.objective import Exchanger, Expansion, Seen, WholeDesigns
 from nextpoint.criteria.rank_updates import RankUpdates as RankUpdates
 from nextpoint.criteria.rank_updates import exchanger_of
@@ -219,7 +219,9 @@ class Independent(MatrixObjective):
     def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         return expansion(self.draws, places, counts, firsts)
 
-    def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Independent":
+    def steadier(
+        self, design: Floats, slopes: Floats, tolerance: float, rng: np.random.Generator
+    ) -> "Independent":
         if not (self.stochastic and (fitted := self.expectation.calibration)):
             return self
         tolerance = max(tolerance, slopes.var(axis=0).sum() / 2 / _AS_GOOD_AS)
@@ -227,7 +229,10 @@ class Independent(MatrixObjective):
         if not wanted > len(slopes):
             return self
         count = 2 ** math.ceil(math.log2(min(wanted, _AS_GOOD_AS)))
-        return Independent(self.setup, self.setup.calibrated(count, rng))
+        more = self.setup.calibrated(count, rng)
+        if isinstance(more.draws.measure, Determinant):
+            more = more._replace(draws=_tamed(more.draws, design))
+        return Independent(self.setup, more)
 
     def _factors(self, design: Floats) -> Floats:
         if self._placed is None or self._placed[0] != design.tobytes():
@@ -235,28 +240,13 @@ class Independent(MatrixObjective):
         return self._placed[1]
 
 
-def gradients_of(draws: Draws, designs: Floats) -> tuple[Floats, Floats]:
-    """[designs, points, inputs], and the information at which each was taken."""
-    count, points, settings = designs.shape
-    both = draws.assay.slopes(draws.theta, unlinked(designs.reshape(-1, settings)))
-    both = np.moveaxis(both.reshape(*both.shape[:-1], count, points), -2, 0)
-    gradients, informations = [], []
-    for own in both:
-        factors = rotated(draws.basis, own[:, 0])
-        informations.append(draws.known + outer(factors))
-        pulled = rotated(draws.basis.mT @ draws.pulls(informations[-1]), factors)
-        gradients.append(2 * np.einsum("sprn,sdprn->nd", pulled, own[:, 1:]))
-    return np.array(gradients), np.array(informations)
-
-
-def sensitivities(draws: Draws, design: Floats, places: Floats) -> Floats:
-    """[places]: the rate at which the utility grows as readings at each are added to the design."""
-    pulls = draws.pulls(draws.information(design))
-    rates, step = [], max(_HELD // draws.basis.size, 128)
-    for start in range(0, len(places), step):
-        factors = draws.factors(places[start : start + step])
-        rates.append(np.einsum("sqrc,sqrc->c", rotated(pulls, factors), factors))
-    return np.concatenate(rates)
+def _tamed(draws: Draws, design: Floats) -> Draws:
+    """A determinant's tail is so heavy that the more draws there are, the surer one of them is to
+    outweigh the rest. The top few count for no more than the next."""
+    utilities = draws.utilities(draws.information(design))
+    most = np.quantile(utilities, 1 - 0.5 * len(utilities) ** -0.5)
+    weights = draws.weights * np.fmin(most / utilities, 1)
+    return draws._replace(weights=weights / weights.sum())
 
 
 def _utilities(draws: Draws, designs: Floats) -> Floats:

@@ -89,7 +89,9 @@ class Expandable(Objective, Protocol):
     def expansion(self, places: Floats, counts: Indices, firsts: int) -> Expansion:
         """`places` are [1 + steps, points, settings]."""
 
-    def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Expandable":
+    def steadier(
+        self, design: Floats, slopes: Floats, tolerance: float, rng: np.random.Generator
+    ) -> "Expandable":
         """On enough draws, by how [draws, directions] of slopes scatter. In their units, half the
         squared error of their mean is a loss of utility, of which `tolerance` is negligible."""
 

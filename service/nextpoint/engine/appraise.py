@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.arrays import Floats, quietly
-from nextpoint.criteria.matrix_objective import sensitivities
+from nextpoint.criteria.expansion import sensitivities
 from nextpoint.criteria.situation import Situation
 from nextpoint.criteria.worth import Progress, Worth
 from nextpoint.engine.formula import FormulaProblem

@@ -45,5 +45,7 @@ class Differenced(NamedTuple):
         level = abs(values[0] - self.baseline) / points
         return Expansion(float(values[0]), rates + level, np.ones(1), crowding + crowding.T)
 
-    def steadier(self, slopes: Floats, tolerance: float, rng: np.random.Generator) -> "Differenced":
+    def steadier(
+        self, design: Floats, slopes: Floats, tolerance: float, rng: np.random.Generator
+    ) -> "Differenced":
         return self

@@ -85,7 +85,7 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
         # Near the peak, the draws' slopes show how far their noise has moved it.
         if unsure and (gain < 100 * settled or radius < 0.1):
             slopes, unsure = here.slopes @ whitener, False
-            steadier = objective.steadier(slopes, _NEGLIGIBLE * here.scale, task.rng)
+            steadier = objective.steadier(design, slopes, _NEGLIGIBLE * here.scale, task.rng)
             if steadier is not objective:
                 start = points if 0 < gain < 100 * settled else here.points
                 objective, radius, learned = steadier, 1.0, 0 * learned
