@@ -13,7 +13,7 @@ from nextpoint.search.chart import Chart, Free
 from nextpoint.search.emulator import emulated
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Task
-from nextpoint.space.pools import beside
+from nextpoint.space.neighbours import beside
 
 USES = ("iterations", "restarts", "emulator_points")
 _SWEEPS, _EMULATED, _DRAWS, _TEST_DRAWS = 20, 20, 64, 512

@@ -12,7 +12,7 @@ from nextpoint.search.estimates import draws, simulates
 from nextpoint.search.exchange import ROUGHLY, explore, sweep, zoom
 from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task, best_of
-from nextpoint.space.pools import beside, neighbourhoods
+from nextpoint.space.neighbours import beside, neighbourhoods
 from nextpoint.space.space import Space
 
 _TEST_DRAWS, _SURE = 256, 0.9

@@ -11,7 +11,8 @@ from nextpoint.arrays import Floats
 from nextpoint.criteria.objective import Exchanger, Screened
 from nextpoint.search.guard import Guard
 from nextpoint.search.task import Found, Search, Task, best_of
-from nextpoint.space.pools import Pool, around, neighbourhoods, random_design
+from nextpoint.space.neighbours import around, neighbourhoods
+from nextpoint.space.pools import Pool, random_design
 
 _MOST_SWEEPS = 8
 _IMPROVEMENT = 1e-7

@@ -15,7 +15,7 @@ from nextpoint.arrays import Floats, Indices
 from nextpoint.criteria.objective import Expandable
 from nextpoint.search.task import Found, Task
 from nextpoint.space.axis import huddled
-from nextpoint.space.pools import neighbourhoods
+from nextpoint.space.neighbours import neighbourhoods
 from nextpoint.space.space import Space
 
 # Beyond so many coordinates, a Newton step costs more than the small steps that it saves.

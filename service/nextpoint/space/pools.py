@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpoint.arrays import Floats, Indices
-from nextpoint.space.axis import Axis, beyond
+from nextpoint.arrays import Floats
+from nextpoint.space.axis import Axis
 from nextpoint.space.space import Space
 
 # A grid or a table up to this size is searched whole.
@@ -57,7 +57,7 @@ def _scattered(space: Space, size: int, rng: np.random.Generator) -> Pool:
     axes = space.axes
     count = with_waste(space, size * min(len(axes), 8))
     # Stretching the levels past both ends puts some points on faces and corners.
-    levels = (1.1 * _even_levels(count, len(axes), rng) - 0.05).clip(0, 1)
+    levels = (1.1 * even_levels(count, len(axes), rng) - 0.05).clip(0, 1)
     if 2 ** len(axes) <= size:
         levels = np.concatenate([levels, _corners(len(axes))])
     points = _allowed(space, _at_levels(space, levels))
@@ -117,7 +117,7 @@ def cover(space: Space, size: int) -> Floats:
 
 def scatter(space: Space, count: int) -> Floats:
     """The allowed ones of `count` points that are spread evenly over the axes."""
-    levels = _even_levels(count, len(space.axes), np.random.default_rng(0))
+    levels = even_levels(count, len(space.axes), np.random.default_rng(0))
     return _allowed(space, _at_levels(space, levels))
 
 
@@ -139,7 +139,7 @@ def rim(space: Space, count: int) -> Floats:
     if not space.ground or space.table is not None:
         return space.with_covariates(np.zeros((0, len(space.axes))))
     edge = space.ground.edge(count)
-    inputs = _at_levels(space, _even_levels(len(edge), len(space.axes), np.random.default_rng(0)))
+    inputs = _at_levels(space, even_levels(len(edge), len(space.axes), np.random.default_rng(0)))
     inputs[:, space.ground.plane] = edge
     return snapped(space, inputs)
 
@@ -164,62 +164,13 @@ def _within_reach(space: Space, size: int, rng: np.random.Generator) -> Pool:
             return make_pool(replace(space, origins=space.origins[:0]), size, rng)
         count = max(size * min(len(space.axes), 8) // len(space.origins), 64)
         count *= int((space.origins == origin).all(axis=1).sum())
-        offsets = 2 * _even_levels(count, len(space.axes), rng) - 1
+        offsets = 2 * even_levels(count, len(space.axes), rng) - 1
         # Half go towards the limit of travel, where a sensor most often wants to be.
         offsets[::2] *= 0.98 / np.linalg.norm(offsets[::2], axis=1, keepdims=True)
         reach = space.stride.extents(origin)
         parts.append(snapped(own, origin + offsets * np.minimum(reach, 2 * space.spans)))
         spacing = max(spacing, min((2 * reach / space.spans).max(), 1) * count ** (-1 / len(reach)))
     return Pool(np.unique(np.vstack(parts), axis=0), spacing)
-
-
-def neighbourhoods(space: Space, pool: Pool, design: Floats) -> Floats:
-    """[points, inputs]: how far the pool's next points are. It is finer at the start of a range."""
-    even = np.full((len(design), 1), pool.spacing) * space.spans
-    if len(space.axes) > 1:
-        return even
-    return np.minimum(
-        even, 2 * (design[:, :1] - space.axes[0].low) + space.gaps + 1e-9 * space.spans
-    )
-
-
-def around(
-    space: Space, design: Floats, reach: Floats, size: int, rng: np.random.Generator
-) -> Floats:
-    """About `size` allowed points within `reach` ([points, inputs]) of each point of the design."""
-    inputs = len(space.axes)
-    if space.table is not None:
-        return space.table[_nearest_rows(space, design, 4 * size)]
-    levels = np.linspace(0, 1, size)[:, None] if inputs == 1 else _even_levels(size, inputs, rng)
-    moved = (design[:, None, :inputs] + (2 * levels - 1) * reach[:, None]).reshape(-1, inputs)
-    return snapped(space, moved)
-
-
-def _nearest_rows(space: Space, points: Floats, count: int) -> Indices:
-    """So many of the table for each point, by inputs and covariates alike."""
-    assert space.table is not None
-    if "rows" not in space.kept:
-        rows = space.table.T.copy()
-        middle, scale = rows.mean(axis=1), rows.std(axis=1) + 1e-300
-        rows = (rows - middle[:, None]) / scale[:, None]
-        space.kept["rows"] = middle, scale, rows, np.einsum("in,in->n", rows, rows) / 2
-    middle, scale, rows, squares = space.kept["rows"]
-    count = min(count, len(squares))
-    distances = (squares - point @ rows for point in (points - middle) / scale)
-    return np.unique([each.argpartition(count - 1)[:count] for each in distances])
-
-
-def beside(space: Space, design: Floats) -> Floats:
-    """The places that a point could move to in order to join another: on it, or one gap away."""
-    if (line := space.line) is None:
-        return design
-    moved = np.tile(design[:, : len(space.axes)], (2, 1))
-    gap = float(space.separation[line])
-    moved[:, line] = np.concatenate([beyond(design[:, line], gap), beyond(design[:, line], -gap)])
-    if len(space.axes) == 1:
-        # Inside a run, those places are taken.
-        moved = moved[np.abs(moved - design[:, 0]).min(axis=1) > 1e-6 * gap]
-    return snapped(space, moved)
 
 
 def random_design(space: Space, pool: Floats, fallback: Floats, rng: np.random.Generator) -> Floats:
@@ -275,7 +226,7 @@ def _along_line(axis: Axis, gap: float, size: int) -> tuple[Floats, float]:
     return np.unique(axis.nearest(np.concatenate([values, early]))), float(step)
 
 
-def _even_levels(count: int, dimensions: int, rng: np.random.Generator) -> Floats:
+def even_levels(count: int, dimensions: int, rng: np.random.Generator) -> Floats:
     """A randomly shifted Kronecker sequence, on powers of the generalised golden ratio."""
     levels = _golden_steps(dimensions) * np.arange(count) + rng.random((dimensions, 1))
     return (levels - np.floor(levels)).T
