@@ -15,8 +15,7 @@ from nextpoint.criteria.information_matrix import outer, rotated
 from nextpoint.criteria.log_det import Draws, make_draws
 from nextpoint.criteria.measures import Determinant, Measure
 from nextpoint.criteria.objective import Exchanger, Expansion, Seen, WholeDesigns
-from nextpoint.criteria.rank_updates import RankUpdates as RankUpdates
-from nextpoint.criteria.rank_updates import exchanger_of
+from nextpoint.criteria.rank_updates import RankUpdates, exchanger_of
 from nextpoint.criteria.settings import QUADRATURES
 from nextpoint.criteria.situation import Situation
 from nextpoint.model.chain import unlinked
