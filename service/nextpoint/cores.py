@@ -10,9 +10,9 @@ import numpy as np
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SPARE = (
-    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-) - 1
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+# A worker that is one of many is held to one thread by the setting that XLA reads.
+_SPARE = int(os.environ.get("PJRT_NPROC") or _CORES or 1) - 1
 _helpers = ThreadPoolExecutor(max(_SPARE, 1), "core")
 
 

@@ -1,6 +1,7 @@
 """Designs for a cohort: for the population, or for what its subjects learn of themselves."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -146,9 +147,13 @@ class Planner:
     def _quick_worth(self, knowledge: Knowledge, points: Floats) -> Worth | None:
         if not (study := self.study(knowledge)):
             return None
-        rng = np.random.default_rng([self.spec.seed, 0, 3])
-        study = replace(study, aim=study.aim._replace(targets=()))
-        return population_worth(study, self._probe(points, rng), points, QUICK, rng, silent)
+        # A stage's notes and its precision both rest on it.
+        if (key := points.tobytes()) not in knowledge.worths:
+            rng = np.random.default_rng([self.spec.seed, 0, 3])
+            study = replace(study, aim=study.aim._replace(targets=()))
+            pool = self._probe(points, rng)
+            knowledge.worths[key] = population_worth(study, pool, points, QUICK, rng, silent)
+        return cast(Worth, knowledge.worths[key])
 
     def _probe(self, design: Floats, rng: np.random.Generator) -> Floats:
         """Points from all over the space, for the scale of a typical one."""

@@ -82,6 +82,11 @@ class Model:
             return self.constants
         return Dosed(self.constants, padded(self.events, CAPACITY))
 
+    @property
+    def table(self) -> Floats:
+        """The events, of which a model without `odes` has none."""
+        return np.zeros((0, 0)) if self.events is None else self.events
+
     @cached_property
     def kernels(self) -> Kernels:
         return kernels_for(self.structure, len(self.constants))
@@ -218,8 +223,7 @@ class Model:
         return point
 
     def _points(self, conditions: Floats) -> Points:
-        assert self.events is not None
-        return Points(self.constants, [self.events], np.zeros(conditions.shape[1], int), conditions)
+        return Points(self.constants, [self.table], np.zeros(conditions.shape[1], int), conditions)
 
     def _solved(self, theta: Floats, conditions: Floats, names: Sequence[str]) -> dict[str, Floats]:
         """[draws, points] of states or exposures, from [conditions, points]."""
@@ -241,7 +245,7 @@ class Model:
     @cached_property
     def _prepared(self) -> Callable[[bytes], Rows]:
         """A sampler asks about the same rows again and again."""
-        formulas, constants, tables = self.kernels.formulas, self.constants, [self.events]
+        formulas, constants, tables = self.kernels.formulas, self.constants, [self.table]
         width = len(self.structure.conditions) + 2 * len(self.structure.responses)
 
         def prepared(cells: bytes) -> Rows:

@@ -1,6 +1,7 @@
 """A subject's readings, linearised about the typical subject: the tables of `first_order`."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from nextpoint.model.backends import NUMPY
 from nextpoint.model.chain import unlinked
 from nextpoint.model.cohort.cohort import Cohort, Hierarchy
 from nextpoint.model.cohort.typical import typical
+from nextpoint.model.dynamics.points import Points
 from nextpoint.model.families import FAMILIES
 from nextpoint.model.kernels import STRUCTURES_KEPT
 from nextpoint.model.laws import Law
@@ -40,13 +42,16 @@ def variance_parameters(hierarchy: Hierarchy) -> Indices:
 
 
 class Linearised:
-    """For one value of the covariates, at some draws ([parameters, draws]) of the population."""
+    """At some draws ([parameters, draws]) of the population. The covariates are [covariates], or
+    [subjects, covariates]; then the draws come once for each subject."""
 
     def __init__(
         self, cohort: Cohort, covariates: Floats, theta: Floats, steps: Floats | None
     ) -> None:
         """With `steps` ([parameters, draws]), differences give the full information. Without, it is
         block-diagonal: the covariance of the readings says nothing of the fixed effects."""
+        own, each = np.atleast_2d(covariates), theta.shape[1]
+        theta, steps = (x if x is None else np.tile(x, len(own)) for x in (theta, steps))
         hierarchy, (size, self._draws) = cohort.hierarchy, theta.shape
         varied = variance_parameters(hierarchy) if steps is None else np.arange(size)
         self.layout = Layout(size, len(hierarchy.individual), varied)
@@ -54,8 +59,8 @@ class Linearised:
         if steps is not None:
             moves = np.eye(size)[:, :, None] * steps
             theta = np.hstack([theta, *(theta + moves), *(theta - moves)])
-        both, slopes = typical(cohort, covariates, theta)
         count = theta.shape[1]
+        both, slopes = typical(cohort, np.tile(own.T.repeat(each, 1), count // self._draws), theta)
         # The flat model's parameters for the typical subject.
         self.typical = np.vstack([theta, both[:, 0].T])
         # [draws, effects, individual]
@@ -66,14 +71,16 @@ class Linearised:
         self._lift[:, :size, :size] = np.eye(size)
         self._lift[:, size:] = np.concatenate([slopes[:, 0].mT, self.loadings, moved], axis=1).mT
 
-    def table(self, model: Model, points: Floats) -> Floats:
-        layout, draws, (located, spread) = self.layout, self._draws, columns(model)
+    def table(self, models: Sequence[Model], points: Floats) -> Floats:
+        """From each subject's model, and [subjects, points, settings]."""
+        layout, draws, (located, spread) = self.layout, self._draws, columns(models[0])
         table = np.zeros(
-            (draws, len(points), len(located), layout.noise_start + len(layout.varied))
+            (draws, points.shape[1], len(located), layout.noise_start + len(layout.varied))
         )
-        if not len(points):
+        if not points.shape[1]:
             return table
-        factors = model.factors(self.typical, unlinked(points)).transpose(0, 3, 2, 1)
+        theta = self.typical.reshape(len(self.typical), -1, len(models), draws // len(models))
+        factors = _factors(models, theta, points)
         lifted = factors.reshape(len(factors), -1, factors.shape[3]) @ self._lift
         lifted = lifted.reshape(*factors.shape[:3], -1)
         table[..., : layout.noise_start] = lifted[:draws, :, located]
@@ -93,7 +100,7 @@ class Linearised:
     def censored(self, assay: Assay, points: Floats, effects: Floats) -> Floats:
         """The table of each draw, once for each of its simulated subjects (`effects` is
         [effects, draws, subjects]), less what that subject would lose beyond the limits."""
-        table = self.table(assay.model, points)
+        table = self.table([assay.model], points[None])
         if assay.limits is None:
             return table
         table, flat = np.repeat(table, effects.shape[2], axis=0), self._cohort.flat
@@ -110,6 +117,22 @@ class Linearised:
             table[:, :, owners == response, :start] *= roots[0]
             table[:, :, owners == response, start:] *= roots[2]
         return table
+
+
+def _factors(models: Sequence[Model], theta: Floats, points: Floats) -> Floats:
+    """[cases × subjects × draws, points, rank, parameters], from [parameters, cases, subjects,
+    draws] and [subjects, points, settings]."""
+    size, cases, subjects, draws = theta.shape
+    theta, count = theta.swapaxes(1, 2).reshape(size, subjects, -1), points.shape[1]
+    if (model := models[0].suited_to([own.regimen for own in models])).structure.dynamics:
+        conditions, tables = np.vstack(list(points)).T, [own.table for own in models]
+        given = Points(model.constants, tables, np.arange(subjects).repeat(count), conditions)
+        found = model.kernels.dosed_factors(theta, given, conditions[..., None])
+    else:
+        pairs = zip(theta.swapaxes(0, 1), map(unlinked, points), strict=True)
+        found = np.array([model.factors(*pair).transpose(3, 1, 2, 0) for pair in pairs])
+    found = found.reshape(subjects, count, size, -1, cases, draws).transpose(4, 0, 5, 1, 3, 2)
+    return found.reshape(-1, *found.shape[3:])
 
 
 def columns(model: Model) -> tuple[Indices, Indices]:

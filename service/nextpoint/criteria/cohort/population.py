@@ -40,7 +40,10 @@ class Population(NamedTuple):
         return self.draws.known + self.added(self.members, design)
 
     def added(self, members: Sequence[Member], design: Floats) -> Floats:
-        return self.rotated([self.sample.information(member, design) for member in members])
+        done = [member for member in members if not len(design) + len(member.pending)]
+        others = (member for member in members if len(design) + len(member.pending))
+        parts = [self.sample.information(member, design) for member in others]
+        return self.rotated([*parts, self.sample.in_hand(done)])
 
     def rotated(self, parts: Sequence[Floats]) -> Floats:
         basis = self.draws.basis

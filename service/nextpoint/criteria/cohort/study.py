@@ -22,6 +22,8 @@ from nextpoint.posterior.particles import sobol
 
 # Points times draws whose parts are kept. A search that roams would fill the memory with them.
 _CELLS_KEPT = 2**17
+# And those of subjects' readings that are taken at a time.
+_CELLS_AT_ONCE = 2**13
 OF_VARIANCES = {each.name: each for each in (TOTAL_VARIANCE, WIDEST_VARIANCE)}
 
 
@@ -111,11 +113,8 @@ class Sample:
         return table
 
     def observed(self, member: Member) -> Floats:
-        """A reading that is missing or censored counts for nothing."""
         if member.subject not in self._earlier:
-            table = self.linearised(member).table(member.model, member.readings.settings)
-            exact = member.readings.kinds[:, responses_of(member.model)] == Kind.EXACT
-            self._earlier[member.subject] = table * exact[..., None]
+            self._earlier[member.subject] = _observed(self.linearised(member), [member])
         return self._earlier[member.subject]
 
     def with_points(self, member: Member, points: Floats) -> Floats:
@@ -140,6 +139,24 @@ class Sample:
         """Of all the member's subjects, if they also follow the design."""
         table = self.with_points(member, member.placed(design))
         return member.subjects * self.averaged(self.sampled(member, table).information())
+
+    def in_hand(self, members: Sequence[Member]) -> Floats:
+        """The information in all their readings. Those with as many are taken together."""
+        cohort, (size, draws) = self.study.knowledge.cohort, self.theta.shape
+        total, cases = np.zeros((draws, size, size)), 1 + 2 * size * self.study.full
+        alike: dict[int, list[Member]] = {}
+        for member in members:
+            if count := len(member.readings.settings):
+                alike.setdefault(count, []).append(member)
+        for count, group in alike.items():
+            step = max(_CELLS_AT_ONCE // (count * cases * draws), 1)
+            for some in (group[start : start + step] for start in range(0, len(group), step)):
+                covariates = np.array([member.readings.covariates for member in some])
+                linearised = Linearised(cohort, covariates, self.theta, self._steps)
+                found = Sampled(linearised.layout, _observed(linearised, some)).information()
+                counts = [member.subjects for member in some]
+                total += np.tensordot(counts, found.reshape(len(some), *total.shape), 1)
+        return total
 
     def informations(self, member: Member, designs: Floats) -> Floats:
         """The same for each of [designs, points, settings], which join the axis of the draws."""
@@ -174,3 +191,13 @@ class Sample:
         draws = bare_draws(study.situation.assay, self.theta, frames, slopes @ frames, ridge)
         variances = OF_VARIANCES.get(study.criterion)
         return variances.measured(study.situation, draws) if variances else draws
+
+
+def _observed(linearised: Linearised, members: Sequence[Member]) -> Floats:
+    """The table of their readings. One that is missing or censored counts for nothing."""
+    models, settings, kinds = zip(
+        *((m.model, m.readings.settings, m.readings.kinds) for m in members), strict=True
+    )
+    table = linearised.table(models, np.array(settings))
+    exact = np.array(kinds)[..., responses_of(models[0])] == Kind.EXACT
+    return table * exact.repeat(len(table) // len(members), 0)[..., None]

@@ -46,7 +46,10 @@ class Panel:
         # Of a numerical solver. It starts loose, since readings are rarely good to many digits.
         self.tolerance = _LOOSE if self.numerical else TOLERANCE
         # Only the subjects' own models say whether steady states are needed.
-        formulas, tables = subjects[0].model.kernels.formulas, list(map(_events_of, subjects))
+        formulas, tables = (
+            subjects[0].model.kernels.formulas,
+            [data.model.table for data in subjects],
+        )
         sizes = np.cumsum(counts + [len(table) for table in tables])
         marks = sizes * -(-sizes[-1] // _BLOCK) // (sizes[-1] + 1)
         self._blocks: list[tuple[slice, Rows]] = []
@@ -97,15 +100,10 @@ def data_by_subject(cohort: Cohort, readings: Readings) -> tuple[list[Data], Ind
     return subjects, order
 
 
-def _events_of(data: Data) -> Floats:
-    events = data.model.events
-    return np.zeros((0, 0)) if events is None else events
-
-
 def fingerprint(subjects: Sequence[Data], readings: Indices) -> bytes:
     """Of all that the posterior rests on, beside the spec."""
     digest = hashlib.sha256(readings.tobytes())
     for data in subjects:
-        for array in (data.covariates, data.rows, _events_of(data)):
+        for array in (data.covariates, data.rows, data.model.table):
             digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.digest()

@@ -38,6 +38,8 @@ class Knowledge:
     # [points, settings]
     pending: Floats
     draws: Draws
+    # What plans were found to be worth, for as long as this one request lasts.
+    worths: dict[bytes, object] = field(default_factory=dict, repr=False)
     _models: dict[int, Model] = field(default_factory=dict, repr=False)
     _particles: dict[int, Particles] = field(default_factory=dict, repr=False)
 
