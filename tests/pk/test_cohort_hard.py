@@ -2,12 +2,21 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from numpyro import diagnostics
+from scipy import signal, special
 
+from nextpoint.posterior.cohort import mixing
 from tests.loop import Loop
 from tests.oracles.marginal import cell_centres, grid_posterior
 from tests.oracles.population import oral
-from tests.pk.test_cohort_posterior import assert_agrees, levels, levels_density, simulated, told
+from tests.pk.test_cohort_posterior import (
+    WIDE,
+    assert_agrees,
+    levels,
+    levels_density,
+    simulated,
+    told,
+)
 
 KINDS, SUBJECTS, EACH = range(5), 32, 3
 AXES = {
@@ -110,3 +119,22 @@ def test_many_subjects_with_two_readings_each():
     readings = simulated(200, 2, 0.7, 1)
     axes = AXES | {"mu": cell_centres(0.4, 1.6, 100)}
     assert_agrees(told(levels(), readings), grid_posterior(levels_density(readings), axes))
+
+
+@pytest.mark.study
+def test_the_mean_of_three_subjects_reaches_its_heavy_tails():
+    readings = simulated(3, 3, 1, 0.7)
+    exact, missed = grid_posterior(levels_density(readings), WIDE)["mu"], []
+    for seed in range(60):
+        found = told(levels(seed=seed), readings).summary("mu")
+        missed.append(1 + exact.probability_below(found.q025) - exact.probability_below(found.q975))
+    print(f"The 95% interval leaves out {np.mean(missed):.1%}")
+    assert np.mean(missed) == pytest.approx(0.05, abs=0.007)
+
+
+def test_the_diagnostics_are_numpyros():
+    rng = np.random.default_rng(0)
+    draws = signal.lfilter([1], [1, -0.6], rng.normal(size=(3, 8, 64))) + rng.normal(0, 0.2, (8, 1))
+    theirs = draws.transpose(1, 2, 0)
+    assert mixing.effective_draws(draws) == pytest.approx(diagnostics.effective_sample_size(theirs))
+    assert mixing.r_hat(draws) == pytest.approx(diagnostics.gelman_rubin(theirs))

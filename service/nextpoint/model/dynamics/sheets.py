@@ -26,8 +26,9 @@ from nextpoint.model.parser import Name
 from nextpoint.model.programs import Program
 from nextpoint.model.structure import Structure
 
-# The draws that are solved side by side, and so wait for the slowest of them.
-_LANES, _SLOPE_LANES = 64, 32
+# The draws that are solved side by side, and so wait for the slowest of them: one
+# subject's, a cohort's chains, and those with slopes.
+_LANES, _COHORT_LANES, _SLOPE_LANES = 256, 64, 32
 _SHEETS, _LINES = 16, 256
 
 
@@ -55,6 +56,7 @@ class Marches:
             )
 
         self.program, self.slope_program = program(_LANES, False), program(_SLOPE_LANES, True)
+        self.cohort_program = program(_COHORT_LANES, False)
 
     def compile(self, with_slopes: bool) -> None:
         (self.slope_program if with_slopes else self.program).compile()
@@ -84,7 +86,10 @@ class _Prepared:
         self._calls: dict[int, list[_Call]] = {}
 
     def values(self, theta: Theta, tolerance: float) -> Sequence[Floats]:
-        return list(self._solved(self._marches.program, _LANES, 1, theta, tolerance)[:, :, 0])
+        program, lanes = self._marches.program, _LANES
+        if theta[-1].ndim > 1:
+            program, lanes = self._marches.cohort_program, _COHORT_LANES
+        return list(self._solved(program, lanes, 1, theta, tolerance)[:, :, 0])
 
     def slopes(self, theta: Theta) -> Sequence[tuple[Floats, Floats]]:
         program, orders = self._marches.slope_program, 1 + len(self._marches.moving)
