@@ -54,13 +54,57 @@ def test_density_tails_and_quantiles(name, truncate):
     y = oracle.ppf(start + LEVELS * (end - start))
     np.testing.assert_allclose(ours.quantile(LEVELS), y, rtol=1e-7)
     expected = log_density(oracle, y) - np.log(end - start)
-    np.testing.assert_allclose(traced.log_density(y), expected, rtol=1e-7, atol=1e-9)
+    for distribution in (ours, traced):
+        np.testing.assert_allclose(distribution.log_density(y), expected, rtol=1e-7, atol=1e-9)
     y = np.append(y, [-1e6, 1e6])
     below = np.clip((oracle.cdf(y) - start) / (end - start), 0, 1)
     for distribution in (ours, traced):
         np.testing.assert_allclose(np.exp(distribution.log_tails(y)), [below, 1 - below], atol=1e-8)
     if truncate:
         assert np.all(traced.log_density(np.array([low - 1, high + 1])) == -np.inf)
+
+
+@pytest.mark.parametrize("truncate", [False, True], ids=["plain", "truncated"])
+@pytest.mark.parametrize("name", ORACLES)
+def test_a_models_prior_and_likelihood(name, truncate):
+    arguments, make = ORACLES[name]
+    oracle, discrete = make(*arguments), FAMILIES[name].discrete
+    low, high = oracle.ppf([0.2, 0.9]) if truncate else (-np.inf, np.inf)
+    start, end = oracle.cdf([low - discrete, high])
+
+    def law(*arguments):
+        return f"truncated({name}({', '.join(map(str, arguments))}), {low}, {high})"
+
+    priors = {"last": f"uniform({arguments[-1] * 0.99}, {arguments[-1] * 1.01})"}
+    priors["x"] = law(*arguments)
+    model = problem_of(
+        {"parameters": priors, "responses": {"y": law(*arguments[:-1], "last")}}
+    ).model
+    y = oracle.ppf(start + LEVELS * (end - start))
+    density = log_density(oracle, y) - np.log(end - start)
+
+    positions = model.prior_draws(model.defaults, np.array([[0.5] * 5, LEVELS]))[1]
+    theta, log_prior = model.constrain(model.defaults, positions)
+    np.testing.assert_allclose(theta[1], y, rtol=1e-7)
+    if not discrete:
+        stretch = model.jacobians(model.defaults, positions, theta, ())[0][:, 1, 1]
+        np.testing.assert_allclose(log_prior, np.log(stretch / 4) + density, rtol=1e-7)
+
+    below = (oracle.cdf(y) - start) / (end - start)
+    for kind, expected in enumerate([np.exp(density), below, 1 - below], 1):
+        found = [model.log_likelihood(theta[:, :1], np.array([[each, kind]]))[0] for each in y]
+        np.testing.assert_allclose(np.exp(found), expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["normal", "lognormal", "uniform", "cauchy", "student_t"])
+@quietly
+def test_a_location_that_is_not_finite_explains_nothing(name):
+    family, arguments = FAMILIES[name], np.array(ORACLES[name][0])
+    for index in np.flatnonzero(np.array([*family.arguments.values()]) == "finite"):
+        for value in (np.nan, np.inf, -np.inf):
+            changed = np.where(np.arange(len(arguments)) == index, value, arguments)
+            distribution = Distribution(NUMPY, family, tuple(changed), None, None)
+            assert distribution.log_density(np.float64(2)) == -np.inf
 
 
 @quietly

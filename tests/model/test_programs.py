@@ -1,4 +1,4 @@
-"""The disk cache of compiled programs, the choice of device, and what compiling is not counted in."""
+"""The disk cache of compiled programs, the choice of device, and the stopwatch."""
 
 import os
 import subprocess

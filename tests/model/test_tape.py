@@ -137,5 +137,6 @@ def test_likelihoods_agree_for_every_kind_of_cell(mixed):
     rows[::3, 3], weights = np.nan, rng.uniform(1, 3, 40)
     for draws in (4200, 700, 1):
         given = model.constants, theta[:, :draws], rows, rng.normal(size=(1, draws)), weights
-        assert np.isfinite(expected := compiled(*given)).all()
+        expected = compiled(*given)
+        assert np.isfinite(expected).all()
         np.testing.assert_allclose(ours.likelihood(*given), expected, rtol=1e-9)

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 
 from nextpoint.model.programs import Program
 from nextpoint.model.structure import Structure
+from nextpoint.model.tape import Tape
 
 # A long collection is judged by so many of its items.
 _SAMPLE = 32
@@ -17,13 +18,13 @@ _MESSAGE_GROWTH = 8
 
 
 def footprint(value: object, without: object = None) -> int:
-    """In bytes. Compiled code is shared between experiments, and has a bound of its own."""
+    """In bytes. A model's code is shared between experiments, and has a bound of its own."""
     seen, total = {id(without)}, 0
     # Each with the number of objects that it stands for.
     waiting = [(value, 1)]
     while waiting:
         value, count = waiting.pop()
-        if id(value) in seen or isinstance(value, Program | Structure):
+        if id(value) in seen or isinstance(value, Program | Tape | Structure):
             continue
         seen.add(id(value))
         size, parts = _own_size_and_parts(value)
