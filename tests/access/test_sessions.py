@@ -145,6 +145,16 @@ def test_a_server_with_too_many_streams_answers_plainly(lab, monkeypatch):
             assert idle(server) == 1
 
 
+def test_a_server_without_such_streams_is_not_asked_at_every_call(lab, opened):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nextpoint.api.grpc_routes.CONVERSE", CONVERSE._replace(path="/absent"))
+        server = lab.serve()
+    with connect(server.address, retry_seconds=0) as client:
+        for _ in range(30):
+            assert client.list() == []
+    assert (opened.count("Converse"), opened.count("ListExperiments")) == (1, 30)
+
+
 def test_stopping_ends_an_idle_stream_and_lets_a_call_finish(lab, monkeypatch):
     monkeypatch.setattr("nextpoint.api.server._GRACE_SECONDS", 3600)
     server, began, may_end = lab.serve(), threading.Event(), threading.Event()
