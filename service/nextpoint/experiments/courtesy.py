@@ -12,7 +12,7 @@ import time
 _BRIEF_SECONDS = 0.25
 # Steps on small arrays take twice the time if they pass Python's lock to and fro. One that lasts
 # longer is probably on large arrays, or waiting, and so leaves a core to another.
-_ALONE_SECONDS = 0.01
+_ALONE_SECONDS = 0.04
 # One that outlasts its brief time no longer counts.
 _BRIEF_AT_ONCE = 3
 _LONGEST_PAUSE_SECONDS = 0.1
