@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
+from nextpoint.late_imports import import_one_at_a_time
 from nextpoint_client.errors import InvalidInput, Unavailable
 from nextpoint_client.route import is_loopback
 
@@ -60,6 +61,7 @@ def connect_cluster(address: str) -> Any:
 
 def prepare_worker(release: str) -> None:
     """Every job starts with this, given its sender's `RELEASE`. Another might answer otherwise."""
+    import_one_at_a_time()
     from nextpoint.engine.compiling import configure
 
     if release != RELEASE:
