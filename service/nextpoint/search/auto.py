@@ -9,13 +9,15 @@ from nextpoint.search import newton
 from nextpoint.search.ace import probability_better
 from nextpoint.search.differenced import Differenced
 from nextpoint.search.estimates import draws, simulates
-from nextpoint.search.exchange import ROUGHLY, explore, sweep, zoom
+from nextpoint.search.exchange import explore, sweep, zoom
 from nextpoint.search.sgd import ascend
 from nextpoint.search.task import Found, Search, Task, best_of
 from nextpoint.space.neighbours import beside, neighbourhoods
 from nextpoint.space.space import Space
 
 _TEST_DRAWS, _SURE = 256, 0.9
+# Ten times as much would lose the small moves by which a group of replicates comes apart.
+_SLACK = 1e-5
 
 
 def run(task: Task) -> Found:
@@ -26,7 +28,7 @@ def run(task: Task) -> Found:
     if not hasattr(task.objective, "expansion"):
         found = explore(task)
         return (simulates(task) and _by_differences(task, found)) or zoom(task, found)
-    return polished(task, explore(replace(task, slack=ROUGHLY)).design)
+    return polished(task, explore(replace(task, slack=_SLACK)).design)
 
 
 def is_movable(space: Space) -> bool:
@@ -38,7 +40,7 @@ def polished(task: Task, design: Floats, final: bool = True) -> Found:
     steady = task
     for _ in range(3):
         found, objective, hindered, idle = newton.polish(steady, design, final)
-        steady = replace(task, objective=objective, slack=ROUGHLY / 10 * objective.stochastic)
+        steady = replace(task, objective=objective, slack=_SLACK * objective.stochastic)
         found = _as_replicates(steady, zoom(steady, found) if hindered else found)
         # With each group in its true place, a point may now be better off in another group.
         regrouped = found if idle else sweep(steady, found, beside(task.space, found.design))

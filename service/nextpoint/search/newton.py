@@ -91,7 +91,8 @@ def polish(task: Task, design: Floats, final: bool) -> Polished:
                 objective, radius, learned = steadier, 1.0, 0 * learned
                 here = _expand(task, objective, start, counts, radius)
                 continue
-        if not gain > settled:
+        # A long step may be the first of many along a ridge.
+        if not gain > (settled if length < 0.5 else settled / 20):
             # The last step needs no expansion after it.
             last = points.repeat(counts, axis=0)
             if gain > 0 and (value := objective.value(last)) >= here.value:
