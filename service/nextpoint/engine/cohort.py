@@ -34,7 +34,9 @@ class CohortProblem(BaseProblem[Belief, Knowledge]):
         return self.model.subject_covariates
 
     def compile_ahead(self) -> None:
-        self.model.kernels.compile()
+        # A cohort has no use for the compiled likelihood of a model without `odes`.
+        kernels = self.model.kernels
+        (kernels if self.model.structure.dynamics else kernels.factors).compile()
         typical_code(self.planner.cohort).compile()
 
     def needs_exact(self, response: str) -> str | None:

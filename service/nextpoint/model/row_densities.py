@@ -39,6 +39,9 @@ class Formulas:
         self.solved = solver.read_by(self.structure.response_nodes)
         laws = [law for _, law in self.structure.likelihoods]
         self.reads = [self.structure.direct_reach(law.arguments + law.limits) for law in laws]
+        if in_python:
+            # Its results are computed together, so each needs all that any of them reads.
+            self.reads = [{*self.structure.parameters, *self.solved}] * len(laws)
         self.of = cache(self._of)
 
     def _of(self, response: int, kind: int, shaped: bool) -> Callable[..., Sequence[Value]]:

@@ -80,7 +80,7 @@ class _Prepared:
             points.owners,
             points.tables,
         )
-        if sums.settings or (len(ends) > 1 and (ends[0] != ends[0][0]).any()):
+        if sums.settings or (len(ends) > 1 and (ends[0] != ends[0][:1]).any()):
             self._subjects, courses = points.owners, np.arange(len(points.owners))
             tables = [tables[owner] for owner in points.owners]
         pieces, doses = cut(dynamics, tables)
