@@ -131,6 +131,7 @@ class Distribution(NamedTuple):
     def quantile(self, level: Value) -> Floats:
         """NaN where the arguments are invalid. NumPy only."""
         quantile, arguments = self.family.quantile, self.arguments
+        value: Value
         if self.truncated:
             start, end = self._limit_tails()
             low_below, low_above, high_below, high_above = map(np.exp, (*start, *end))
