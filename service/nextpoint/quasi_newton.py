@@ -28,7 +28,7 @@ def ascent(
         direction = curvature.solve(pull, 1 / steepest) * free
         for _ in range(_MOST_RETREATS):
             tried = np.minimum(np.maximum(point + direction, lows), highs)
-            if (promised := (move := tried - point) @ gradient) <= 0:
+            if (promised := (move := tried - point).dot(gradient)) <= 0:
                 # The box has turned the step downhill, which it cannot do to a short one.
                 direction *= 0.25
                 continue
@@ -58,17 +58,19 @@ class _Curvature:
             return self._scale * gradient
         kept = slice(max(self._count - _MEMORY, 0), self._count)
         moves, falls, inverse = self._moves[kept], self._falls[kept], self._inverse[kept, kept]
-        shares = inverse @ (moves @ gradient)
-        direction = self._scale * (gradient - shares @ falls)
-        return direction + (shares / inverse.diagonal() - falls @ direction) @ inverse @ moves
+        shares = inverse.dot(moves.dot(gradient))
+        direction = self._scale * (gradient - shares.dot(falls))
+        back = shares / inverse.diagonal() - falls.dot(direction)
+        return direction + back.dot(inverse).dot(moves)
 
     def learn(self, move: Floats, fall: Floats) -> None:
-        bend, size, last = move @ fall, fall @ fall, self._count
+        bend, size, last = float(move.dot(fall)), float(fall.dot(fall)), self._count
         if bend <= 1e-8 * size * self._scale:
             # The slope is no less than it was, so longer steps are due.
             self._scale *= 2
             return
         kept = slice(max(last + 1 - _MEMORY, 0), last)
-        self._inverse[kept, last] = self._inverse[kept, kept] @ (self._moves[kept] @ fall) / -bend
+        crossed = self._moves[kept].dot(fall)
+        self._inverse[kept, last] = self._inverse[kept, kept].dot(crossed) / -bend
         self._inverse[last, last], self._moves[last], self._falls[last] = 1 / bend, move, fall
         self._count, self._scale = last + 1, bend / size

@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
-from nextpoint.criteria.field.nodes import Cells
+from nextpoint.criteria.field.nodes import Cells, Expanse
+from nextpoint.criteria.field.terms import largest_eigenvalue
 from nextpoint_client.errors import InvalidInput
 from tests.field.criteria_cases import AIMS, FIELD, Survey, guides, rows, task_of
+from tests.field.model_cases import correlation
 from tests.loop import Loop, line, problem_of, score
+from tests.oracles import placement
 
 each_aim = pytest.mark.parametrize("aim", AIMS.values(), ids=AIMS)
 
@@ -122,6 +125,55 @@ def test_nodes_integrate_a_smooth_function_over_an_uneven_cloud(count):
     assert shares.sum() == pytest.approx(1)
     # A third of the standard error of as many random places.
     assert abs(shares @ places[nodes, 0] - places[:, 0].mean()) < 1 / count**0.5
+
+
+def test_the_means_of_cells_give_the_trends_mean_and_nearly_the_mean_variance():
+    scene = task_of(Survey.random(3000, AIMS["mean"]).loop(), 4).objective.scene
+    process = scene.draws[0][1].given(scene.over[2:6])
+    nodes, exact = Expanse(scene.field, scene.over).quadrature(1024), scene.variances(process)
+    assert exact == pytest.approx(process.at(scene.over).variances)
+    assert nodes.regressors @ nodes.shares == pytest.approx(
+        scene.field.regressors(scene.over).mean(1)
+    )
+    assert nodes.sites(process).variances @ nodes.shares == pytest.approx(exact.mean(), 2e-3)
+
+
+def test_cells_do_not_depend_on_what_was_asked_of_them_before():
+    places = placement.grid(40)
+    (used := Cells(places)).central(512)
+    np.testing.assert_array_equal(used.central(64), Cells(places).central(64))
+
+
+def test_gradients_hold_on_the_globe():
+    inputs = {"x": {"min": 170, "max": 185, "longitude": True}}
+    inputs["y"] = {"min": 50, "max": 70, "latitude": True}
+    field = FIELD | {"length": 6e5, "noise_sd": 0.1}
+    loop = Loop({"inputs": inputs, "field": field, "design": AIMS["mean"]})
+    loop.tell({"x": 179, "y": 61, "z": 1})
+    design, direction = np.random.default_rng(4).random((2, 4, 2))
+    design, guide = [170, 50] + 15 * design, task_of(loop, 4).objective.sketch
+    above, below = (guide.value(design + step * direction) for step in (1e-4, -1e-4))
+    assert (guide.slope(design)[1] * direction).sum() == pytest.approx((above - below) / 2e-4, 1e-5)
+
+
+def test_a_sum_of_variances_keeps_its_digits_through_a_long_run_of_noise_free_sites():
+    field = FIELD | {"kernel": "squared_exponential", "noise_sd": 0, "trend_sd": 100}
+    survey = Survey.random(80, AIMS["mean"])
+    guide = task_of(Loop(survey.spec() | {"field": field}), 40).objective.sketch
+    exchanger, design = guide.exchanger(survey.sites[:0], survey.sites), []
+    for slot in range(39):
+        design.append(int(exchanger.values(slot).argmax()))
+        exchanger.put(slot, design[-1])
+    others = np.setdiff1d(range(80), design)
+    afresh = [guide.value(survey.sites[[*design, other]]) for other in others]
+    assert exchanger.values(39)[others] == pytest.approx(afresh, 1e-5)
+
+
+def test_the_largest_eigenvalue_of_a_large_symmetric_layout_is_that_of_a_factorisation():
+    places = placement.grid(20)
+    matrix = correlation("matern32", places, places, 0.3)
+    matrix -= np.outer(total := matrix.sum(axis=0), total) / total.sum()
+    assert largest_eigenvalue(matrix) == pytest.approx(np.linalg.eigvalsh(matrix)[-1], 1e-9)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class Climb:
         """Goes on from where the rougher guides led, if there were any."""
         self._take_up(guide)
         found = self._resume() if self._designs else self._start()
-        if persistent and not (self._designs and self._gradients and self._objective.smooth):
+        if persistent and not self._only_refines:
             found = self._persist(found, 0.25 if self._designs else 1)
         self._designs.append(found.design)
         return found.design
@@ -66,8 +66,11 @@ class Climb:
         self._most = min(self._pool_size(), count) if nearby.metric else count
         self._whole = self._finite and self._most == count
         self._puzzle = self._whole and (count <= PUZZLE or not nearby.metric)
-        self._gradients = self._may_slope and not (self._puzzle or (self._whole and size <= FEW))
         self._scales = nearby.scales(self._most) if nearby.metric else []
+        # Among many readings they do not feel each other, and a short descent finds their places.
+        penned = self._finite and guide.known > 16 * size and len(self._scales) <= 2
+        needless = self._puzzle or (size <= FEW and (self._whole or penned))
+        self._gradients = self._may_slope and not needless
         cost, overhead = guide.cost, guide.overhead
         # Slots are nudged in groups. Each needs its own exchanger, and goes through all its pool.
         self._group = int(max(_HELD / cost / nearby.count, size**0.75 / 2, 1))
@@ -164,6 +167,11 @@ class Climb:
         return found if seen or free.value < rival else self._settled(free.design, found)
 
     @property
+    def _only_refines(self) -> bool:
+        """Whether the guide is so like the last that free moves can find the difference."""
+        return bool(self._designs) and self._gradients and self._objective.smooth
+
+    @property
     def _slight(self) -> float:
         return _SLIGHT * self._gained
 
@@ -192,7 +200,7 @@ class Climb:
 
     def _relaxed(self, design: Floats, rival: float = -math.inf) -> Found:
         steps = times(4 * _STEP, self._slope_work, 20, 200)
-        tolerance = _SLIGHT if self._finite or (self._designs and self._gained) else 1e-4
+        tolerance = _SLIGHT if self._finite or self._only_refines else 1e-4
         free, gained = relax(self._task, self._guide, design, steps, tolerance, self._gained, rival)
         self._gained = self._gained or gained * self._objective.smooth
         return free
@@ -211,10 +219,11 @@ class Climb:
             return best_of(allowed, self._valued(near))
         else:
             settled = self._valued(near)
-        if settled:
-            settled = self._descend(settled, self._scales[-1:])
-            if settled.value >= allowed.value:
-                return settled
+        if (
+            settled
+            and (settled := self._descend(settled, self._scales[-1:])).value >= allowed.value
+        ):
+            return settled
         return allowed if self._whole else self._descend(allowed, self._scales)
 
     def _forced(self, design: Floats) -> Found | None:

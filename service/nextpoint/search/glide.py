@@ -14,9 +14,11 @@ from nextpoint.search.climb import FEW, PUZZLE, TRIES, Climb, follows_slopes, ti
 from nextpoint.search.nearby import Nearby
 from nextpoint.search.task import Found, Task, best_of
 
-# Candidates for each point: with so many, one is always near where the point would like to be; and
-# so many are enough for a start from which it can slide there.
-_DENSE, _SAMPLED = 16, 8
+# Candidates for each point. With so many, on a grid or scattered, one is always near where the point
+# would like to be.
+_DENSE, _DENSE_TABLE = 16, 128
+# So many are enough for a start from which it can slide there.
+_SAMPLED = 8
 # A design with more points is too often jammed by exchanges, and too seldom bettered by chance.
 _MANY = 40
 _MOST_TRIES, _PATIENCE = 16, 8
@@ -26,7 +28,8 @@ def glides(task: Task, nearby: Nearby) -> bool:
     assert isinstance(task.objective, Guided)
     space, size, count = task.space, len(task.fallback), len(task.pool.points)
     covariates = space.table is not None and space.table.shape[1] > len(space.axes)
-    dense = size > 1 if task.pool.spacing else size > FEW and count > max(_DENSE * size, PUZZLE)
+    least = max((_DENSE if space.table is None else _DENSE_TABLE) * size, PUZZLE)
+    dense = size > 1 if task.pool.spacing else size > FEW and count > least
     hindered = space.obstructed or space.gaps.any() or covariates
     return dense and not hindered and task.objective.smooth and follows_slopes(task, nearby)
 
@@ -73,11 +76,10 @@ class Glide(Climb):
     def _variations(self, found: Found) -> Iterator[Floats]:
         """Mostly, points that would be least missed go where one more would do most good."""
         (guide, pool), size = self._on_pool(), self._size
+        if not self._objective.slides and (swept := self._swept(found, 2)).value > found.value:
+            yield swept.design
         count = 1 + size // (40 if self._finite else 20)
         exchanger = guide.sharing(pool, 2 * count).exchanger(found.design, pool)
-        hopeful = (exchanger.prospects(slice(0, size), whole=True) > found.value).any()
-        if hopeful and (swept := self._swept(found, 2)).value > found.value:
-            yield swept.design
         spare = np.argsort(-guide.without_each(found.design))
         holes: list[int] = []
         for turn in itertools.count():

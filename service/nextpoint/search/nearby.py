@@ -33,6 +33,8 @@ class Nearby:
         # Whether nearness means anything.
         self.metric = self._places(task.fallback) is not None
         self.count = 5 + 4 * min(len(task.space.axes) - 1, 6) + 4 * bool(task.pool.spacing)
+        # Scattered candidates lie unevenly about a point.
+        self.count += 8 * (task.space.table is not None)
         self._trees: dict[int, tuple[Floats, scipy.spatial.KDTree]] = {}
         # Some of the points, in the tree's order, and what each is worth alone by the first guide.
         self._screened: tuple[Floats, Floats] | None = None

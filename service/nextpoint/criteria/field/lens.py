@@ -130,8 +130,9 @@ def _whitener(covariance: Floats, noise: Floats) -> Floats:
     """More noise is the last resort, for a covariance that rounding has made indefinite."""
     if not len(noise):
         return covariance
+    diagonal = np.einsum("ii->i", covariance)
     for boost in range(16):
-        covariance.flat[:: len(noise) + 1] += noise * (9 * 10.0 ** (boost - 1)) if boost else noise
+        diagonal += noise * (9 * 10.0 ** (boost - 1)) if boost else noise
         lower, failed = lapack.dpotrf(covariance.T, 1)
         if not failed:
             break

@@ -91,9 +91,9 @@ class Slate:
             lost, precision, variances = self._nothing, 1.0, self.variances
         else:
             column = self.whitener[:, slot]
-            precision = float(column @ column)
+            precision = float(column.dot(column))
             direction = column / math.sqrt(precision)
-            lost = direction @ self.rows
+            lost = direction.dot(self.rows)
             variances = self.variances + lost * lost
         variances = np.maximum(variances, self.stock.noise)
         self._last = slot, Vacancy(direction, lost, variances, -math.log(precision))
@@ -116,16 +116,16 @@ class Slate:
         shared = self.rows[:used, choice]
         if slot < used:
             shared = shared - lost[choice] * direction[:used]
-        row = self.stock.row(choice) - shared @ self.rows[:used]
+        row = self.stock.row(choice) - shared.dot(self.rows[:used])
         row /= sd
-        recipe = shared @ self.whitener[:used]
+        recipe = shared.dot(self.whitener[:used])
         recipe[slot] = -1
         recipe /= -sd
         if slot == used:
             self.rows[slot], self.whitener[slot], self.size = row, recipe, used + 1
         else:
             add_outer(self.rows, direction, row - lost)
-            add_outer(self.whitener, direction, recipe - direction @ self.whitener)
+            add_outer(self.whitener, direction, recipe - direction.dot(self.whitener))
         self.variances = variances - row * row
         self.log_det += 2 * math.log(sd) - float(log_variance)
         self._last = None

@@ -180,7 +180,7 @@ class Stationary:
         def push(weights: Floats) -> Floats:
             ends = np.empty((1 + others.shape[1], len(others)))
             ends[0], ends[1:] = factor, others.T * factor
-            sums = (steepness * weights) @ ends.T
+            sums = (steepness * weights).dot(ends.T)
             return places * sums[:, :1] - sums[:, 1:]
 
         return covariance, push

@@ -81,7 +81,7 @@ class Fit:
     def noise(self, settings: Floats, variances: Floats) -> Floats:
         """The variance of each reading's noise, given the process's prior `variances` there."""
         factors = 1.0 if self.field.noise is None else self.field.noise_factors(settings)
-        return np.maximum((self.scales[-1] * factors) ** 2, NUGGET * variances)
+        return np.maximum((float(self.scales[-1]) * factors) ** 2, NUGGET * variances)
 
     def project(self, places: Floats, regressors: Floats, sites: Indices | None = None) -> Floats:
         """[factors + regressors + 1, places]

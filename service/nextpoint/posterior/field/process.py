@@ -235,12 +235,12 @@ class Sites:
         assert isinstance(fit.kernel, Stationary)
         if len(self.factors):
             weights = np.zeros(self.factors.shape) + pull.factors
-            if np.ndim(pull.levers):
+            if isinstance(pull.levers, np.ndarray):
                 weights -= fit.loadings[:, :-1] @ pull.levers
             places = places + fit.push(self.places, weights)
         slopes = np.multiply(places, fit.kernel.stretches, out=np.empty(self.places.shape))
         gradient = field.geometry.pulled_back(self.settings, slopes)
-        if field.trend_varies and np.ndim(regressors := regressors + pull.levers):
+        if field.trend_varies and isinstance(regressors := regressors + pull.levers, np.ndarray):
             trends = field.slopes(field.trend.nodes, self.settings)
             gradient += np.einsum("pdn,pn->nd", trends, regressors)
         return gradient
