@@ -166,7 +166,9 @@ def test_a_sum_of_variances_keeps_its_digits_through_a_long_run_of_noise_free_si
         exchanger.put(slot, design[-1])
     others = np.setdiff1d(range(80), design)
     afresh = [guide.value(survey.sites[[*design, other]]) for other in others]
-    assert exchanger.values(39)[others] == pytest.approx(afresh, 1e-5)
+    assert len(others) == 41
+    # The variances are a billionth of the prior's, whose rounding is 2e-5 of them.
+    assert exchanger.values(39)[others] == pytest.approx(afresh, 1e-4)
 
 
 def test_the_largest_eigenvalue_of_a_large_symmetric_layout_is_that_of_a_factorisation():

@@ -14,8 +14,8 @@ from nextpoint.search.climb import FEW, PUZZLE, TRIES, Climb, follows_slopes, ti
 from nextpoint.search.nearby import Nearby
 from nextpoint.search.task import Found, Task, best_of
 
-# Candidates for each point. With so many, on a grid or scattered, one is always near where the point
-# would like to be.
+# Candidates for each point. With so many, on a grid or scattered, one is always near where the
+# point would like to be.
 _DENSE, _DENSE_TABLE = 16, 128
 # So many are enough for a start from which it can slide there.
 _SAMPLED = 8

@@ -66,6 +66,7 @@ class Blend(NamedTuple):
         return _roots(excess, low, high, self.weights @ ends)
 
 
+@quietly
 def _roots(
     rising: Callable[[Floats, Indices], Floats], low: Floats, high: Floats, guess: Floats
 ) -> Floats:
