@@ -4,6 +4,10 @@ import os
 from collections.abc import Generator
 from typing import Any
 
+# Two threads that are both first to enter one of these can fail, and the service has threads of its
+# own. The process is the caller's, so `late_imports` is not for it.
+import jax  # noqa: F401
+import scipy.stats  # noqa: F401
 from google.protobuf.message import Message
 
 from nextpoint.api.service import Service
