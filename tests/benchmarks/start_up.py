@@ -24,14 +24,14 @@ def start_up(folder: Path) -> None:
         environment = os.environ | {"NEXTPOINT_SERVER": server.address}
 
         def commands() -> dict[str, list]:
-            experiment = client.create(example("resonance"))
-            # Nothing is then left for the server to do while the others are timed.
-            experiment.ask()
+            told, waiting = (client.create(example("resonance")) for _ in range(2))
+            told.tell([{**told.ask().points[0], "counts": 49_800}])
+            waiting.ask()
             return {
                 f"`{FLOOR}`": [sys.executable, "-c", FLOOR],
                 "`nextpoint --help`": [program, "--help"],
-                "`nextpoint ask`": [program, "ask", experiment.id],
-                "`nextpoint ask --json`": [program, "ask", experiment.id, "--json"],
+                "`nextpoint ask`, after a `tell`": [program, "ask", told.id],
+                "`nextpoint ask`, with a point pending": [program, "ask", waiting.id],
             }
 
         watches = {name: Stopwatch() for name in commands()}
