@@ -14,10 +14,10 @@ from nextpoint.search.climb import FEW, PUZZLE, TRIES, Climb, follows_slopes, ti
 from nextpoint.search.nearby import Nearby
 from nextpoint.search.task import Found, Task, best_of
 
-# Candidates for each point. With so many, on a grid or scattered, one is always near where the
-# point would like to be.
-_DENSE, _DENSE_TABLE = 16, 128
-# So many are enough for a start from which it can slide there.
+# With so many values of each input between two points, or scattered candidates for each point, one
+# is always near where a point would like to be.
+_DENSE_AXIS, _DENSE_TABLE = 4, 128
+# So many for each point are enough for a start from which it can slide there.
 _SAMPLED = 8
 # A design with more points is too often jammed by exchanges, and too seldom bettered by chance.
 _MANY = 40
@@ -26,12 +26,20 @@ _MOST_TRIES, _PATIENCE = 16, 8
 
 def glides(task: Task, nearby: Nearby) -> bool:
     assert isinstance(task.objective, Guided)
-    space, size, count = task.space, len(task.fallback), len(task.pool.points)
+    space = task.space
     covariates = space.table is not None and space.table.shape[1] > len(space.axes)
-    least = max((_DENSE if space.table is None else _DENSE_TABLE) * size, PUZZLE)
-    dense = size > 1 if task.pool.spacing else size > FEW and count > least
     hindered = space.obstructed or space.gaps.any() or covariates
-    return dense and not hindered and task.objective.smooth and follows_slopes(task, nearby)
+    return task.objective.smooth and not hindered and follows_slopes(task, nearby) and _dense(task)
+
+
+def _dense(task: Task) -> bool:
+    space, size, count = task.space, len(task.fallback), len(task.pool.points)
+    if space.table is not None:
+        return size > FEW and count > max(_DENSE_TABLE * size, PUZZLE)
+    least = _DENSE_AXIS * size ** (1 / len(space.axes))
+    if any(len(a.starts) > 1 if a.continuous else len(a.starts) < least for a in space.axes):
+        return False
+    return size > 1 if task.pool.spacing else size > FEW and count > PUZZLE
 
 
 class Glide(Climb):
