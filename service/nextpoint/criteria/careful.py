@@ -43,7 +43,7 @@ class Scorer(NamedTuple):
 
 
 class _Judged(NamedTuple):
-    index: int
+    number: int
     utility: float
     after: Particles
     # The present log density at its draws.
@@ -143,7 +143,7 @@ def _by_quadrature(judge: _Judge, rng: np.random.Generator) -> Iterator[tuple[fl
             if reading not in known
         }
         for each in judge.judged(results.at(np.array(list(new.values()), int))):
-            known[list(new)[each.index]] = each.utility
+            known[list(new)[each.number]] = each.utility
         if not known.keys() >= new.keys():
             return
         utilities, weights = np.array([known[r] for r in readings]), np.exp(-(scores**2) / 2)

@@ -18,13 +18,11 @@ def tied_responses(structure: Structure) -> frozenset[int]:
 
 def _is_tied(structure: Structure, law: Law) -> bool:
     """Whether the parameters reach all its arguments through one number."""
-    gate, *others = [node for node in law.arguments + law.limits if structure.varies(node)] or [
-        None
-    ]
-    while gate is not None and not _only_through(structure, others, gate):
-        inner = [node for node in _parts(structure, gate) or () if structure.varies(node)]
-        gate = inner[0] if len(inner) == 1 else None
-    return gate is not None
+    varying = [node for node in law.arguments + law.limits if structure.varies(node)]
+    gates = varying[:1]
+    while len(gates) == 1 and not _only_through(structure, varying[1:], gates[0]):
+        gates = [node for node in _parts(structure, gates[0]) or () if structure.varies(node)]
+    return len(gates) == 1
 
 
 def _only_through(structure: Structure, nodes: list[Node], gate: Node) -> bool:

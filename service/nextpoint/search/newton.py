@@ -184,7 +184,8 @@ def _step(space: Space, here: _Quadratic, radius: float) -> tuple[Floats, Floats
     """
     gradient, floor = here.gradient, 1e-7 * here.scale
     stiffness = np.maximum(here.curvature.diagonal(), np.abs(gradient) / radius + floor)
-    wanted, groups = gradient / stiffness, np.arange(len(gradient))
+    wanted: Floats = gradient / stiffness
+    groups = np.arange(len(gradient))
     if space.line is not None:
         wanted, groups = _pushed(space, here, wanted, stiffness)
     lone = wanted.clip(here.lows, here.highs)

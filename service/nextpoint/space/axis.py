@@ -40,9 +40,10 @@ class Axis:
     def away_from(self, values: Floats, gap: float) -> "Axis":
         """What is left at least `gap` from each of the values."""
         slack, (starts, ends) = SLACK * gap, self._lists
+        if not starts:
+            return self
         # Most of what a clock has taken is too long ago to matter.
-        near = (values > starts[0] - 2 * gap) & (values < ends[-1] + 2 * gap) if starts else []
-        values = np.sort(values[near])
+        values = np.sort(values[(values > starts[0] - 2 * gap) & (values < ends[-1] + 2 * gap)])
         free_starts = np.concatenate([[-math.inf], beyond(values, gap)])
         free_ends = np.concatenate([beyond(values, -gap), [math.inf]])
         # Each interval is paired with every free stretch that it reaches.
