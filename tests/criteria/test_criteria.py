@@ -6,6 +6,8 @@ from scipy import special, stats
 
 from nextpoint.arrays import quietly
 from nextpoint.criteria.overlap import Overlap
+from nextpoint.criteria.worth import silent
+from nextpoint.engine.appraise import appraise
 from nextpoint.model.chain import unlinked
 from tests.loop import Loop, decay, line, line_posterior, score, single
 
@@ -181,3 +183,15 @@ def test_proportional_error_never_suggests_time_zero():
     model = loop.draft.history.problem.model
     assert not model.factors(np.array([[10], [0.2]]), unlinked(np.zeros((1, 1)))).any()
     assert loop.points().min() == 0.5
+
+
+@pytest.mark.parametrize("readings", [1, 2])
+def test_the_gain_where_each_posterior_has_two_modes(readings):
+    """The sign is never learned. Two readings at one place tell what their mean does."""
+    noise, theta, y = 0.4 / readings**0.5, np.linspace(-6, 6, 2001), np.linspace(-4, 40, 3001)
+    density = stats.norm.pdf(y[:, None], theta**2, noise) @ stats.norm.pdf(theta) * 0.006
+    exact = np.trapezoid(special.entr(density), y) - stats.norm(scale=noise).entropy()
+    spec = single("normal(0, 1)", "normal(theta^2 * x, 0.4)", inputs={"x": {"min": 0, "max": 1}})
+    draft = Loop(spec).draft
+    worth = appraise(draft.history.problem, draft.situation(), np.ones((readings, 1)), silent)
+    assert_worth(worth, exact)

@@ -27,7 +27,7 @@ def curve(response="normal(c, 0.3)", extra=None, **design):
     }
 
 
-WIDE = {name: "normal(0, 1)" for name in "uv"} | {"s": "lognormal(-1, 0.2)"}
+WIDE = dict.fromkeys("uv", "normal(0, 1)") | {"s": "lognormal(-1, 0.2)"}
 CASES = {
     "log det": curve(criterion="d_optimal"),
     "from singular": curve(criterion="fisher_log_det"),

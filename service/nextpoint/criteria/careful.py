@@ -198,10 +198,15 @@ def _quadratic_fit(now: Particles, values: Floats) -> Callable[[Floats], Floats]
 
 def _controlled_mean(samples: Floats) -> tuple[float, float]:
     """Of the first column. The others have expectation zero, and the earlier matter more."""
-    controls = samples[:, 1 : len(samples) // 4]
-    spreads = controls.std(axis=0)
-    varied = spreads > 1e-9 * np.abs(controls).max(axis=0) + 1e-12 * np.abs(samples[:, 0]).max()
-    regressors = np.column_stack([np.ones(len(samples)), controls[:, varied] / spreads[varied]])
-    fit = np.linalg.pinv(regressors, 1e-8)
-    residuals = samples[:, 0] - regressors @ (fitted := fit @ samples[:, 0])
-    return float(fitted[0]), float(residuals.std(ddof=len(fitted)) * np.linalg.norm(fit[0]))
+    count, means = len(samples), samples.mean(axis=0)
+    columns = (samples - means).T.copy()
+    sizes, variance, used = np.linalg.norm(columns, axis=1), 1 / count, 0
+    for index in range(1, min(len(columns), count // 4)):
+        size = np.linalg.norm(columns[index])
+        # The expectations come from draws too. Their errors would swamp a control that adds little
+        # to the earlier ones, and show in one whose mean is more than four standard errors out.
+        if size > 0.01 * sizes[index] and abs(offset := means[index] / size) * count < 4:
+            shares = columns @ (unit := columns[index] / size)
+            columns, means = columns - np.outer(shares, unit), means - shares * offset
+            variance, used = variance + offset**2, used + 1
+    return float(means[0]), float(columns[0].std(ddof=1 + used) * math.sqrt(variance))
