@@ -62,7 +62,8 @@ class Differentiable(Protocol):
     stochastic: bool
 
     def gradient(self, design: Floats, rng: np.random.Generator) -> Floats:
-        """[points, inputs], estimated from fresh draws."""
+        """[points, inputs], estimated from fresh draws. There may be `gradients` too, for several
+        designs on the same draws."""
 
 
 class Expansion(NamedTuple):

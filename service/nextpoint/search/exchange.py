@@ -38,12 +38,8 @@ def run(task: Task) -> Found:
 
 def explore(task: Task) -> Found:
     """Finds the basin: a greedy start, and random ones where they are cheap."""
-    space, pool, points, cost = (
-        task.space,
-        task.pool.points,
-        len(task.fallback),
-        task.objective.cost,
-    )
+    space, pool = task.space, task.pool.points
+    points, cost = len(task.fallback), task.objective.cost
     if points == 1 and not space.obstructed:
         return _best_alone(task, pool)
     finite = space.table is not None or not any(axis.continuous for axis in space.axes)
