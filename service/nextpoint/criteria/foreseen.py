@@ -50,8 +50,8 @@ class Foreseen(ABC):
     rough = False
 
     @property
-    def smooth(self) -> bool:
-        """Simulated results make a utility jagged, and sums over all results do not."""
+    def is_summed(self) -> bool:
+        """Whether it sums over all the results. Simulated ones make a utility far more jagged."""
         return not isinstance(self, Simulated)
 
     @abstractmethod

@@ -36,7 +36,7 @@ class Objective(Protocol):
     """A deterministic estimate of the utility, to be maximised.
 
     It may also have an `error(design)`; a `resolution`, below which a rise says more about its
-    draws than about the design; and `smooth`, if wide differences of its values show its shape.
+    draws than about the design; and `is_summed`, if differences of its values show its shape.
     """
 
     @property

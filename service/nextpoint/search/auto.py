@@ -23,7 +23,7 @@ _SLACK = 1e-5
 def run(task: Task) -> Found:
     if len(task.fallback) == 1 or not is_movable(task.space):
         return zoom(task, explore(task))
-    if getattr(task.objective, "smooth", False):
+    if getattr(task.objective, "is_summed", False):
         return polished(replace(task, objective=Differenced(task.objective)), explore(task).design)
     if not hasattr(task.objective, "expansion"):
         found = explore(task)
