@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from nextpoint.arrays import quietly
 from nextpoint.criteria.overlap import Overlap
+from nextpoint.criteria.pairs import predict
 from nextpoint.criteria.worth import silent
 from nextpoint.engine.appraise import appraise
 from nextpoint.model.chain import unlinked
@@ -142,6 +143,20 @@ def test_the_gradient_is_that_of_the_value(targets):
 def test_overlaps_replace_the_laplace_form_only_where_draws_disagree():
     assert isinstance(objective_for(WAVE, [0, 1])[0], Overlap)
     assert not isinstance(objective_for(decay(), [0, 1])[0], Overlap)
+    either_sign = decay() | {"parameters": {"c0": "normal(0, 5)", "k": "lognormal(-2, 0.2)"}}
+    assert not isinstance(objective_for(either_sign, [0, 1])[0], Overlap)
+
+
+@pytest.mark.parametrize("growth", [0, 0.1])
+@quietly
+def test_overlaps_are_bhattacharyyas(growth):
+    spec = WAVE | {"responses": {"y": f"normal(sin(theta * x), 0.5 + {growth} * theta)"}}
+    theta, x, y = np.arange(1.0, 8), np.array([0.3, 2]), np.arange(-12, 12, 0.05)
+    predicted = predict(Loop(spec).draft.situation().assay, theta[None], 2, 5, x[:, None])
+    assert predicted.even == (not growth)
+    roots = stats.norm.pdf(y, np.sin(np.outer(x, theta))[..., None], 0.5 + growth * theta[:, None])
+    exact = (0.05 * np.sqrt(roots[:, :2]) @ np.sqrt(roots[:, 2:]).mT) ** 2
+    np.testing.assert_allclose(np.concatenate(list(predicted.inner_overlaps())), exact, rtol=1e-5)
 
 
 def exact_gains(predictions, log_density, noise):

@@ -27,8 +27,8 @@ _TRIED_POINTS = 128
 def _objective(
     situation: Situation, pool: Floats, points: int, rng: np.random.Generator
 ) -> Objective:
-    """Moments or the Laplace form where the model is nearly linear across the posterior, else a
-    histogram or the overlaps."""
+    """Moments, a regression or the Laplace form where the model is nearly linear across the
+    posterior, else a histogram or the overlaps."""
     # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
     remote = bool(len(situation.readings.values)) and has_outliers(situation.particles)
     if not remote and matched.applies(situation) and situation.smooth:

@@ -109,7 +109,7 @@ class _Fit:
     def table(self, points: Floats) -> _Table:
         responses = self._model.distributions(self._theta, unlinked(points))
         draws = len(self.chosen)
-        levels = np.empty((draws, len(responses), len(points)), np.float32)
+        levels: Floats = np.empty((draws, len(responses), len(points)), np.float32)
         for index, response in enumerate(responses):
             location, spread = response.stabilised()
             location = np.broadcast_to(location, (draws, len(points)))

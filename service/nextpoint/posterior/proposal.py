@@ -1,6 +1,7 @@
 """Independent proposals for the walkers of a renewal."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,7 +30,8 @@ class Proposal:
         others, half = _halves(positions)[::-1], self._count // 2
         mean, root = moments(others, np.full(half, 1 / half))
         self._mean, self._whitening = mean[:, :, None], np.linalg.inv(root)
-        fitted, self._exponents = Mixture(np.ones((2, 1)), mean[:, None], root[:, None]), _standard
+        fitted = Mixture(np.ones((2, 1)), mean[:, None], root[:, None])
+        self._exponents: Callable[[Floats], Floats] = _standard
         if components > 1:
             count = min(points_needed(components, size), half)
             some = others.take(np.arange(count) * half // count, 2)
