@@ -51,7 +51,7 @@ class Linearised:
         """With `steps` ([parameters, draws]), differences give the full information. Without, it is
         block-diagonal: the covariance of the readings says nothing of the fixed effects."""
         own, each = np.atleast_2d(covariates), theta.shape[1]
-        theta, steps = (x if x is None else np.tile(x, len(own)) for x in (theta, steps))
+        theta, steps = np.tile(theta, len(own)), None if steps is None else np.tile(steps, len(own))
         hierarchy, (size, self._draws) = cohort.hierarchy, theta.shape
         varied = variance_parameters(hierarchy) if steps is None else np.arange(size)
         self.layout = Layout(size, len(hierarchy.individual), varied)

@@ -98,9 +98,9 @@ def _sizes(rates: Value, slowest: float) -> Value:
 def _parted(rates: Value, slowest: float) -> Value:
     """Those that are too close move apart about their middle, so the first order cancels."""
     sizes, pairs = _sizes(rates, slowest), _pairs(rates)
-    crowding = sum(abs((rates[k] - rates[j]).real) < CROWD * sizes[j] for j, k in pairs)
+    crowding = np.sum([abs((rates[k] - rates[j]).real) < CROWD * sizes[j] for j, k in pairs], 0)
     near = np.nonzero(crowding)
-    least = sizes[:, *near] * np.where(np.asarray(crowding)[near] > 1, CROWD, _PAIR)
+    least = sizes[:, *near] * np.where(crowding[near] > 1, CROWD, _PAIR)
     moved = rates[:, *near]
     for j, k in pairs * (len(rates) - 1):
         gap, middle = (moved[k] - moved[j]).real, (moved[k] + moved[j]) / 2

@@ -72,7 +72,7 @@ class _Call(NamedTuple):
     # Of each line: its point, and its tile.
     line_points: Indices
     line_tiles: Indices
-    arguments: tuple[Floats, ...]
+    arguments: tuple[Value, ...]
 
 
 class _Prepared:
@@ -205,7 +205,8 @@ def _sheets(
             return found.at[line].set(jnp.stack([scope(Name(name)) for name in names])), cursor
 
         opening = found, course and start(course)
-        return jax.lax.fori_loop(*bounds[index, 1:], add_line, opening)[0], numbers.events
+        first, end = bounds[index, 1:]
+        return jax.lax.fori_loop(first, end, add_line, opening)[0], numbers.events
 
     def path(theta: Value) -> Value:
         empty = jnp.zeros((_LINES, len(names))), events

@@ -160,9 +160,9 @@ class _Solution:
             lag, duration, rate = (_unless(~dose.sound, part) for part in (lag, duration, rate))
             bolus = np.where(dose.sound, bolus, np.nan)
         starts = row[table.TIME] + lag
-        amounts = (part if part.any() else None for part in (bolus, rate))
+        boluses, inflows = (part if part.any() else None for part in (bolus, rate))
         moves = any(route in routes for route, _ in plan.dynamics.lanes[1:])
-        given = Given(doses, starts, starts + duration, *amounts, moves)  # type: ignore[call-arg]
+        given = Given(doses, starts, starts + duration, boluses, inflows, moves)
         return given if routes else plan.plain.setdefault(source, given)
 
     def _dosed(self, source: int, index: int, samples: _Samples) -> Value:

@@ -59,7 +59,7 @@ def _suspects(
     values = cohort.hierarchy.individual_values(cohort.flat.constants, panel.covariates, theta, own)
     values = np.broadcast_to(values, (len(values), len(panel.subjects), CHAINS))
     # A draw that fails makes its subject a suspect.
-    chances = np.exp(below.shapes(theta, values)[2]).mean(axis=-1)
+    chances = np.exp(below.shapes(theta, list(values))[2]).mean(axis=-1)
     low, high = ~(chances > _RARE), ~(chances < 1 - _RARE)
     odd = np.choose(panel.kinds.astype(int), [False, low | high, low, high])
     return sorted(set(panel.owners[odd.any(axis=1)].tolist()))
