@@ -31,7 +31,10 @@ def _objective(
     posterior, else a histogram or the overlaps."""
     # A mode too light to count in the gain can still swell an sd, so it is worth ruling out.
     remote = bool(len(situation.readings.values)) and has_outliers(situation.particles)
-    if not remote and matched.applies(situation) and situation.smooth:
+    may_match = not remote and matched.applies(situation) and situation.smooth
+    # Slopes cost more where there are equations to solve.
+    is_dosed = bool(situation.model.structure.dynamics)
+    if may_match and is_dosed:
         moments = matched.Matched(situation, rng)
         if moments.suits(pool, points):
             return moments
@@ -50,6 +53,10 @@ def _objective(
     # Slopes see no remote mode, and they misjudge how well nuisances can be told from a target.
     if coherent and fitted and (remote or (resolved and situation.aim.targets)):
         return fitted
+    if coherent and may_match and not is_dosed:
+        moments = matched.Matched(situation, rng)
+        if moments.betters_slopes(pool, points):
+            return moments
     plain = situation.smooth and not (ragged or situation.aim.targets)
     if not remote and (coherent or (plain and _is_monotone(laplace, pool))):
         return laplace

@@ -19,6 +19,8 @@ _DRAWS, _POINTS_KEPT = 256, 8192
 # The shares of variance that may be left over by straight lines: in the targets, in the readings,
 # and of each sd as a function of its mean.
 _TARGET_CURVATURE, _READING_CURVATURE, _SD_SCATTER = 0.03, 0.5, 0.02
+# Where slopes agree there is one mode, and a target's curvature is mostly that of its bounds.
+_AGREED_TARGET_CURVATURE, _MOST_POINTS = 0.25, 32
 
 
 class Matched:
@@ -50,11 +52,23 @@ class Matched:
 
     def suits(self, pool: Floats, points: int) -> bool:
         """Whether the model is straight enough for designs of so many points from the pool."""
+        return self._is_straight(pool, points, _TARGET_CURVATURE)
+
+    def betters_slopes(self, pool: Floats, points: int) -> bool:
+        """Whether it should replace a Laplace form whose slopes agree. That is exact for a linear
+        model, and improves with many points."""
+        if points + len(self._pending) > _MOST_POINTS or len(pool) > _POINTS_KEPT:
+            return False
+        squares = self.readings(pool) ** 2
+        is_linear = squares[..., len(self._theta) :].sum() <= 1e-9 * squares.sum()
+        return not is_linear and self._is_straight(pool, points, _AGREED_TARGET_CURVATURE)
+
+    def _is_straight(self, pool: Floats, points: int, target_curvature: float) -> bool:
         size, squares = len(self._theta), self.readings(pool) ** 2
         curved, targets = squares[..., size:].sum(axis=-1), self._targets**2
         return bool(
             self._scatter < _SD_SCATTER
-            and (targets[:, size:].sum(axis=1) < _TARGET_CURVATURE * targets.sum(axis=1)).all()
+            and (targets[:, size:].sum(axis=1) < target_curvature * targets.sum(axis=1)).all()
             and curved.sum() < _READING_CURVATURE * squares.sum()
             and curved.max() * (points + len(self._pending)) < 4
         )
@@ -130,10 +144,9 @@ def _skewness(rows: Floats) -> Floats:
 
 
 def applies(situation: Situation) -> bool:
-    """It is for a patient on doses, whose assays are noisy and whose priors are wide."""
     structure, aim = situation.model.structure, situation.aim
     plain = all(is_normal(law) for _, law in structure.likelihoods) and not structure.lagged
-    wanted = bool(structure.dynamics and aim.targets) and not situation.local
+    wanted = bool(aim.targets) and not situation.local
     return wanted and plain and len(situation.theta) <= _DRAWS // 16
 
 
