@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
+from typing import Any
 
 import grpc
 
@@ -22,7 +23,7 @@ class Session:
         self.is_open = True
         self._in_use = threading.Lock()
         self._requests: SimpleQueue[bytes | None] = SimpleQueue()
-        converse = channel.stream_stream(CONVERSE.path, None, ConverseResponse.FromString)
+        converse: Any = channel.stream_stream(CONVERSE.path, None, ConverseResponse.FromString)
         self._replies = converse(self._until_idle(), metadata=metadata)
 
     def call(self, path: str, payload: bytes) -> bytes | None:

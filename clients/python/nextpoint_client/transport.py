@@ -73,7 +73,7 @@ class GrpcTransport:
     def stream(self, request: Message) -> Generator[Any, None, None]:
         method, pauses = METHODS[type(request)], self._pauses()
         while not self._is_closed:
-            start = self._channel.unary_stream(method.path, None, method.response.FromString)
+            start: Any = self._channel.unary_stream(method.path, None, method.response.FromString)
             replies = start(_payload(request), metadata=self._route.metadata)
             try:
                 # The server sends these once it has admitted the call, which may then be quiet.
@@ -104,7 +104,8 @@ class GrpcTransport:
             if session and not session.is_open:
                 # A server that is full would turn the next away too.
                 self._quick_calls = -_CALLS_AFTER_TURNED_AWAY
-            reply = self._channel.unary_unary(path)(payload, metadata=self._route.metadata)
+            plain: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(path)
+            reply = plain(payload, metadata=self._route.metadata)
         return reply
 
     def _open_session(self) -> Session | None:

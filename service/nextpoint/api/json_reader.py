@@ -31,7 +31,7 @@ _PLAIN: dict[int, tuple[type, ...]] = {
 class _Field(NamedTuple):
     name: str
     # `dict` for a map, `list` for a repeated field, or None.
-    container: type | None
+    container: Any
     # Whether its values are messages that are read here.
     is_nested: bool
     plain: tuple[type, ...]

@@ -129,7 +129,7 @@ class Ruler:
 
         def far(points: Floats) -> Mask:
             if len(points) * len(others) <= _MOST_PAIRS:
-                return ~self.close(others, points).any(axis=0)
+                return np.asarray(~self.close(others, points).any(axis=0))
             distances, _ = tree().query(self.placed(points, others[0]), distance_upper_bound=1)
             beyond = distances >= 1 - SLACK
             if len(unsure := np.flatnonzero(~beyond & (distances >= self._surely_within))):

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -114,7 +115,7 @@ def _unfitted(
     return FieldBelief(field, observed, priors, learned, count, fingerprint)
 
 
-def _learning_point(batch_ends: tuple[int, ...]) -> int:
+def _learning_point(batch_ends: Sequence[int]) -> int:
     """The end of the first batch to pass the latest milestone."""
     count = batch_ends[-1] if batch_ends else 0
     if count <= _ALWAYS_LEARNED:
