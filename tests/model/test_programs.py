@@ -154,3 +154,13 @@ def test_a_device_that_cannot_be_had_is_refused(monkeypatch, wish, refusal):
     monkeypatch.setattr("nextpoint.model.devices.found_accelerator", lambda: None)
     with pytest.raises(InvalidInput, match=refusal):
         Program(abs, ()).compile()
+
+
+def test_programs_that_call_back_into_python_are_not_mistaken_for_each_other():
+    def calling(function):
+        return Program(
+            lambda x: jax.pure_callback(function, jax.ShapeDtypeStruct((2,), float), x), (2,)
+        )
+
+    assert calling(np.square)(np.array([3.0, 4.0])).tolist() == [9, 16]
+    assert calling(np.negative)(np.array([3.0, 4.0])).tolist() == [-3, -4]

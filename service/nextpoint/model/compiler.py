@@ -10,6 +10,7 @@ import logging
 import os
 import pickle
 import platform
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -51,7 +52,8 @@ def executable(
     # JAX may pass arrays that a function closes over as further arguments, which the text omits.
     signature = text.partition("@main")[2].partition("\n")[0]
     is_whole = signature.count("%arg") == len(jax.tree.leaves(arguments))
-    if not is_whole and not recipe:
+    # Nor does it say which Python function a callback runs, and JAX cannot store that either.
+    if not (is_whole or recipe) or re.search(r"python_\w+_callback", text):
         return lowered.compile(options)
     trees = str(lowered.in_tree), str(lowered.out_tree)
     key = _digest(setting, device.id, text, trees, is_whole or recipe)
